@@ -1,0 +1,3 @@
+//! A Terraform and OpenTofu provider for OpenNebula.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! A typed, asynchronous client for OpenNebula.

@@ -1,0 +1,1 @@
+//! OpenNebula's resources and lookups for Terraform.

@@ -1,0 +1,1 @@
+//! An in-memory OpenNebula that speaks the real protocols.

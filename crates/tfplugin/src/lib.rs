@@ -1,0 +1,1 @@
+//! Terraform's plugin protocol, typed declarations and planning.

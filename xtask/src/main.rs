@@ -1,0 +1,3 @@
+//! The project's development tasks.
+
+fn main() {}
