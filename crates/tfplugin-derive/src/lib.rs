@@ -1,1 +1,181 @@
 //! The derive macro of tfplugin.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::ext::IdentExt;
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Data, DeriveInput, Error, Expr, Field, Lit, Meta, Token};
+
+/// Declares the attributes of a resource, a lookup or a block.
+///
+/// Each field has a doc comment, which becomes its description, and one of these:
+///
+/// | Attribute | The field is |
+/// |---|---|
+/// | `#[arg(on_change = …)]` | an argument |
+/// | `#[block(on_change = …)]` | a nested block |
+/// | `#[input]`, `#[input(block)]` | a setting or a criterion, which has no change to speak of |
+/// | `#[output]` | an attribute that only the provider sets |
+/// | `#[flatten]` | another declaration, whose members become this one's |
+///
+/// The options in the parentheses are the methods of `tfplugin::Member`: `sensitive` calls
+/// `.sensitive()`, `key = "X"` calls `.key("X")`, and `follows(a, b)` calls `.follows(&["a", "b"])`.
+#[proc_macro_derive(Object, attributes(arg, block, input, output, flatten))]
+pub fn derive_object(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let input = syn::parse_macro_input!(input as DeriveInput);
+    expand(&input)
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
+}
+
+fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
+    let Data::Struct(data) = &input.data else {
+        return Err(Error::new_spanned(input, "only a struct can be an Object"));
+    };
+    let (mut declare, mut read, mut write, mut parts) = (vec![], vec![], vec![], vec![]);
+    for field in &data.fields {
+        let ident = field
+            .ident
+            .as_ref()
+            .ok_or_else(|| Error::new_spanned(field, "name this"))?;
+        if field
+            .attrs
+            .iter()
+            .any(|attr| attr.path().is_ident("flatten"))
+        {
+            let ty = &field.ty;
+            let as_object = quote!(<#ty as ::tfplugin::Object>);
+            declare.push(quote!(members.extend(#as_object::schema().members.iter().cloned());));
+            read.push(quote!(#ident: {
+                members.by_ref().take(#as_object::schema().members.len()).for_each(drop);
+                #as_object::from_value(value)
+            }));
+            write.push(quote!(#as_object::write_members(&self.#ident, members);));
+            parts.push(ident);
+            continue;
+        }
+        let name = ident.unraw().to_string();
+        let description = description(&field.attrs);
+        if description.is_empty() {
+            return Err(Error::new_spanned(
+                ident,
+                "describe this attribute in a doc comment",
+            ));
+        }
+        let options = options(field)?;
+        declare.push(quote! {
+            let ty = ::tfplugin::derive::type_of(|object: &Self| &object.#ident);
+            members.push(::tfplugin::Member::new(#name, #description, ty) #options);
+        });
+        read.push(quote!(#ident: ::tfplugin::derive::decode(members.next(), value)));
+        write.push(quote! {
+            members.insert(#name.to_owned(), ::tfplugin::derive::encode(&self.#ident));
+        });
+    }
+    let (name, description) = (&input.ident, description(&input.attrs));
+    Ok(quote! {
+        impl ::tfplugin::Object for #name {
+            fn schema() -> &'static ::tfplugin::Schema {
+                static SCHEMA: ::std::sync::OnceLock<::tfplugin::Schema> = ::std::sync::OnceLock::new();
+                SCHEMA.get_or_init(|| {
+                    let mut members = ::std::vec::Vec::new();
+                    #(#declare)*
+                    ::tfplugin::Schema { description: #description, members }
+                })
+            }
+
+            fn from_value(value: &::tfplugin::Value) -> Self {
+                let mut members = <Self as ::tfplugin::Object>::schema().members.iter();
+                Self { #(#read),* }
+            }
+
+            fn write_members(
+                &self,
+                members: &mut ::std::collections::BTreeMap<::std::string::String, ::tfplugin::Value>,
+            ) {
+                #(#write)*
+            }
+
+            fn part<P: ::std::any::Any>(&self) -> ::std::option::Option<&P> {
+                (self as &dyn ::std::any::Any).downcast_ref()
+                    #(.or_else(|| ::tfplugin::Object::part(&self.#parts)))*
+            }
+
+            fn part_mut<P: ::std::any::Any>(&mut self) -> ::std::option::Option<&mut P> {
+                if ::std::any::TypeId::of::<P>() == ::std::any::TypeId::of::<Self>() {
+                    return (self as &mut dyn ::std::any::Any).downcast_mut();
+                }
+                ::std::option::Option::None #(.or(::tfplugin::Object::part_mut(&mut self.#parts)))*
+            }
+        }
+    })
+}
+
+/// The chain of `Member` methods that a field's attribute stands for.
+fn options(field: &Field) -> syn::Result<TokenStream> {
+    let kinds = ["arg", "block", "input", "output"];
+    let (kind, attr) = (field.attrs.iter())
+        .find_map(|attr| {
+            Some((
+                kinds.into_iter().find(|kind| attr.path().is_ident(kind))?,
+                attr,
+            ))
+        })
+        .ok_or_else(|| Error::new_spanned(field, "add arg, block, input, output or flatten"))?;
+    let options = match &attr.meta {
+        Meta::Path(_) => Punctuated::new(),
+        _ => attr.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?,
+    };
+    let says_change = options
+        .iter()
+        .any(|option| option.path().is_ident("on_change"));
+    if matches!(kind, "arg" | "block") && !says_change {
+        let advice =
+            "say what a change does: on_change = Update, Restart, Reattach, Replace or Nothing";
+        return Err(Error::new_spanned(attr, advice));
+    }
+    let mut chain = match kind {
+        "block" => quote!(.block()),
+        "output" => quote!(.output()),
+        _ => quote!(),
+    };
+    for option in &options {
+        let method = option.path();
+        chain.extend(match option {
+            Meta::Path(_) => quote!(.#method()),
+            Meta::NameValue(pair) if method.is_ident("on_change") => {
+                let change = &pair.value;
+                quote!(.on_change(::tfplugin::OnChange::#change))
+            }
+            Meta::NameValue(pair) => {
+                let value = &pair.value;
+                quote!(.#method(#value))
+            }
+            Meta::List(list) => {
+                let siblings =
+                    list.parse_args_with(Punctuated::<syn::Ident, Token![,]>::parse_terminated)?;
+                let names = siblings.iter().map(|sibling| sibling.unraw().to_string());
+                quote!(.#method(&[#(#names),*]))
+            }
+        });
+    }
+    Ok(chain)
+}
+
+/// A doc comment with the lines of each paragraph joined.
+fn description(attrs: &[Attribute]) -> String {
+    let lines: Vec<String> = (attrs.iter().filter(|attr| attr.path().is_ident("doc")))
+        .filter_map(|attr| match &attr.meta.require_name_value().ok()?.value {
+            Expr::Lit(syn::ExprLit {
+                lit: Lit::Str(line),
+                ..
+            }) => Some(line.value().trim().to_owned()),
+            _ => None,
+        })
+        .collect();
+    let paragraphs: Vec<String> = lines
+        .split(String::is_empty)
+        .map(|lines| lines.join(" "))
+        .collect();
+    paragraphs.join("\n\n")
+}

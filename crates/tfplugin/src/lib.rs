@@ -1,1 +1,49 @@
 //! Terraform's plugin protocol, typed declarations and planning.
+//!
+//! Declare arguments with [`derive@Object`], implement [`Resource`] or [`DataSource`], and register
+//! them with a [`Plugin`]. An argument that does not say what a change does fails to compile:
+//!
+//! ```compile_fail
+//! #[derive(Clone, Default, tfplugin::Object)]
+//! struct Note {
+//!     /// What it says.
+//!     #[arg(required)]
+//!     text: tfplugin::Attr<String>,
+//! }
+//! ```
+//!
+//! ```
+//! #[derive(Clone, Default, tfplugin::Object)]
+//! struct Note {
+//!     /// What it says.
+//!     #[arg(required, on_change = Update)]
+//!     text: tfplugin::Attr<String>,
+//! }
+//! ```
+
+// Lets this crate's tests use the derive.
+#[cfg(test)]
+extern crate self as tfplugin;
+
+mod attr;
+mod diagnostics;
+mod engine;
+mod object;
+mod plugin;
+mod resource;
+mod schema;
+mod value;
+
+pub use attr::Attr;
+pub use diagnostics::{Diagnostic, Diagnostics, Path, Result, Severity, Step};
+pub use object::Object;
+pub use plugin::{Change, Outcome, Plugin};
+pub use resource::{Context, DataSource, Dialect, Operation, Plan, Provider, Purpose, Resource};
+pub use schema::{Check, Member, OnChange, Presence, Schema, Type};
+pub use tfplugin_derive::Object;
+pub use value::{Number, Value};
+
+#[doc(hidden)]
+pub mod derive {
+    pub use crate::object::{decode, encode, type_of};
+}

@@ -1,0 +1,487 @@
+//! Runs a resource through each of Terraform's requests.
+
+use std::any::Any;
+use std::marker::PhantomData;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
+
+use super::plan::{self, Planner, Refinement};
+use super::private::Private;
+use super::reconcile::{self, Difference, Reconciler};
+use super::{timeouts, upgrade, validate};
+use crate::diagnostics::has_errors;
+use crate::{
+    Change, Context, Diagnostic, Diagnostics, Dialect, Object, Operation, Outcome, Path, Plan,
+    Provider, Purpose, Resource, Result, Schema, Value,
+};
+
+/// How long the look at what a failed write left behind may take, and how long after a stop.
+const AFTERMATH: Duration = Duration::from_secs(10);
+const AFTERMATH_WHEN_STOPPED: Duration = Duration::from_millis(500);
+
+/// A configured provider, and the signal to stop.
+pub(crate) struct Session {
+    pub provider: Option<Arc<dyn Any + Send + Sync>>,
+    pub cancellation: CancellationToken,
+}
+
+impl Session {
+    pub fn context<P: Provider>(&self, purpose: Purpose, limit: Duration) -> Result<Context<P>> {
+        let provider = self
+            .provider
+            .clone()
+            .and_then(|provider| provider.downcast().ok());
+        let unconfigured = || {
+            Diagnostic::error(
+                "The provider is not configured",
+                "Mend the errors in its settings.",
+            )
+        };
+        Ok(Context {
+            provider: provider.ok_or_else(unconfigured)?,
+            purpose,
+            is_unclaimed: false,
+            cancellation: self.cancellation.clone(),
+            deadline: Instant::now() + limit,
+            diagnostics: Default::default(),
+            notes: Default::default(),
+        })
+    }
+
+    fn context_for<P: Provider>(
+        &self,
+        purpose: Purpose,
+        limit: Duration,
+        private: &Private,
+    ) -> Result<Context<P>> {
+        let notes = private.notes.clone().into();
+        Ok(Context {
+            is_unclaimed: private.unclaimed,
+            notes,
+            ..self.context(purpose, limit)?
+        })
+    }
+}
+
+/// Turns a panic into an error, so that the state of everything else is still saved.
+pub(crate) async fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    AssertUnwindSafe(work)
+        .catch_unwind()
+        .await
+        .unwrap_or_else(|panic| {
+            let text = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
+            Err(Diagnostic::error(
+                "The provider has a bug",
+                format!("Please report this: {}", text.unwrap_or("a panic")),
+            ))
+        })
+}
+
+/// A [`Resource`] without its types.
+pub(crate) trait AnyResource: Send + Sync {
+    fn schema(&self) -> &Schema;
+    fn validate(&self, config: &Value) -> Diagnostics;
+    fn upgrade(&self, stored: serde_json::Value) -> Value;
+    fn read<'a>(
+        &'a self,
+        session: &'a Session,
+        prior: &'a Value,
+        private: &'a [u8],
+    ) -> BoxFuture<'a, Result<Outcome>>;
+    fn import<'a>(&'a self, session: &'a Session, id: &'a str) -> BoxFuture<'a, Result<Outcome>>;
+    fn plan<'a>(
+        &'a self,
+        session: &'a Session,
+        change: &'a Change,
+    ) -> BoxFuture<'a, Result<Outcome>>;
+    fn apply<'a>(
+        &'a self,
+        session: &'a Session,
+        change: &'a Change,
+        planned: &'a Value,
+    ) -> BoxFuture<'a, Result<Outcome>>;
+}
+
+pub(crate) struct Lifecycle<R> {
+    schema: OnceLock<Schema>,
+    resource: PhantomData<fn() -> R>,
+}
+
+impl<R: Resource> AnyResource for Lifecycle<R> {
+    fn schema(&self) -> &Schema {
+        self.schema.get_or_init(|| {
+            let mut schema = R::Model::schema().clone();
+            schema.members.extend(timeouts::declare(R::TIMEOUTS));
+            schema
+        })
+    }
+
+    fn validate(&self, config: &Value) -> Diagnostics {
+        let mut diagnostics = validate::validate(&Self::DIALECT, self.schema(), config);
+        R::validate(&R::Model::from_value(config), &mut diagnostics);
+        diagnostics
+    }
+
+    fn upgrade(&self, mut stored: serde_json::Value) -> Value {
+        if let Some(members) = stored.as_object_mut() {
+            R::upgrade(members);
+        }
+        upgrade::fit(self.schema(), &stored)
+    }
+
+    fn read<'a>(
+        &'a self,
+        session: &'a Session,
+        prior: &'a Value,
+        private: &'a [u8],
+    ) -> BoxFuture<'a, Result<Outcome>> {
+        Box::pin(async move {
+            let mut private = Private::decode(private);
+            let cx = session.context_for::<R::Provider>(
+                Purpose::Refresh,
+                timeouts::DEFAULT,
+                &private,
+            )?;
+            let state = if cx.provider.is_reachable() {
+                self.refresh(&cx, prior, &mut private).await?
+            } else {
+                prior.clone()
+            };
+            Ok(outcome(&cx, state, private))
+        })
+    }
+
+    fn import<'a>(&'a self, session: &'a Session, id: &'a str) -> BoxFuture<'a, Result<Outcome>> {
+        Box::pin(async move {
+            let private = Private {
+                unclaimed: true,
+                ..Private::default()
+            };
+            let cx = session.context_for(Purpose::Import, timeouts::DEFAULT, &private)?;
+            let observed = R::read(&cx, &R::import(&cx, id).await?)
+                .await?
+                .ok_or_else(|| {
+                    Diagnostic::error(
+                        "Cannot import a non-existent object",
+                        format!("There is no {} with the ID {id:?}.", R::NAME),
+                    )
+                })?;
+            Ok(outcome(
+                &cx,
+                reconcile::adopt(self.schema(), &observed.to_value(), false),
+                private,
+            ))
+        })
+    }
+
+    fn plan<'a>(
+        &'a self,
+        session: &'a Session,
+        change: &'a Change,
+    ) -> BoxFuture<'a, Result<Outcome>> {
+        Box::pin(async move {
+            let Change { prior, config, .. } = change;
+            let private = change.private();
+            if config.is_null() {
+                return Ok(Outcome {
+                    private: private.encode(),
+                    ..Outcome::default()
+                });
+            }
+            if private.unclaimed {
+                // An import that the configuration agrees with needs no update to claim it.
+                let kept = self.plan_once(session, change, &private, true).await;
+                if let Some(kept) = kept.ok().filter(|kept| kept.state == *prior) {
+                    return Ok(kept);
+                }
+            }
+            let mut outcome = self.plan_once(session, change, &private, false).await?;
+            if private.unclaimed && outcome.replace.is_empty() {
+                let released = plan::released(&Self::DIALECT, self.schema(), prior, &outcome.state);
+                outcome
+                    .diagnostics
+                    .extend((!released.is_empty()).then(|| release_warning(&released)));
+            }
+            Ok(outcome)
+        })
+    }
+
+    fn apply<'a>(
+        &'a self,
+        session: &'a Session,
+        change: &'a Change,
+        planned: &'a Value,
+    ) -> BoxFuture<'a, Result<Outcome>> {
+        Box::pin(async move {
+            if !planned.is_null() {
+                return self.write(session, change, planned).await;
+            }
+            let (model, private) = (R::Model::from_value(&change.prior), change.private());
+            let limit = timeouts::limit::<R>(Operation::Delete, &change.prior, &model);
+            let cx = session.context_for(Purpose::Apply, limit, &private)?;
+            let failure = guarded(R::delete(&cx, &model)).await.err();
+            let state = if failure.is_some() {
+                change.prior.clone()
+            } else {
+                Value::Null
+            };
+            failure.into_iter().for_each(|error| cx.report(error));
+            Ok(outcome(&cx, state, private))
+        })
+    }
+}
+
+impl<R: Resource> Lifecycle<R> {
+    const DIALECT: Dialect = R::Provider::DIALECT;
+
+    pub fn new() -> Self {
+        Self {
+            schema: OnceLock::new(),
+            resource: PhantomData,
+        }
+    }
+
+    /// The state as the server has it; null if the object is gone.
+    async fn refresh(
+        &self,
+        cx: &Context<R::Provider>,
+        expected: &Value,
+        private: &mut Private,
+    ) -> Result<Value> {
+        let Some(observed) = guarded(R::read(cx, &R::Model::from_value(expected))).await? else {
+            return Ok(Value::Null);
+        };
+        let dialect = Self::DIALECT;
+        let mut reconciler = Reconciler::for_refresh(&dialect, private.baseline.as_ref());
+        let state = reconciler.merge(self.schema(), expected, &observed.to_value());
+        private.baseline = Some(reconciler.baseline);
+        Ok(state.without_unknowns())
+    }
+
+    async fn plan_once(
+        &self,
+        session: &Session,
+        change: &Change,
+        private: &Private,
+        keeps_imported: bool,
+    ) -> Result<Outcome> {
+        let (Change { prior, config, .. }, schema) = (change, self.schema());
+        let cx = session.context_for(Purpose::Plan, timeouts::DEFAULT, private)?;
+        let planner = Planner {
+            dialect: &Self::DIALECT,
+            is_unclaimed: private.unclaimed,
+            keeps_imported,
+        };
+        let mut state = planner.plan(schema, config, prior);
+        let mut typed = Plan {
+            config: R::Model::from_value(config),
+            prior: (!prior.is_null()).then(|| R::Model::from_value(prior)),
+            planned: R::Model::from_value(&state),
+            replace: if prior.is_null() {
+                Vec::new()
+            } else {
+                planner.replacements(schema, prior, &state)
+            },
+        };
+        let before = typed.planned.to_value();
+        if let Err(error) = R::plan(&cx, &mut typed).await {
+            cx.report(error);
+        }
+        plan::refine(
+            schema,
+            config,
+            &mut state,
+            &Refinement {
+                before: &before,
+                after: &typed.planned.to_value(),
+            },
+        );
+        let replace: Vec<Path> = typed.replace;
+        Ok(Outcome {
+            replace,
+            ..outcome(&cx, state, private.clone())
+        })
+    }
+
+    /// Creates or updates, and reads back.
+    async fn write(&self, session: &Session, change: &Change, planned: &Value) -> Result<Outcome> {
+        let is_new = change.prior.is_null();
+        let mut private = change.private();
+        let mut before = R::Model::from_value(&change.prior);
+        let mut after = R::Model::from_value(&plan::with_write_only(
+            self.schema(),
+            planned,
+            &change.config,
+        ));
+        let operation = if is_new {
+            Operation::Create
+        } else {
+            Operation::Update
+        };
+        let cx = session.context_for(
+            Purpose::Apply,
+            timeouts::limit::<R>(operation, planned, &after),
+            &private,
+        )?;
+        let written = guarded(async {
+            if is_new {
+                R::create(&cx, &mut after).await?
+            } else {
+                R::update(&cx, &mut before, &mut after).await?
+            }
+            R::read(&cx, &after).await?.ok_or_else(|| {
+                Diagnostic::error(
+                    format!("The {} vanished", R::NAME),
+                    "Something else deleted it during this apply.",
+                )
+            })
+        });
+        let observed = match written.await {
+            Ok(observed) => observed.to_value(),
+            Err(error) => {
+                cx.report(error);
+                let state = if is_new {
+                    self.salvage_creation(&cx, planned, &after, &mut private)
+                        .await
+                } else {
+                    let known = self.with_typed(&change.prior, &before);
+                    let expected = reconcile::widen(&Self::DIALECT, self.schema(), &known, planned);
+                    self.salvage(&cx, &expected, &mut private)
+                        .await
+                        .filter(|state| !state.is_null())
+                        .unwrap_or(known)
+                };
+                return Ok(outcome(&cx, state, private));
+            }
+        };
+        let dialect = Self::DIALECT;
+        let mut reconciler = Reconciler::after_write(&dialect, private.baseline.as_ref());
+        let merged = reconciler.merge(
+            self.schema(),
+            &plan::promised(self.schema(), planned, &change.config),
+            &observed,
+        );
+        let Reconciler {
+            baseline,
+            differences,
+            ..
+        } = reconciler;
+        let differences: Diagnostics = differences
+            .into_iter()
+            .map(Difference::into_diagnostic)
+            .collect();
+        let state = if has_errors(&differences) {
+            merged
+        } else {
+            reconcile::settle(&dialect, self.schema(), planned, &merged)
+        };
+        differences
+            .into_iter()
+            .for_each(|difference| cx.report(difference));
+        Ok(outcome(
+            &cx,
+            state.without_unknowns(),
+            Private {
+                unclaimed: false,
+                baseline: Some(baseline),
+                ..private
+            },
+        ))
+    }
+
+    async fn salvage_creation(
+        &self,
+        cx: &Context<R::Provider>,
+        planned: &Value,
+        made: &R::Model,
+        private: &mut Private,
+    ) -> Value {
+        let known = self.with_typed(planned, made);
+        if known.get("id").as_str().is_none_or(str::is_empty) {
+            return Value::Null;
+        }
+        self.salvage(cx, &known, private).await.unwrap_or(known)
+    }
+
+    /// Looks at what a failed write left, briefly, and even if time ran out or the user stopped us.
+    async fn salvage(
+        &self,
+        cx: &Context<R::Provider>,
+        expected: &Value,
+        private: &mut Private,
+    ) -> Option<Value> {
+        let limit = if cx.cancellation.is_cancelled() {
+            AFTERMATH_WHEN_STOPPED
+        } else {
+            AFTERMATH
+        };
+        let session = Session {
+            provider: Some(cx.provider.clone()),
+            cancellation: CancellationToken::new(),
+        };
+        private.notes = notes(cx);
+        let cx = session.context_for(Purpose::Apply, limit, private).ok()?;
+        tokio::time::timeout(limit, self.refresh(&cx, expected, private))
+            .await
+            .ok()?
+            .ok()
+    }
+
+    /// `state` with whatever the resource changed in its typed form.
+    fn with_typed(&self, state: &Value, typed: &R::Model) -> Value {
+        let (before, after) = (R::Model::from_value(state).to_value(), typed.to_value());
+        let state = self.schema().object(|member| match after.get(member.name) {
+            value if value == before.get(member.name) => state.get(member.name).clone(),
+            value => plan::filled(member, value),
+        });
+        plan::with_write_only(self.schema(), &state, &Value::Null).without_unknowns()
+    }
+}
+
+impl Change {
+    /// A replacement hands the old object's private data to the new one, which must not keep it.
+    fn private(&self) -> Private {
+        if self.prior.is_null() {
+            Private::default()
+        } else {
+            Private::decode(&self.private)
+        }
+    }
+}
+
+fn notes<P>(cx: &Context<P>) -> serde_json::Map<String, serde_json::Value> {
+    cx.notes
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .clone()
+}
+
+fn outcome<P>(cx: &Context<P>, state: Value, private: Private) -> Outcome {
+    let private = Private {
+        notes: notes(cx),
+        ..private
+    }
+    .encode();
+    Outcome {
+        state,
+        private,
+        replace: Vec::new(),
+        diagnostics: cx.take_diagnostics(),
+    }
+}
+
+fn release_warning(released: &[String]) -> Diagnostic {
+    let detail = format!(
+        "The import found {}, which the configuration leaves out. They go from the state and stay as they are on the server. To manage one, add it to the configuration.",
+        released.join(", ")
+    );
+    Diagnostic::warning("Imported values will be left alone", detail)
+}

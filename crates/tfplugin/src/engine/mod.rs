@@ -1,0 +1,15 @@
+//! The rules that every resource follows. Only `lifecycle` and `lookup` call the provider;
+//! the rest are pure functions of a schema and values.
+
+mod compare;
+pub(crate) mod lifecycle;
+pub(crate) mod lookup;
+mod plan;
+mod private;
+mod reconcile;
+mod timeouts;
+pub(crate) mod upgrade;
+pub(crate) mod validate;
+
+#[cfg(test)]
+mod tests;

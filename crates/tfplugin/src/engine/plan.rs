@@ -1,0 +1,285 @@
+//! From a configuration and a prior state to a planned state.
+
+use super::compare::partners;
+use crate::{Dialect, Member, OnChange, Path, Presence, Schema, Type, Value};
+
+pub(super) struct Planner<'a> {
+    pub dialect: &'a Dialect,
+    /// The prior state came from an import.
+    pub is_unclaimed: bool,
+    /// Leave imported values alone where the configuration is silent.
+    pub keeps_imported: bool,
+}
+
+impl Planner<'_> {
+    /// Plans a resource. `prior` is null on creation.
+    pub fn plan(&self, schema: &Schema, config: &Value, prior: &Value) -> Value {
+        self.block(schema, config, prior, false)
+    }
+
+    fn block(&self, schema: &Schema, config: &Value, prior: &Value, is_nested: bool) -> Value {
+        if config.as_map().is_none() {
+            return config.clone();
+        }
+        let mut planned = schema.object(|member| {
+            let (config, before) = (config.get(member.name), prior.get(member.name));
+            match member.block_schema() {
+                Some(schema) => self.blocks(member, schema, config, before),
+                None if prior.is_null() => fresh(member, config, is_nested),
+                None => self.attribute(member, config, before, is_nested),
+            }
+        });
+        let has_changed = |name: &&str| {
+            let sibling = schema.member(name);
+            sibling.is_some_and(|sibling| {
+                !self
+                    .dialect
+                    .same(sibling, planned.get(name), prior.get(name))
+            })
+        };
+        let stale: Vec<_> = (schema.members.iter())
+            .filter(|member| {
+                config.get(member.name).is_null() && member.follows.iter().any(has_changed)
+            })
+            .collect();
+        for member in stale {
+            planned.set(member.name, Value::Unknown);
+        }
+        planned
+    }
+
+    fn blocks(&self, member: &Member, schema: &Schema, config: &Value, prior: &Value) -> Value {
+        let Value::List(blocks) = config else {
+            return self.block(schema, config, prior, true);
+        };
+        let priors: Vec<&Value> = if matches!(member.ty, Type::Set(_)) {
+            let is_unchanged =
+                |config: &Value, prior: &Value| self.block(schema, config, prior, true) == *prior;
+            let partners = partners(blocks, prior.items(), is_unchanged);
+            partners
+                .into_iter()
+                .map(|partner| partner.unwrap_or(&Value::Null))
+                .collect()
+        } else {
+            (0..blocks.len()).map(|index| prior.item(index)).collect()
+        };
+        Value::List(
+            blocks
+                .iter()
+                .zip(priors)
+                .map(|(config, prior)| self.block(schema, config, prior, true))
+                .collect(),
+        )
+    }
+
+    fn attribute(&self, member: &Member, config: &Value, prior: &Value, is_nested: bool) -> Value {
+        if member.is_write_only {
+            return Value::Null;
+        }
+        let is_same = self.dialect.same(member, config, prior);
+        let is_sticky = is_nested || member.is_sticky || member.on_change == OnChange::Replace;
+        let is_left_open = member.is_unset(config)
+            && match member.presence {
+                Presence::Output | Presence::ServerDefault => true,
+                Presence::Optional => self.keeps_imported && is_sticky,
+                Presence::Required | Presence::Default(_) => false,
+            };
+        // Terraform lets the prior stand in for a configured value unless it is null,
+        // and for a missing one if the attribute is computed.
+        let may_keep = if config.is_null() {
+            member.is_computed
+        } else {
+            !prior.is_null()
+        };
+        if may_keep && (is_same || is_left_open) {
+            prior.clone()
+        } else if config.is_null() {
+            member.blank()
+        } else {
+            config.clone()
+        }
+    }
+
+    /// The arguments whose planned change replaces the resource.
+    pub fn replacements(&self, schema: &Schema, prior: &Value, planned: &Value) -> Vec<Path> {
+        let mut paths = Vec::new();
+        self.collect_replacements(schema, prior, planned, &Path::default(), &mut paths);
+        paths
+    }
+
+    fn collect_replacements(
+        &self,
+        schema: &Schema,
+        prior: &Value,
+        planned: &Value,
+        path: &Path,
+        paths: &mut Vec<Path>,
+    ) {
+        for member in &schema.members {
+            let (prior, planned) = (prior.get(member.name), planned.get(member.name));
+            if member.on_change == OnChange::Replace {
+                // An import cannot tell how the object was made, and the configuration need not.
+                let is_untold =
+                    self.is_unclaimed && (member.is_unset(prior) || member.is_unset(planned));
+                if !is_untold && !self.dialect.same(member, prior, planned) {
+                    paths.push(path.attribute(member.name));
+                }
+            } else if let Some(schema) = member.block_schema().filter(|schema| can_replace(schema))
+            {
+                let mut inner = Vec::new();
+                for index in 0..prior.items().len().max(planned.items().len()) {
+                    self.collect_replacements(
+                        schema,
+                        prior.item(index),
+                        planned.item(index),
+                        path,
+                        &mut inner,
+                    );
+                }
+                paths.extend(inner.first().map(|_| path.attribute(member.name)));
+            }
+        }
+    }
+}
+
+fn can_replace(schema: &Schema) -> bool {
+    let replaces = |member: &Member| {
+        member.on_change == OnChange::Replace || member.block_schema().is_some_and(can_replace)
+    };
+    schema.members.iter().any(replaces)
+}
+
+/// An attribute of a new resource or block.
+fn fresh(member: &Member, config: &Value, is_nested: bool) -> Value {
+    match member.presence {
+        _ if member.is_write_only => Value::Null,
+        _ if !config.is_null() => config.clone(),
+        Presence::Output | Presence::ServerDefault => Value::Unknown,
+        // Configurations rely on null at the top and zero values below, as the legacy SDK gives.
+        Presence::Optional if !is_nested && !matches!(member.ty, Type::Id) => Value::Null,
+        _ => member.blank(),
+    }
+}
+
+/// The values that a resource's own planning saw and left.
+pub(super) struct Refinement<'a> {
+    pub before: &'a Value,
+    pub after: &'a Value,
+}
+
+/// Takes over what a resource changed in the typed plan, as far as it is the provider's to say.
+pub(super) fn refine(
+    schema: &Schema,
+    config: &Value,
+    planned: &mut Value,
+    refinement: &Refinement,
+) {
+    let Value::Map(planned) = planned else { return };
+    for member in &schema.members {
+        let (before, after) = (
+            refinement.before.get(member.name),
+            refinement.after.get(member.name),
+        );
+        let Some(planned) = planned.get_mut(member.name).filter(|_| before != after) else {
+            continue;
+        };
+        let config = config.get(member.name);
+        match (member.block_schema(), planned) {
+            (Some(schema), Value::List(blocks)) => {
+                for (index, block) in blocks.iter_mut().enumerate() {
+                    let refinement = Refinement {
+                        before: before.item(index),
+                        after: after.item(index),
+                    };
+                    refine(schema, config.item(index), block, &refinement);
+                }
+            }
+            (None, planned) if config.is_null() && is_chosen(member) => {
+                *planned = filled(member, after)
+            }
+            _ => {}
+        }
+    }
+}
+
+fn is_chosen(member: &Member) -> bool {
+    matches!(member.presence, Presence::Output | Presence::ServerDefault)
+}
+
+/// The value with blanks in place of nulls, at any depth.
+pub(super) fn filled(member: &Member, value: &Value) -> Value {
+    let fill = |schema: &Schema, object: &Value| {
+        schema.object(|member| filled(member, object.get(member.name)))
+    };
+    match (&member.ty, member.ty.schema(), value) {
+        (_, _, Value::Null) => member.blank(),
+        (_, Some(schema), Value::List(objects)) => {
+            Value::List(objects.iter().map(|object| fill(schema, object)).collect())
+        }
+        (Type::Object(schema), _, Value::Map(_)) => fill(schema, value),
+        _ => value.clone(),
+    }
+}
+
+/// The plan with the configuration's write-only values, for `create` and `update` to send.
+pub(super) fn with_write_only(schema: &Schema, planned: &Value, config: &Value) -> Value {
+    overlay(schema, planned, config, &|member, config| {
+        member.is_write_only.then(|| config.clone())
+    })
+}
+
+/// The plan without the values that the server chose, which a write makes no promise about.
+pub(super) fn promised(schema: &Schema, planned: &Value, config: &Value) -> Value {
+    overlay(schema, planned, config, &|member, config| {
+        (member.presence == Presence::ServerDefault && member.is_unset(config))
+            .then_some(Value::Null)
+    })
+}
+
+type Pick = dyn Fn(&Member, &Value) -> Option<Value>;
+
+fn overlay(schema: &Schema, planned: &Value, config: &Value, pick: &Pick) -> Value {
+    schema.object(|member| {
+        let (planned, config) = (planned.get(member.name), config.get(member.name));
+        match (member.block_schema(), &member.ty, planned) {
+            (Some(schema), Type::List(_), Value::List(blocks)) => {
+                let blocks = blocks.iter().enumerate();
+                Value::List(
+                    blocks
+                        .map(|(index, block)| overlay(schema, block, config.item(index), pick))
+                        .collect(),
+                )
+            }
+            _ => pick(member, config).unwrap_or_else(|| planned.clone()),
+        }
+    })
+}
+
+/// The imported arguments, keys and blocks that a plan stops tracking.
+pub(super) fn released(
+    dialect: &Dialect,
+    schema: &Schema,
+    prior: &Value,
+    planned: &Value,
+) -> Vec<String> {
+    let mut names = Vec::new();
+    for member in schema
+        .members
+        .iter()
+        .filter(|member| member.presence == Presence::Optional)
+    {
+        let (prior, planned) = (prior.get(member.name), planned.get(member.name));
+        let path = Path::from(member.name);
+        if member.is_sticky || member.on_change == OnChange::Replace || *planned == Value::Unknown {
+            continue;
+        } else if matches!(member.ty, Type::Map(_)) {
+            let keys = prior
+                .entries()
+                .filter(|(key, _)| dialect.entry(planned, key).is_null());
+            names.extend(keys.map(|(key, _)| path.key(key).to_string()));
+        } else if member.is_unset(planned) && !member.is_unset(prior) {
+            names.push(path.to_string());
+        }
+    }
+    names
+}

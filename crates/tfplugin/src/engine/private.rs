@@ -1,0 +1,32 @@
+//! What the engine keeps beside the state, in the bytes that Terraform calls `private`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::reconcile::Baseline;
+
+/// A JSON object, which providers on the legacy SDK can open too. Their own keys are dropped,
+/// and they drop ours on their next write, which is when ours would go stale.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Private {
+    /// The state came from an import, and no update has claimed it yet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unclaimed: bool,
+    /// None until this provider has seen the object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
+    /// The resource's own notes.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub notes: Map<String, Value>,
+}
+
+impl Private {
+    pub fn decode(bytes: &[u8]) -> Self {
+        serde_json::from_slice(bytes).unwrap_or_default()
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        serde_json::to_vec(self).unwrap_or_default()
+    }
+}

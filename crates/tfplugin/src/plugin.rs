@@ -1,0 +1,266 @@
+//! A provider with its resources and lookups, behind one untyped interface.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use futures::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
+
+use crate::engine::lifecycle::{AnyResource, Lifecycle, Session, guarded};
+use crate::engine::lookup::{AnyDataSource, Lookup};
+use crate::engine::validate::validate;
+use crate::{
+    DataSource, Diagnostic, Diagnostics, Dialect, Object, Path, Provider, Resource, Result, Schema,
+    Value,
+};
+
+type AnyProvider = Arc<dyn Any + Send + Sync>;
+
+/// What Terraform wants of one resource.
+#[derive(Clone, Debug, Default)]
+pub struct Change {
+    /// The state; null on creation.
+    pub prior: Value,
+    /// The configuration; null on deletion.
+    pub config: Value,
+    /// The private data of the last outcome.
+    pub private: Vec<u8>,
+}
+
+/// The answer to a request about one resource or lookup.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    /// The new or planned state; null if there is no object.
+    pub state: Value,
+    /// Data for Terraform to keep beside the state.
+    pub private: Vec<u8>,
+    /// In a plan, the arguments whose change needs a replacement.
+    pub replace: Vec<Path>,
+    /// Errors and warnings.
+    pub diagnostics: Diagnostics,
+}
+
+impl Outcome {
+    pub(crate) fn failed(error: Diagnostic) -> Self {
+        Self {
+            diagnostics: vec![error],
+            ..Self::default()
+        }
+    }
+
+    fn unchanged(state: &Value, private: &[u8], error: Diagnostic) -> Self {
+        Self {
+            state: state.clone(),
+            private: private.to_vec(),
+            ..Self::failed(error)
+        }
+    }
+}
+
+/// Everything that one plugin serves. Schemas are built when they are first asked for.
+pub struct Plugin {
+    settings: fn() -> &'static Schema,
+    configure: fn(&Value) -> BoxFuture<'static, Result<AnyProvider>>,
+    resources: BTreeMap<&'static str, Box<dyn AnyResource>>,
+    data_sources: BTreeMap<&'static str, Box<dyn AnyDataSource>>,
+    provider: RwLock<Option<AnyProvider>>,
+    cancellation: RwLock<CancellationToken>,
+}
+
+impl Plugin {
+    /// A plugin for provider `P`, with nothing registered yet.
+    pub fn new<P: Provider>() -> Self {
+        Self {
+            settings: P::Settings::schema,
+            configure: |config| {
+                let settings = P::Settings::from_value(config);
+                Box::pin(async { Ok(Arc::new(P::configure(settings).await?) as AnyProvider) })
+            },
+            resources: BTreeMap::new(),
+            data_sources: BTreeMap::new(),
+            provider: RwLock::default(),
+            cancellation: RwLock::default(),
+        }
+    }
+
+    /// Registers a resource.
+    pub fn resource<R: Resource>(mut self) -> Self {
+        self.resources
+            .insert(R::NAME, Box::new(Lifecycle::<R>::new()));
+        self
+    }
+
+    /// Registers a lookup.
+    pub fn data_source<D: DataSource>(mut self) -> Self {
+        self.data_sources
+            .insert(D::NAME, Box::new(Lookup::<D>(PhantomData)));
+        self
+    }
+
+    /// The schema of the `provider` block.
+    pub fn provider_schema(&self) -> &Schema {
+        (self.settings)()
+    }
+
+    /// The resources' type names, sorted.
+    pub fn resource_names(&self) -> impl Iterator<Item = &'static str> {
+        self.resources.keys().copied()
+    }
+
+    /// The lookups' type names, sorted.
+    pub fn data_source_names(&self) -> impl Iterator<Item = &'static str> {
+        self.data_sources.keys().copied()
+    }
+
+    /// The schema of a resource.
+    pub fn resource_schema(&self, name: &str) -> Result<&Schema> {
+        Ok(self.find_resource(name)?.schema())
+    }
+
+    /// The schema of a lookup.
+    pub fn data_source_schema(&self, name: &str) -> Result<&Schema> {
+        Ok(self.find_data_source(name)?.schema())
+    }
+
+    /// Checks the `provider` block.
+    pub fn validate_provider(&self, config: &Value) -> Diagnostics {
+        // Settings are not stored on the server, so its rules for text do not apply.
+        let literal = Dialect {
+            same_text: str::eq,
+            same_key: str::eq,
+            check_text: |_| Ok(()),
+        };
+        validate(&literal, self.provider_schema(), config)
+    }
+
+    /// Checks a resource's configuration.
+    pub fn validate_resource(&self, name: &str, config: &Value) -> Diagnostics {
+        self.find_resource(name)
+            .map_or_else(|error| vec![error], |resource| resource.validate(config))
+    }
+
+    /// Checks a lookup's configuration.
+    pub fn validate_data_source(&self, name: &str, config: &Value) -> Diagnostics {
+        self.find_data_source(name)
+            .map_or_else(|error| vec![error], |lookup| lookup.validate(config))
+    }
+
+    /// Configures the provider. In reattach mode, each run does so again.
+    pub async fn configure(&self, config: &Value) -> Diagnostics {
+        let configured = guarded((self.configure)(config)).await;
+        *self
+            .provider
+            .write()
+            .unwrap_or_else(PoisonError::into_inner) = configured.as_ref().ok().cloned();
+        let mut cancellation = self
+            .cancellation
+            .write()
+            .unwrap_or_else(PoisonError::into_inner);
+        if cancellation.is_cancelled() {
+            *cancellation = CancellationToken::new();
+        }
+        configured.err().into_iter().collect()
+    }
+
+    /// Fits a resource's stored JSON state to the schema.
+    pub fn upgrade(&self, name: &str, stored: &[u8]) -> Result<Value> {
+        let stored = serde_json::from_slice(stored).map_err(|error| {
+            Diagnostic::error(
+                format!("Cannot open the state of a {name}"),
+                error.to_string(),
+            )
+        })?;
+        Ok(self.find_resource(name)?.upgrade(stored))
+    }
+
+    /// Refreshes a resource.
+    pub async fn read(&self, name: &str, prior: &Value, private: &[u8]) -> Outcome {
+        let read = guarded(async {
+            self.find_resource(name)?
+                .read(&self.session(), prior, private)
+                .await
+        });
+        read.await
+            .unwrap_or_else(|error| Outcome::unchanged(prior, private, error))
+    }
+
+    /// Imports a resource.
+    pub async fn import(&self, name: &str, id: &str) -> Outcome {
+        let import = guarded(async { self.find_resource(name)?.import(&self.session(), id).await });
+        import.await.unwrap_or_else(Outcome::failed)
+    }
+
+    /// Plans a change.
+    pub async fn plan(&self, name: &str, change: &Change) -> Outcome {
+        let plan = guarded(async {
+            self.find_resource(name)?
+                .plan(&self.session(), change)
+                .await
+        });
+        plan.await
+            .unwrap_or_else(|error| Outcome::unchanged(&change.prior, &change.private, error))
+    }
+
+    /// Carries out a plan. `planned` is null for a deletion.
+    pub async fn apply(&self, name: &str, change: &Change, planned: &Value) -> Outcome {
+        let apply = guarded(async {
+            self.find_resource(name)?
+                .apply(&self.session(), change, planned)
+                .await
+        });
+        apply
+            .await
+            .unwrap_or_else(|error| Outcome::unchanged(&change.prior, &change.private, error))
+    }
+
+    /// Runs a lookup.
+    pub async fn read_data(&self, name: &str, config: &Value) -> Outcome {
+        match self.find_data_source(name) {
+            Ok(lookup) => lookup.read(&self.session(), config).await,
+            Err(error) => Outcome::failed(error),
+        }
+    }
+
+    /// Asks all work in progress to end.
+    pub fn stop(&self) {
+        self.session().cancellation.cancel();
+    }
+
+    fn session(&self) -> Session {
+        Session {
+            provider: self
+                .provider
+                .read()
+                .unwrap_or_else(PoisonError::into_inner)
+                .clone(),
+            cancellation: self
+                .cancellation
+                .read()
+                .unwrap_or_else(PoisonError::into_inner)
+                .clone(),
+        }
+    }
+
+    fn find_resource(&self, name: &str) -> Result<&dyn AnyResource> {
+        self.resources
+            .get(name)
+            .map(Box::as_ref)
+            .ok_or_else(|| unknown("resource", name))
+    }
+
+    fn find_data_source(&self, name: &str) -> Result<&dyn AnyDataSource> {
+        self.data_sources
+            .get(name)
+            .map(Box::as_ref)
+            .ok_or_else(|| unknown("data source", name))
+    }
+}
+
+fn unknown(kind: &str, name: &str) -> Diagnostic {
+    Diagnostic::error(
+        format!("Unknown {kind}"),
+        format!("This provider has no {kind} named {name}."),
+    )
+}

@@ -1,0 +1,212 @@
+//! What a provider implements: itself, its resources and its lookups.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::{Diagnostic, Diagnostics, Object, Path, Result};
+
+/// A configured provider.
+pub trait Provider: Sized + Send + Sync + 'static {
+    /// The `provider` block.
+    type Settings: Object;
+
+    /// How the server treats text.
+    const DIALECT: Dialect;
+
+    /// Builds the provider. At plan, some settings may be unknown.
+    fn configure(settings: Self::Settings) -> impl Future<Output = Result<Self>> + Send;
+
+    /// Whether enough settings are known to reach the server. If not, refreshes are skipped.
+    fn is_reachable(&self) -> bool;
+}
+
+/// How a server treats the text in every argument.
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    /// Whether it stores two texts alike.
+    pub same_text: fn(&str, &str) -> bool,
+    /// Whether it takes two keys of a map for one.
+    pub same_key: fn(&str, &str) -> bool,
+    /// Refuses what it cannot store.
+    pub check_text: crate::Check,
+}
+
+/// A step of a resource's life that a `timeouts` block can limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    /// Creation.
+    Create,
+    /// A change in place.
+    Update,
+    /// Deletion.
+    Delete,
+}
+
+/// A kind of thing that Terraform manages.
+///
+/// The engine plans from the declarations, reads back after each write, compares, and keeps the
+/// state true when a step fails. A resource only talks to its server.
+pub trait Resource: 'static {
+    /// The provider that it belongs to.
+    type Provider: Provider;
+    /// Its declaration, which has a string output named `id`.
+    type Model: Object;
+
+    /// Its type name in a configuration.
+    const NAME: &'static str;
+    /// The operations in its `timeouts` block, with their defaults.
+    const TIMEOUTS: &'static [(Operation, Duration)] = &[];
+
+    /// Checks what the declarations cannot say. Any value may be unknown.
+    fn validate(_config: &Self::Model, _diagnostics: &mut Diagnostics) {}
+
+    /// Mends state that an older version wrote, before it is fitted to the schema.
+    fn upgrade(_state: &mut serde_json::Map<String, serde_json::Value>) {}
+
+    /// A time limit from its own arguments, for operations that `timeouts` says nothing about.
+    fn timeout(_model: &Self::Model) -> Option<Duration> {
+        None
+    }
+
+    /// Refines the plan that the declarations gave.
+    fn plan(
+        _cx: &Context<Self::Provider>,
+        _plan: &mut Plan<Self::Model>,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Creates the thing. Set `planned.id` as soon as there is one: it is saved even on failure.
+    fn create(
+        cx: &Context<Self::Provider>,
+        planned: &mut Self::Model,
+    ) -> impl Future<Output = Result<()>> + Send;
+
+    /// Returns `expected` overlaid with what the server holds, or `None` on proof that it is gone.
+    ///
+    /// Values, map keys and blocks that `expected` leaves unset may be returned freely: the engine
+    /// drops them, except on import and in members declared `exact`.
+    fn read(
+        cx: &Context<Self::Provider>,
+        expected: &Self::Model,
+    ) -> impl Future<Output = Result<Option<Self::Model>>> + Send;
+
+    /// Changes the thing. `read` then gets `planned`, or after a failure `prior`, so note the
+    /// identity of any new part in both.
+    fn update(
+        cx: &Context<Self::Provider>,
+        prior: &mut Self::Model,
+        planned: &mut Self::Model,
+    ) -> impl Future<Output = Result<()>> + Send;
+
+    /// Deletes the thing, and returns when it is gone.
+    fn delete(
+        cx: &Context<Self::Provider>,
+        prior: &Self::Model,
+    ) -> impl Future<Output = Result<()>> + Send;
+
+    /// Turns an import ID into just enough for `read`.
+    fn import(
+        cx: &Context<Self::Provider>,
+        id: &str,
+    ) -> impl Future<Output = Result<Self::Model>> + Send;
+}
+
+/// A lookup.
+pub trait DataSource: 'static {
+    /// The provider that it belongs to.
+    type Provider: Provider;
+    /// Its declaration.
+    type Model: Object;
+
+    /// Its type name in a configuration.
+    const NAME: &'static str;
+
+    /// Checks what the declarations cannot say. Any value may be unknown.
+    fn validate(_config: &Self::Model, _diagnostics: &mut Diagnostics) {}
+
+    /// Looks the thing up. Whatever the configuration gave comes back unchanged regardless.
+    fn read(
+        cx: &Context<Self::Provider>,
+        config: &Self::Model,
+    ) -> impl Future<Output = Result<Self::Model>> + Send;
+}
+
+/// A plan in the making.
+pub struct Plan<M> {
+    /// The configuration.
+    pub config: M,
+    /// The refreshed state; none on creation.
+    pub prior: Option<M>,
+    /// The state to come. Only changes to values that the configuration leaves to the provider
+    /// or the server have an effect.
+    pub planned: M,
+    /// The arguments whose change needs a replacement.
+    pub replace: Vec<Path>,
+}
+
+/// Why the engine calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// To plan, or for a lookup.
+    Plan,
+    /// To refresh the state.
+    Refresh,
+    /// To import: `read` should return everything.
+    Import,
+    /// To write, or to read back after a write.
+    Apply,
+}
+
+/// What one request gives a resource or lookup.
+pub struct Context<P> {
+    /// The configured provider.
+    pub provider: Arc<P>,
+    /// Why the engine calls.
+    pub purpose: Purpose,
+    /// Whether the prior state came from an import, so that we wrote none of it.
+    pub is_unclaimed: bool,
+    /// Fires when Terraform asks the provider to stop.
+    pub cancellation: CancellationToken,
+    pub(crate) deadline: Instant,
+    pub(crate) diagnostics: Mutex<Diagnostics>,
+    pub(crate) notes: Mutex<serde_json::Map<String, serde_json::Value>>,
+}
+
+impl<P> Context<P> {
+    /// How much of the operation's time limit is left.
+    pub fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    /// Tells the user something without stopping here.
+    pub fn report(&self, diagnostic: Diagnostic) {
+        self.diagnostics
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(diagnostic);
+    }
+
+    /// A note that [`Context::set_note`] kept beside the state.
+    pub fn note<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let notes = self.notes.lock().unwrap_or_else(PoisonError::into_inner);
+        T::deserialize(notes.get(name)?).ok()
+    }
+
+    /// Keeps a note beside the state, where plans do not show it. Never a secret.
+    pub fn set_note(&self, name: &str, note: impl Into<serde_json::Value>) {
+        let mut notes = self.notes.lock().unwrap_or_else(PoisonError::into_inner);
+        notes.insert(name.to_owned(), note.into());
+    }
+
+    pub(crate) fn take_diagnostics(&self) -> Diagnostics {
+        std::mem::take(
+            &mut self
+                .diagnostics
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        )
+    }
+}

@@ -1,0 +1,431 @@
+//! What a declaration says. Validation, planning, reading and the manual all work from this.
+
+use crate::Value;
+
+/// The type of an attribute.
+#[derive(Clone, Debug)]
+pub enum Type {
+    /// A boolean.
+    Bool,
+    /// Any number.
+    Number,
+    /// A whole number.
+    Integer,
+    /// A whole number that names an object: 0 is a value, and a negative number means unset.
+    Id,
+    /// A string.
+    String,
+    /// An ordered collection.
+    List(Box<Type>),
+    /// An unordered collection.
+    Set(Box<Type>),
+    /// A collection with string keys.
+    Map(Box<Type>),
+    /// Named members.
+    Object(&'static Schema),
+}
+
+impl Type {
+    /// The members of an object, or of each object in a collection.
+    pub fn schema(&self) -> Option<&'static Schema> {
+        match self {
+            Self::Object(schema) => Some(schema),
+            Self::List(element) | Self::Set(element) | Self::Map(element) => element.schema(),
+            _ => None,
+        }
+    }
+
+    /// The value that stands for "unset" where null is not wanted.
+    pub(crate) fn zero(&self) -> Value {
+        match self {
+            Self::Bool => false.into(),
+            Self::Number | Self::Integer => 0.into(),
+            Self::Id => (-1).into(),
+            Self::String => "".into(),
+            Self::List(_) | Self::Set(_) => Value::List(Vec::new()),
+            Self::Map(_) => Value::Map(Default::default()),
+            Self::Object(_) => Value::Null,
+        }
+    }
+}
+
+/// The members of a resource, a lookup, a block or an object.
+#[derive(Clone, Debug, Default)]
+pub struct Schema {
+    /// What the thing is, in Markdown.
+    pub description: &'static str,
+    /// Its attributes and blocks, in the order declared.
+    pub members: Vec<Member>,
+}
+
+impl Schema {
+    /// The member with this name.
+    pub fn member(&self, name: &str) -> Option<&Member> {
+        self.members.iter().find(|member| member.name == name)
+    }
+
+    /// An object with one value for each member.
+    pub(crate) fn object(&self, mut value_of: impl FnMut(&Member) -> Value) -> Value {
+        Value::Map(
+            self.members
+                .iter()
+                .map(|m| (m.name.to_owned(), value_of(m)))
+                .collect(),
+        )
+    }
+}
+
+/// Who gives a member its value.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Presence {
+    /// The configuration must.
+    Required,
+    /// The configuration may. Null and the type's zero value both mean unset.
+    Optional,
+    /// The configuration may, or else it has this value.
+    Default(Value),
+    /// The configuration may, or else the server chooses.
+    ServerDefault,
+    /// Only the provider does.
+    Output,
+}
+
+/// What changing an argument does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnChange {
+    /// The object is changed in place.
+    Update,
+    /// The object is changed in place, which may need a restart.
+    Restart,
+    /// The part that the argument's block stands for is removed and added again.
+    Reattach,
+    /// The object is destroyed and created again.
+    Replace,
+    /// Nothing is sent: the argument steers the provider.
+    Nothing,
+}
+
+/// Accepts a text, or says in full sentences what is wrong with it.
+pub type Check = fn(&str) -> Result<(), String>;
+
+/// One attribute or block. The methods are the options of `#[derive(Object)]`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Member {
+    /// Its name in a configuration.
+    pub name: &'static str,
+    /// What it means, in Markdown.
+    pub description: &'static str,
+    /// Its type. A block is an object, or a list or set of objects.
+    pub ty: Type,
+    /// Whether it is written as a block.
+    pub is_block: bool,
+    /// Who gives it its value.
+    pub presence: Presence,
+    /// Whether Terraform is told that the provider may fill it in.
+    pub is_computed: bool,
+    /// What a change does.
+    pub on_change: OnChange,
+    /// Its name on the server.
+    pub key: Option<&'static str>,
+    /// The only values allowed, if there are any.
+    pub one_of: &'static [&'static str],
+    /// Whether upper and lower case mean the same.
+    pub ignores_case: bool,
+    /// The least number allowed.
+    pub at_least: Option<i64>,
+    /// The fewest blocks allowed.
+    pub min_items: usize,
+    /// The most blocks allowed.
+    pub max_items: Option<usize>,
+    /// The siblings that must be unset when this is set.
+    pub conflicts_with: &'static [&'static str],
+    /// The siblings whose change makes the server choose this value anew.
+    pub follows: &'static [&'static str],
+    /// Why the server may store another value, if it is known to.
+    pub overridden: Option<&'static str>,
+    /// What to use instead, if it is deprecated.
+    pub deprecated: Option<&'static str>,
+    /// The environment variable that stands in for it.
+    pub env: Option<&'static str>,
+    /// Whether Terraform hides it.
+    pub is_sensitive: bool,
+    /// Whether it stays out of the plan and the state.
+    pub is_write_only: bool,
+    pub(crate) check: Option<Check>,
+    pub(crate) check_keys: Option<Check>,
+    pub(crate) same: Option<fn(&str, &str) -> bool>,
+    pub(crate) rewritten: Option<fn(&str, &str) -> bool>,
+    pub(crate) is_exact: bool,
+    pub(crate) is_sticky: bool,
+}
+
+impl Member {
+    /// An optional attribute whose change sends nothing.
+    pub fn new(name: &'static str, description: &'static str, ty: Type) -> Self {
+        Self {
+            name,
+            description,
+            ty,
+            is_block: false,
+            presence: Presence::Optional,
+            is_computed: true,
+            on_change: OnChange::Nothing,
+            key: None,
+            one_of: &[],
+            ignores_case: false,
+            at_least: None,
+            min_items: 0,
+            max_items: None,
+            conflicts_with: &[],
+            follows: &[],
+            overridden: None,
+            deprecated: None,
+            env: None,
+            is_sensitive: false,
+            is_write_only: false,
+            check: None,
+            check_keys: None,
+            same: None,
+            rewritten: None,
+            is_exact: false,
+            is_sticky: false,
+        }
+    }
+
+    /// Whether `value` means that the argument is not set.
+    pub fn is_unset(&self, value: &Value) -> bool {
+        match (value, &self.presence) {
+            (Value::Null, _) => true,
+            (Value::Number(number), _) if matches!(self.ty, Type::Id) => number.as_f64() < 0.0,
+            (Value::String(text), _) => text.is_empty(),
+            (Value::Map(_), _) if matches!(self.ty, Type::Object(_)) => false,
+            (_, Presence::Optional) | (Value::Number(_), Presence::ServerDefault) => {
+                value.is_zero()
+            }
+            _ => false,
+        }
+    }
+
+    /// The members of a block.
+    pub fn block_schema(&self) -> Option<&'static Schema> {
+        self.ty.schema().filter(|_| self.is_block)
+    }
+
+    /// What the state holds when there is no value.
+    pub(crate) fn blank(&self) -> Value {
+        match &self.presence {
+            Presence::Default(default) => default.clone(),
+            _ if self.is_write_only || (!self.is_computed && !self.is_block) => Value::Null,
+            _ => self.ty.zero(),
+        }
+    }
+
+    /// Makes it a block.
+    pub fn block(self) -> Self {
+        Self {
+            is_block: true,
+            is_computed: false,
+            ..self
+        }
+    }
+
+    /// Makes it an output.
+    pub fn output(self) -> Self {
+        Self {
+            presence: Presence::Output,
+            ..self
+        }
+    }
+
+    /// The configuration must set it.
+    pub fn required(self) -> Self {
+        let min_items = usize::from(self.is_block);
+        Self {
+            presence: Presence::Required,
+            is_computed: false,
+            min_items,
+            ..self
+        }
+    }
+
+    /// Its value when it is not set.
+    pub fn default(self, value: impl Into<Value>) -> Self {
+        Self {
+            presence: Presence::Default(value.into()),
+            ..self
+        }
+    }
+
+    /// The server chooses a value when it is not set.
+    pub fn server_default(self) -> Self {
+        Self {
+            presence: Presence::ServerDefault,
+            ..self
+        }
+    }
+
+    /// It stays null when it is not set.
+    pub fn uncomputed(self) -> Self {
+        Self {
+            is_computed: false,
+            ..self
+        }
+    }
+
+    /// Makes a list unordered.
+    pub fn set(self) -> Self {
+        match self.ty {
+            Type::List(element) => Self {
+                ty: Type::Set(element),
+                ..self
+            },
+            _ => self,
+        }
+    }
+
+    /// What a change does.
+    pub fn on_change(self, on_change: OnChange) -> Self {
+        Self { on_change, ..self }
+    }
+
+    /// Its name on the server.
+    pub fn key(self, key: &'static str) -> Self {
+        Self {
+            key: Some(key),
+            ..self
+        }
+    }
+
+    /// The only values allowed.
+    pub fn one_of(self, one_of: &'static [&'static str]) -> Self {
+        Self { one_of, ..self }
+    }
+
+    /// Upper and lower case mean the same.
+    pub fn ignore_case(self) -> Self {
+        Self {
+            ignores_case: true,
+            ..self
+        }
+    }
+
+    /// The least number allowed.
+    pub fn at_least(self, least: i64) -> Self {
+        Self {
+            at_least: Some(least),
+            ..self
+        }
+    }
+
+    /// The most blocks allowed.
+    pub fn max_items(self, most: usize) -> Self {
+        Self {
+            max_items: Some(most),
+            ..self
+        }
+    }
+
+    /// The siblings that must be unset when this is set.
+    pub fn conflicts_with(self, conflicts_with: &'static [&'static str]) -> Self {
+        Self {
+            conflicts_with,
+            ..self
+        }
+    }
+
+    /// The siblings whose change makes the server choose this value anew.
+    pub fn follows(self, follows: &'static [&'static str]) -> Self {
+        Self { follows, ..self }
+    }
+
+    /// The server may store another value, for this reason. That is a warning, and never drift.
+    pub fn overridden(self, reason: &'static str) -> Self {
+        Self {
+            overridden: Some(reason),
+            ..self
+        }
+    }
+
+    /// Says, given a map's key and a value, whether the server stores it in another form by design.
+    pub fn rewritten(self, rewritten: fn(&str, &str) -> bool) -> Self {
+        Self {
+            rewritten: Some(rewritten),
+            ..self
+        }
+    }
+
+    /// Says what to use instead. Import leaves it unset.
+    pub fn deprecated(self, advice: &'static str) -> Self {
+        Self {
+            deprecated: Some(advice),
+            ..self
+        }
+    }
+
+    /// The environment variable that stands in for it, for the manual.
+    pub fn env(self, variable: &'static str) -> Self {
+        Self {
+            env: Some(variable),
+            ..self
+        }
+    }
+
+    /// Terraform hides it, messages never quote it, and import leaves it unset.
+    pub fn sensitive(self) -> Self {
+        Self {
+            is_sensitive: true,
+            ..self
+        }
+    }
+
+    /// It reaches `create` and `update`, and never the plan or the state.
+    pub fn write_only(self) -> Self {
+        Self {
+            is_write_only: true,
+            is_sensitive: true,
+            is_computed: false,
+            ..self
+        }
+    }
+
+    /// Checks the string, or each string in the collection.
+    pub fn check(self, check: Check) -> Self {
+        Self {
+            check: Some(check),
+            ..self
+        }
+    }
+
+    /// Checks each key of the map.
+    pub fn check_keys(self, check: Check) -> Self {
+        Self {
+            check_keys: Some(check),
+            ..self
+        }
+    }
+
+    /// Says whether two different strings mean the same.
+    pub fn same(self, same: fn(&str, &str) -> bool) -> Self {
+        Self {
+            same: Some(same),
+            ..self
+        }
+    }
+
+    /// Whatever `read` returns here counts, also where the configuration set nothing.
+    pub fn exact(self) -> Self {
+        Self {
+            is_exact: true,
+            ..self
+        }
+    }
+
+    /// Leaving it unset after an import is no change.
+    pub fn sticky(self) -> Self {
+        Self {
+            is_sticky: true,
+            ..self
+        }
+    }
+}
