@@ -1,0 +1,97 @@
+//! Work that happens later.
+//!
+//! Nothing runs in the background. Each call first does the work that has come due, in order and
+//! at its own time, which no client can tell from a server that did it punctually.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use super::Cloud;
+use crate::DriverAction;
+
+type Job = Box<dyn FnOnce(&mut Cloud) + Send>;
+
+pub struct Clock {
+    started: Instant,
+    skipped: Duration,
+    /// The time of the call or job in progress, since the start.
+    present: Duration,
+    jobs: BTreeMap<(Duration, u64), Job>,
+    sequence: u64,
+}
+
+impl Clock {
+    pub fn new() -> Self {
+        Self {
+            started: Instant::now(),
+            skipped: Duration::ZERO,
+            present: Duration::ZERO,
+            jobs: BTreeMap::new(),
+            sequence: 0,
+        }
+    }
+}
+
+/// Seconds since the epoch, for timestamps.
+pub fn now() -> u64 {
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |time| time.as_secs())
+}
+
+impl Cloud {
+    pub fn after(&mut self, delay: Duration, job: impl FnOnce(&mut Self) + Send + 'static) {
+        let clock = &mut self.clock;
+        clock.sequence += 1;
+        // Never at the present instant, so that a job which repeats itself lets the clock catch up.
+        let due = clock
+            .present
+            .saturating_add(delay.max(Duration::from_micros(50)));
+        clock.jobs.insert((due, clock.sequence), Box::new(job));
+    }
+
+    /// Runs a job after the usual delay of a transient state.
+    pub fn later(&mut self, job: impl FnOnce(&mut Self) + Send + 'static) {
+        self.after(self.options.delay, job);
+    }
+
+    /// Starts a driver action, and later tells `done` whether it worked.
+    pub fn drive(
+        &mut self,
+        action: DriverAction,
+        done: impl FnOnce(&mut Self, bool) + Send + 'static,
+    ) {
+        let delay = self
+            .options
+            .delays
+            .get(&action)
+            .copied()
+            .unwrap_or(self.options.delay);
+        let works = !self.options.failing.contains(&action);
+        self.after(delay, move |cloud| done(cloud, works));
+    }
+
+    pub fn skip(&mut self, time: Duration) {
+        self.clock.skipped = self.clock.skipped.saturating_add(time);
+        self.catch_up();
+    }
+
+    pub fn catch_up(&mut self) {
+        let target = self
+            .clock
+            .started
+            .elapsed()
+            .saturating_add(self.clock.skipped);
+        while let Some(next) = self
+            .clock
+            .jobs
+            .first_entry()
+            .filter(|next| next.key().0 <= target)
+        {
+            let ((due, _), job) = next.remove_entry();
+            self.clock.present = due;
+            job(self);
+        }
+        self.clock.present = target;
+    }
+}

@@ -1,0 +1,146 @@
+//! What can be chosen about a sandbox.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+/// How to start a [`Sandbox`](crate::Sandbox).
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The loopback port of the XML-RPC API; 0 picks a free one.
+    pub port: u16,
+    /// The loopback port of OneFlow; 0 picks a free one.
+    pub flow_port: u16,
+    /// The only path on which the XML-RPC API answers.
+    pub rpc_path: String,
+    /// The release to imitate.
+    pub version: Version,
+    /// How long each transient state lasts.
+    pub delay: Duration,
+    /// Exceptions to `delay`.
+    pub delays: BTreeMap<DriverAction, Duration>,
+    /// The driver actions that fail.
+    pub failing: BTreeSet<DriverAction>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            port: 0,
+            flow_port: 0,
+            rpc_path: "/RPC2".into(),
+            version: Version::default(),
+            delay: Duration::from_millis(10),
+            delays: BTreeMap::new(),
+            failing: BTreeSet::new(),
+        }
+    }
+}
+
+/// A name that is not one of the choices.
+#[derive(Debug, thiserror::Error)]
+#[error("unknown name {name:?}; choose from {choices}")]
+pub struct UnknownName {
+    name: String,
+    choices: String,
+}
+
+macro_rules! named {
+    ($(#[$meta:meta])* $type:ident { $($(#[$variant_meta:meta])* $variant:ident = $name:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum $type {
+            $($(#[$variant_meta])* $variant,)*
+        }
+
+        impl $type {
+            /// Every choice.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The name that [`FromStr`] accepts.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(self.name())
+            }
+        }
+
+        impl FromStr for $type {
+            type Err = UnknownName;
+
+            fn from_str(name: &str) -> Result<Self, UnknownName> {
+                Self::ALL.iter().copied().find(|choice| choice.name() == name).ok_or_else(|| {
+                    UnknownName { name: name.into(), choices: [$($name),*].join(", ") }
+                })
+            }
+        }
+    };
+}
+
+named! {
+    /// A release of OpenNebula.
+    #[derive(Default)]
+    Version {
+        /// OpenNebula 6.10.
+        V6_10 = "6.10",
+        /// OpenNebula 7.4.
+        #[default]
+        V7_4 = "7.4",
+    }
+}
+
+named! {
+    /// Work that OpenNebula does after it has answered a call. Each can be slowed or made to fail.
+    DriverAction {
+        /// The scheduler's placement of a pending VM. While it fails, VMs stay pending.
+        Schedule = "schedule",
+        /// Copying a VM's disks to its host.
+        Prolog = "prolog",
+        /// Booting a VM, also when it is resumed.
+        Deploy = "deploy",
+        /// A graceful poweroff, undeploy or terminate.
+        Shutdown = "shutdown",
+        /// A hard poweroff, undeploy or terminate.
+        Cancel = "cancel",
+        /// Saving a VM's memory, to suspend or stop it.
+        Save = "save",
+        /// Moving a VM to another host.
+        Migrate = "migrate",
+        /// Removing a VM's disks from its host.
+        Epilog = "epilog",
+        /// Attaching a disk.
+        AttachDisk = "attach-disk",
+        /// Detaching a disk.
+        DetachDisk = "detach-disk",
+        /// Growing a disk.
+        ResizeDisk = "resize-disk",
+        /// Attaching a NIC.
+        AttachNic = "attach-nic",
+        /// Detaching a NIC.
+        DetachNic = "detach-nic",
+        /// Changing a NIC of a running VM.
+        UpdateNic = "update-nic",
+        /// Changing the CPU or memory of a running VM.
+        Resize = "resize",
+        /// Rewriting the context of a running VM.
+        UpdateConf = "update-conf",
+        /// Taking, reverting or deleting a snapshot of a VM, a disk or an image.
+        Snapshot = "snapshot",
+        /// Creating, copying or cloning an image.
+        CreateImage = "create-image",
+        /// Deleting an image.
+        DeleteImage = "delete-image",
+        /// Creating a network.
+        CreateNetwork = "create-network",
+        /// Deleting a network.
+        DeleteNetwork = "delete-network",
+    }
+}

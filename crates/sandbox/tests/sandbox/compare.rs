@@ -1,0 +1,144 @@
+//! Compares a reply with the recorded one, apart from what differs between two runs of a real server.
+
+use std::collections::BTreeMap;
+
+use roxmltree::{Document, Node};
+use serde_json::Value;
+
+/// Ends of paths where only the presence of a value is compared: times, random values, ciphertext.
+const VOLATILE: &[&str] = &[
+    "/REGTIME",
+    "/MODTIME",
+    "/STIME",
+    "/ETIME",
+    "/PSTIME",
+    "/PETIME",
+    "/RSTIME",
+    "/RETIME",
+    "/ESTIME",
+    "/EETIME",
+    "/LOCK/TIME",
+    "/SNAPSHOT/TIME",
+    "/SNAPSHOT/DATE",
+    "/REQ_ID",
+    "/REQUEST_ID",
+    "/OS/UUID",
+    "/TOKEN_PASSWORD",
+];
+
+/// Elements that depend on when the monitor last ran.
+const MONITORED: &[&str] = &["MONITORING", "LAST_POLL"];
+
+/// The differences in result, error code and elements.
+pub fn replies(recorded: &Value, actual: &Value) -> Vec<String> {
+    let agree = match (&recorded[0], &recorded[1], &actual[1]) {
+        (Value::Bool(true), Value::String(recorded), Value::String(xml))
+            if actual[0] == true && recorded.starts_with('<') =>
+        {
+            return documents(recorded, xml);
+        }
+        (Value::Bool(true), ..) => recorded == actual,
+        (Value::Bool(false), ..) => [0, 2, 3].iter().all(|&item| recorded[item] == actual[item]),
+        _ => recorded["fault"] == actual["fault"],
+    };
+    if agree {
+        Vec::new()
+    } else {
+        vec![format!(
+            "recorded {:.300}, got {:.300}",
+            recorded.to_string(),
+            actual.to_string()
+        )]
+    }
+}
+
+/// The difference in the wording of a refusal, numbers aside.
+pub fn wording(recorded: &Value, actual: &Value) -> Option<String> {
+    let words = |reply: &Value| {
+        let text = reply[1].as_str().filter(|_| reply[0] == false)?;
+        Some(
+            text.split(" at line ")
+                .next()?
+                .replace(|c: char| c.is_ascii_digit(), ""),
+        )
+    };
+    (words(recorded)? != words(actual)?)
+        .then(|| format!("recorded {}, got {}", recorded[1], actual[1]))
+}
+
+fn documents(recorded: &str, actual: &str) -> Vec<String> {
+    let (recorded, actual) = (leaves(recorded), leaves(actual));
+    let (left, right): (BTreeMap<_, _>, BTreeMap<_, _>) = (
+        recorded.iter().cloned().collect(),
+        actual.iter().cloned().collect(),
+    );
+    let mut differences: Vec<_> = (left
+        .keys()
+        .chain(right.keys().filter(|path| !left.contains_key(*path))))
+    .filter(|path| left.get(*path) != right.get(*path))
+    .map(|path| {
+        format!(
+            "{path}: recorded {:?}, got {:?}",
+            left.get(path),
+            right.get(path)
+        )
+    })
+    .collect();
+    if differences.is_empty() {
+        let misplaced = recorded
+            .iter()
+            .zip(&actual)
+            .find(|(left, right)| left != right);
+        differences.extend(
+            misplaced.map(|(left, right)| format!("order: recorded {}, got {}", left.0, right.0)),
+        );
+    }
+    differences
+}
+
+fn leaves(xml: &str) -> Vec<(String, String)> {
+    let document = Document::parse(xml).unwrap();
+    let mut leaves = Vec::new();
+    let root = document.root_element();
+    collect(root, root.tag_name().name(), &mut leaves);
+    leaves
+}
+
+fn collect(node: Node, path: &str, leaves: &mut Vec<(String, String)>) {
+    if node.first_element_child().is_none() {
+        return leaves.push((
+            path.into(),
+            stable(path, node.text().unwrap_or_default()).into(),
+        ));
+    }
+    let mut seen = BTreeMap::new();
+    for child in node.children().filter(Node::is_element) {
+        let name = child.tag_name().name();
+        let count = seen
+            .entry(name)
+            .and_modify(|count| *count += 1)
+            .or_insert(0);
+        if !MONITORED.contains(&name) {
+            let index = if *count == 0 {
+                String::new()
+            } else {
+                format!("[{count}]")
+            };
+            collect(child, &format!("{path}/{name}{index}"), leaves);
+        }
+    }
+}
+
+fn stable<'a>(path: &str, text: &'a str) -> &'a str {
+    let path = path.replace(|c: char| c.is_ascii_digit() || c == '[' || c == ']', "");
+    if VOLATILE.iter().any(|end| path.ends_with(end)) && !["", "0", "-1"].contains(&text) {
+        "(set)"
+    } else if path.ends_with("/CONTEXT/PASSWORD") && text.ends_with('=') {
+        "(encrypted)"
+    } else if path.ends_with("/ERROR") || path.ends_with("/SCHED_MESSAGE") {
+        // These begin with the date.
+        text.split_once(": ").map_or(text, |(_, message)| message)
+    } else {
+        text
+    }
+}

@@ -1,0 +1,6 @@
+//! The sandbox, tested over its sockets.
+#![cfg(test)]
+
+mod client;
+mod compare;
+mod replay;

@@ -1,0 +1,75 @@
+//! Replays what was recorded from real servers, and prints every disagreement.
+//!
+//! The sandbox's clock is moved by hand, so the outcome does not depend on the machine's speed.
+
+use std::time::Duration;
+
+use opennebula_sandbox::{Options, Sandbox, Version};
+use serde_json::Value;
+
+use crate::{client, compare};
+
+const DELAY: Duration = Duration::from_secs(3600);
+/// On the recorded server, a driver action lasted for about this many calls.
+const CALLS_PER_DELAY: u32 = 8;
+const MAX_POLLS: u32 = 400;
+
+/// Replays a recording on a fresh cloud, and fails if under 98% of the replies agree.
+pub fn replay(name: &str, version: Version) {
+    let sandbox = Sandbox::start(Options {
+        delay: DELAY,
+        version,
+        ..Options::default()
+    })
+    .unwrap();
+    let path = format!(
+        "{}/tests/recordings/{name}.jsonl",
+        env!("CARGO_MANIFEST_DIR")
+    );
+    let (mut total, mut agreed) = (0, 0);
+    for (index, line) in std::fs::read_to_string(path).unwrap().lines().enumerate() {
+        let step: Value = serde_json::from_str(line).unwrap();
+        let Some(method) = step["call"].as_str() else {
+            continue;
+        };
+        let reply = perform(&sandbox, method, &step);
+        let differences = compare::replies(&step["reply"], &reply);
+        total += 1;
+        agreed += usize::from(differences.is_empty());
+        let wording =
+            compare::wording(&step["reply"], &reply).map(|text| format!("(wording only) {text}"));
+        for difference in differences.iter().take(12).chain(&wording) {
+            println!("{name}:{} {method}: {difference}", index + 1);
+        }
+    }
+    println!("{name}: {agreed} of {total} replies agree");
+    assert!(total > 0 && agreed * 100 >= total * 98);
+}
+
+fn perform(sandbox: &Sandbox, method: &str, step: &Value) -> Value {
+    let session = step["session"].as_str().unwrap_or(client::ADMIN);
+    let mut reply = Value::Null;
+    for _ in 0..MAX_POLLS {
+        sandbox.advance(DELAY / CALLS_PER_DELAY);
+        reply = client::call(sandbox, session, method, &step["params"]);
+        if has_settled(step, &reply) {
+            break;
+        }
+    }
+    reply
+}
+
+fn has_settled(step: &Value, reply: &Value) -> bool {
+    if let Some(conditions) = step["until"].as_object() {
+        let holds =
+            |xml, path, value: &Value| client::texts(xml, path).iter().any(|text| value == text);
+        let xml = reply[1].as_str().filter(|_| reply[0] == true);
+        return xml.is_some_and(|xml| {
+            conditions
+                .iter()
+                .all(|(path, value)| holds(xml, path, value))
+        });
+    }
+    let awaits_error = step.get("until_error").is_some() || step["reply"][2] == 1024;
+    !awaits_error || reply[0] == false
+}
