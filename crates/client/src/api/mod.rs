@@ -1,0 +1,14 @@
+//! oned's calls that change things, one file for each kind of object.
+//!
+//! A call is one line: `self.write("one.vm.detach", (id, disk)).await`. Use `write_idempotent`
+//! only where a repeat has the same effect and also succeeds.
+
+mod common;
+mod image;
+mod network;
+mod security_group;
+mod template;
+mod vm;
+
+pub use common::UpdateMode;
+pub use vm::{Recovery, VmAction};

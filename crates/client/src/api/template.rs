@@ -1,0 +1,44 @@
+//! Calls on VM templates.
+
+use crate::{Client, Result, Template, Vector, VmId, VmTemplateId};
+
+impl Client {
+    /// Creates a template.
+    pub async fn template_allocate(&self, template: &Template) -> Result<VmTemplateId> {
+        self.write("one.template.allocate", template).await
+    }
+
+    /// Copies a template, but not its images.
+    pub async fn template_clone(&self, id: VmTemplateId, name: &str) -> Result<VmTemplateId> {
+        let with_images = false;
+        self.write("one.template.clone", (id, name, with_images))
+            .await
+    }
+
+    /// Creates a VM from a template. The server chooses a name if `name` is empty.
+    ///
+    /// Each name in `extra` replaces all of the template's attributes of that name, and one that
+    /// was [cleared](Template::clear) removes them. `persistent` first copies the template and its
+    /// images, as objects of their own.
+    pub async fn template_instantiate(
+        &self,
+        id: VmTemplateId,
+        name: &str,
+        hold: bool,
+        extra: &Template,
+        persistent: bool,
+    ) -> Result<VmId> {
+        // Only the text syntax can say `DISK=[]`.
+        let needs_text = extra.is_empty() || extra.all_vectors().any(Vector::is_empty);
+        let extra = if needs_text {
+            extra.to_text()?
+        } else {
+            extra.to_xml()?
+        };
+        self.write(
+            "one.template.instantiate",
+            (id, name, hold, extra, persistent),
+        )
+        .await
+    }
+}

@@ -1,0 +1,254 @@
+//! One HTTP exchange with oned or OneFlow, and whether a failed one can have reached the server.
+
+use std::{
+    error::Error as _,
+    net::IpAddr,
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use reqwest::{Certificate, Identity, RequestBuilder, Url, header::LOCATION, redirect};
+
+use crate::{Error, Result, Settings, call::Setback};
+
+/// The largest reply that is read. A pool of 10,000 VMs has about 100 MiB.
+const MAX_REPLY_BYTES: usize = 512 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A server, and the means to reach it.
+pub(crate) struct Endpoint {
+    pub(crate) url: Url,
+    pub(crate) http: reqwest::Client,
+    answered: AtomicBool,
+}
+
+/// A complete reply.
+pub(crate) struct Reply {
+    pub(crate) status: u16,
+    pub(crate) body: String,
+}
+
+impl Endpoint {
+    /// Prepares to reach `address`, the value of `setting`, at `default_path` if it has no path.
+    pub(crate) fn new(
+        setting: &str,
+        address: &str,
+        default_path: &str,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let url = Url::parse(address.trim())
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url = url.ok_or_else(|| {
+            Error::Invalid(format!(
+                "`{setting}` must be an address that starts with http:// or https://"
+            ))
+        })?;
+        let path = url.path().trim_end_matches('/').to_owned();
+        url.set_path(if path.is_empty() { default_path } else { &path });
+        Ok(Self {
+            http: connector(&url, settings)?,
+            url,
+            answered: AtomicBool::new(false),
+        })
+    }
+
+    /// The address, fit for a message.
+    pub(crate) fn name(&self) -> String {
+        printable(self.url.as_str())
+    }
+
+    /// Whether the server has ever answered, which tells an outage from a wrong address.
+    pub(crate) fn has_answered(&self) -> bool {
+        self.answered.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn unreachable(&self, reason: String) -> Error {
+        Error::Unreachable {
+            endpoint: self.name(),
+            reason,
+        }
+    }
+
+    /// Sends a request once.
+    pub(crate) async fn exchange(&self, request: RequestBuilder) -> Result<Reply, Setback> {
+        let mut response = request.send().await.map_err(|error| self.setback(error))?;
+        let status = response.status();
+        if status.is_redirection() {
+            let target = response
+                .headers()
+                .get(LOCATION)
+                .and_then(|target| target.to_str().ok());
+            let target = target.and_then(|target| self.url.join(target).ok());
+            let target = printable(target.as_ref().map_or("", Url::as_str));
+            return Err(Setback::Final(self.unreachable(format!(
+                "it redirects to {target}, and credentials never follow a redirect; \
+                 if that is the API's address, configure it instead"
+            ))));
+        }
+        // A gateway says these whether or not it passed the request on.
+        if matches!(status.as_u16(), 502..=504) {
+            return Err(Setback::Lost(format!("HTTP {status}")));
+        }
+        if status.as_u16() == 429 {
+            return Err(Setback::NotDelivered(format!("HTTP {status}")));
+        }
+        let too_large =
+            || Setback::Garbled(format!("it is larger than {} MiB", MAX_REPLY_BYTES >> 20));
+        let announced = response.content_length().unwrap_or(0);
+        if announced > MAX_REPLY_BYTES as u64 {
+            return Err(too_large());
+        }
+        let mut body = Vec::with_capacity(announced as usize);
+        while let Some(chunk) = response
+            .chunk()
+            .await
+            .map_err(|error| self.setback(error))?
+        {
+            if body.len() + chunk.len() > MAX_REPLY_BYTES {
+                return Err(too_large());
+            }
+            body.extend_from_slice(&chunk);
+        }
+        self.answered.store(true, Ordering::Relaxed);
+        let body = String::from_utf8(body)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+        Ok(Reply {
+            status: status.as_u16(),
+            body,
+        })
+    }
+
+    fn setback(&self, error: reqwest::Error) -> Setback {
+        let error = error.without_url();
+        let causes = std::iter::successors(error.source(), |cause| (*cause).source());
+        let reason = causes
+            .last()
+            .map_or_else(|| error.to_string(), ToString::to_string);
+        if let Some(advice) = tls_advice(&reason) {
+            Setback::Final(self.unreachable(format!("{reason}; {advice}")))
+        } else if error.is_connect() {
+            Setback::NotDelivered(if error.is_timeout() {
+                "connecting timed out".into()
+            } else {
+                reason
+            })
+        } else {
+            Setback::Lost(reason)
+        }
+    }
+}
+
+/// What to do about a TLS failure that no retry would mend.
+fn tls_advice(reason: &str) -> Option<&'static str> {
+    if reason.contains("invalid peer certificate") {
+        Some(
+            "give the CA file that the server's certificate was signed with, and use a name that it lists",
+        )
+    } else if reason.contains("fatal alert")
+        && (reason.contains("Certificate") || reason.contains("UnknownCA"))
+    {
+        Some("the server wants a client certificate that it trusts")
+    } else if reason.contains("InvalidContentType") {
+        Some("the server does not speak TLS on this port")
+    } else {
+        None
+    }
+}
+
+/// An address without the parts that can hold a secret.
+pub(crate) fn printable(address: &str) -> String {
+    match Url::parse(address) {
+        Ok(url) if url.has_host() => {
+            format!("{}{}", url.origin().ascii_serialization(), url.path())
+        }
+        _ => "an invalid address".to_owned(),
+    }
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
+}
+
+fn connector(url: &Url, settings: &Settings) -> Result<reqwest::Client> {
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("opennebula-client/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .read_timeout(settings.reply_timeout);
+    if is_loopback(url) {
+        builder = builder.no_proxy();
+    }
+    builder = if url.scheme() == "https" {
+        // A proxy is in front, where reuse saves handshakes. It must not be the first to hang up.
+        with_tls(builder, settings)?.pool_idle_timeout(Duration::from_secs(2))
+    } else {
+        // An idle connection would take one of oned's 15 places. The system's roots are slow to load.
+        builder.pool_max_idle_per_host(0).tls_certs_only([])
+    };
+    builder.build().map_err(|error| {
+        let reason = error
+            .source()
+            .map_or_else(|| error.to_string(), ToString::to_string);
+        Error::Invalid(format!("the TLS settings cannot be used: {reason}"))
+    })
+}
+
+fn with_tls(
+    mut builder: reqwest::ClientBuilder,
+    settings: &Settings,
+) -> Result<reqwest::ClientBuilder> {
+    if settings.insecure {
+        builder = builder.tls_danger_accept_invalid_certs(true);
+    } else if let Some(path) = &settings.ca_file {
+        let roots = Certificate::from_pem_bundle(&read_pem("CA file", path)?).unwrap_or_default();
+        if roots.is_empty() {
+            return Err(Error::Invalid(format!(
+                "the CA file {} holds no PEM certificate",
+                path.display()
+            )));
+        }
+        builder = builder.tls_certs_only(roots);
+    }
+    match (&settings.client_certificate, &settings.client_key) {
+        (None, None) => Ok(builder),
+        (None, Some(_)) => Err(Error::Invalid(
+            "a client key needs its client certificate".to_owned(),
+        )),
+        (Some(certificate), key) => {
+            let mut pem = read_pem("client certificate", certificate)?;
+            if let Some(key) = key {
+                pem.extend(read_pem("client key", key)?);
+            }
+            let identity = Identity::from_pem(&pem).map_err(|_| {
+                Error::Invalid(
+                    "the client certificate and its key must be in PEM, and the key not encrypted"
+                        .to_owned(),
+                )
+            })?;
+            Ok(builder.identity(identity))
+        }
+    }
+}
+
+fn read_pem(what: &str, path: &Path) -> Result<Vec<u8>> {
+    let pem = std::fs::read(path).map_err(|error| {
+        // People paste the key itself where its path belongs.
+        let path = path.to_string_lossy();
+        Error::Invalid(if path.contains("-----") {
+            format!("the {what} must be given as the path of a file, not as its content")
+        } else {
+            format!("cannot read the {what} {path}: {error}")
+        })
+    })?;
+    Ok([
+        pem.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&pem),
+        b"\n",
+    ]
+    .concat())
+}

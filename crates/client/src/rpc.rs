@@ -1,0 +1,231 @@
+//! XML-RPC as oned speaks it: parameters out, `[success, value, code]` back.
+
+use quick_xml::escape::partial_escape;
+
+use crate::{Element, Error, Id, Result, Template, Vector, template::check_characters};
+
+/// One parameter of a call, or a tuple or array of them.
+pub(crate) trait Params {
+    /// Appends the `<param>` elements.
+    fn encode(&self, xml: &mut String) -> Result<()>;
+}
+
+fn push_param(xml: &mut String, tag: &str, text: &str) -> Result<()> {
+    xml.extend([
+        "<param><value><",
+        tag,
+        ">",
+        text,
+        "</",
+        tag,
+        "></value></param>",
+    ]);
+    Ok(())
+}
+
+impl Params for str {
+    fn encode(&self, xml: &mut String) -> Result<()> {
+        check_characters(self).map_err(Error::Invalid)?;
+        push_param(xml, "string", &partial_escape(self))
+    }
+}
+
+impl Params for String {
+    fn encode(&self, xml: &mut String) -> Result<()> {
+        self.as_str().encode(xml)
+    }
+}
+
+impl Params for bool {
+    fn encode(&self, xml: &mut String) -> Result<()> {
+        push_param(xml, "boolean", if *self { "1" } else { "0" })
+    }
+}
+
+impl Params for i32 {
+    fn encode(&self, xml: &mut String) -> Result<()> {
+        push_param(xml, "i4", &self.to_string())
+    }
+}
+
+impl Params for u32 {
+    fn encode(&self, xml: &mut String) -> Result<()> {
+        let too_large = |_| Error::Invalid(format!("{self} is too large for OpenNebula"));
+        i32::try_from(*self).map_err(too_large)?.encode(xml)
+    }
+}
+
+impl<K> Params for Id<K> {
+    fn encode(&self, xml: &mut String) -> Result<()> {
+        self.get().encode(xml)
+    }
+}
+
+/// To oned, -1 means none, unchanged or the default.
+impl<T: Params + Copy + Into<u32>> Params for Option<T> {
+    fn encode(&self, xml: &mut String) -> Result<()> {
+        match self {
+            Some(id) => id.encode(xml),
+            None => (-1).encode(xml),
+        }
+    }
+}
+
+impl Params for Template {
+    fn encode(&self, xml: &mut String) -> Result<()> {
+        self.to_xml()?.encode(xml)
+    }
+}
+
+/// A template that holds only this vector.
+impl Params for Vector {
+    fn encode(&self, xml: &mut String) -> Result<()> {
+        Template::from(self.clone()).encode(xml)
+    }
+}
+
+/// One parameter that is an XML-RPC array of IDs.
+impl<K> Params for [Id<K>] {
+    fn encode(&self, xml: &mut String) -> Result<()> {
+        let values: String = self
+            .iter()
+            .map(|id| format!("<value><i4>{id}</i4></value>"))
+            .collect();
+        push_param(xml, "array", &format!("<data>{values}</data>"))
+    }
+}
+
+impl<const N: usize> Params for [i32; N] {
+    fn encode(&self, xml: &mut String) -> Result<()> {
+        self.iter().try_for_each(|number| number.encode(xml))
+    }
+}
+
+impl<T: Params + ?Sized> Params for &T {
+    fn encode(&self, xml: &mut String) -> Result<()> {
+        (**self).encode(xml)
+    }
+}
+
+impl Params for () {
+    fn encode(&self, _: &mut String) -> Result<()> {
+        Ok(())
+    }
+}
+
+macro_rules! tuples {
+    ($(($($type:ident $place:tt),*))*) => {$(
+        impl<$($type: Params),*> Params for ($($type,)*) {
+            fn encode(&self, xml: &mut String) -> Result<()> {
+                $(self.$place.encode(xml)?;)*
+                Ok(())
+            }
+        }
+    )*};
+}
+
+tuples! {
+    (A 0)
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+}
+
+/// What a successful call answers with.
+pub(crate) trait Answer: Sized {
+    /// Reads the text of the value, or says what is wrong with it.
+    fn decode(value: String) -> Result<Self, String>;
+}
+
+impl Answer for () {
+    fn decode(_: String) -> Result<Self, String> {
+        Ok(())
+    }
+}
+
+impl Answer for String {
+    fn decode(value: String) -> Result<Self, String> {
+        Ok(value)
+    }
+}
+
+impl Answer for u32 {
+    fn decode(value: String) -> Result<Self, String> {
+        value
+            .trim()
+            .parse()
+            .map_err(|_| "it holds no ID".to_owned())
+    }
+}
+
+impl<K> Answer for Id<K> {
+    fn decode(value: String) -> Result<Self, String> {
+        u32::decode(value).map(Id::new)
+    }
+}
+
+impl Answer for Element {
+    fn decode(value: String) -> Result<Self, String> {
+        Element::parse(&value)
+    }
+}
+
+/// The body of a call.
+pub(crate) fn request(method: &str, params: impl Params) -> Result<String> {
+    let mut xml =
+        format!("<?xml version=\"1.0\"?><methodCall><methodName>{method}</methodName><params>");
+    params.encode(&mut xml)?;
+    Ok(xml + "</params></methodCall>")
+}
+
+/// The text of a reply's value, whatever its XML-RPC type, or the refusal that it holds.
+pub(crate) fn response(method: &str, body: &str) -> Result<String> {
+    let bad = |reason: &str| Error::bad_reply(method, reason);
+    let root = Element::parse(body).map_err(|reason| bad(&reason))?;
+    if let Some(fault) = root.child("fault/value/struct") {
+        let member = |name| {
+            let member = fault
+                .all("member")
+                .find(|member| member.field("name") == Some(name))?;
+            member.child("value").cloned().map(scalar)
+        };
+        return Err(refusal(method, member("faultCode"), member("faultString")));
+    }
+    let array = root.into_child("params/param/value/array/data");
+    let array = array.ok_or_else(|| bad("it is not an answer from OpenNebula"))?;
+    let mut values = array.into_children().into_iter().map(scalar);
+    match (values.next().as_deref().map(str::trim), values.next()) {
+        (Some("1" | "true"), Some(value)) => Ok(value),
+        (Some("0" | "false"), text) => Err(refusal(method, values.next(), text)),
+        _ => Err(bad("it says neither success nor failure")),
+    }
+}
+
+fn scalar(value: Element) -> String {
+    if value.children().is_empty() {
+        return value.into_text();
+    }
+    value
+        .into_children()
+        .into_iter()
+        .next()
+        .map(Element::into_text)
+        .unwrap_or_default()
+}
+
+fn refusal(method: &str, code: Option<String>, text: Option<String>) -> Error {
+    let text = text.unwrap_or_default();
+    let unprefixed = text
+        .strip_prefix("[one.")
+        .and_then(|rest| rest.split_once(']'));
+    Error::Refused {
+        method: method.to_owned(),
+        code: code.and_then(|code| code.trim().parse().ok()).unwrap_or(0),
+        text: unprefixed
+            .map_or(text.as_str(), |(_, rest)| rest)
+            .trim()
+            .to_owned(),
+    }
+}
