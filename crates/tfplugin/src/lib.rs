@@ -32,6 +32,7 @@ mod object;
 mod plugin;
 mod resource;
 mod schema;
+mod server;
 mod value;
 
 pub use attr::Attr;
@@ -40,6 +41,7 @@ pub use object::Object;
 pub use plugin::{Change, Outcome, Plugin};
 pub use resource::{Context, DataSource, Dialect, Operation, Plan, Provider, Purpose, Resource};
 pub use schema::{Check, Member, OnChange, Presence, Schema, Type};
+pub use server::{is_plugin_process, serve, serve_reattached};
 pub use tfplugin_derive::Object;
 pub use value::{Number, Value};
 

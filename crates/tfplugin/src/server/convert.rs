@@ -1,0 +1,132 @@
+//! Schemas, values and diagnostics as the protocol's messages.
+
+use serde_json::{Value as Json, json};
+
+use super::codec;
+use super::proto::{self, nested_block::Nesting, path::step::To};
+use crate::{
+    Diagnostic, Diagnostics, Member, Path, Presence, Result, Schema, Severity, Step, Type, Value,
+};
+
+pub(super) fn decode(schema: &Schema, encoded: Option<proto::Encoded>) -> Result<Value> {
+    let proto::Encoded { msgpack, json } = encoded.unwrap_or_default();
+    let value = match (msgpack.is_empty(), json.is_empty()) {
+        (false, _) => codec::from_msgpack(schema, &msgpack),
+        (true, false) => codec::from_json(schema, &json),
+        (true, true) => Some(Value::Null),
+    };
+    value.ok_or_else(|| {
+        Diagnostic::error(
+            "Cannot decode a value from Terraform",
+            "It does not fit the provider's schema. If the provider was replaced since the plan \
+             was made, plan again.",
+        )
+    })
+}
+
+pub(super) fn encode(value: &Value) -> Option<proto::Encoded> {
+    Some(proto::Encoded {
+        msgpack: codec::to_msgpack(value),
+        json: Vec::new(),
+    })
+}
+
+pub(super) fn diagnostics(diagnostics: Diagnostics) -> Vec<proto::Diagnostic> {
+    let convert = |diagnostic: Diagnostic| proto::Diagnostic {
+        severity: match diagnostic.severity {
+            Severity::Error => proto::diagnostic::Severity::Error,
+            Severity::Warning => proto::diagnostic::Severity::Warning,
+        }
+        .into(),
+        path: (!diagnostic.path.steps().is_empty()).then(|| path(&diagnostic.path)),
+        summary: diagnostic.summary,
+        detail: diagnostic.detail,
+    };
+    diagnostics.into_iter().map(convert).collect()
+}
+
+pub(super) fn path(path: &Path) -> proto::Path {
+    let convert = |step: &Step| proto::path::Step {
+        to: Some(match step {
+            Step::Attribute(name) => To::Attribute(name.clone()),
+            Step::Index(index) => To::Index(*index as i64),
+            Step::Key(key) => To::Key(key.clone()),
+        }),
+    };
+    proto::Path {
+        steps: path.steps().iter().map(convert).collect(),
+    }
+}
+
+pub(super) fn schema(schema: &Schema) -> proto::Schema {
+    proto::Schema {
+        block: Some(block(schema)),
+    }
+}
+
+fn block(schema: &Schema) -> proto::Block {
+    let mut block = proto::Block {
+        description: schema.description.to_owned(),
+        markup: proto::Markup::Markdown.into(),
+        ..proto::Block::default()
+    };
+    for member in &schema.members {
+        match member.block_schema() {
+            Some(schema) => block.blocks.push(nested_block(member, schema)),
+            None => block.attributes.push(attribute(member)),
+        }
+    }
+    block
+}
+
+fn nested_block(member: &Member, schema: &Schema) -> proto::NestedBlock {
+    let limits = (member.min_items, member.max_items.unwrap_or(0));
+    let (nesting, (min_items, max_items)) = match member.ty {
+        Type::List(_) => (Nesting::List, limits),
+        Type::Set(_) => (Nesting::Set, limits),
+        Type::Map(_) => (Nesting::Map, (0, 0)),
+        // Terraform wants a single block's limits to be equal: 1 if it is required, or else 0.
+        _ => (Nesting::Single, (member.min_items, member.min_items)),
+    };
+    proto::NestedBlock {
+        name: member.name.to_owned(),
+        block: Some(proto::Block {
+            description: member.description.to_owned(),
+            deprecated: member.deprecated.is_some(),
+            ..block(schema)
+        }),
+        nesting: nesting.into(),
+        min_items: min_items as i64,
+        max_items: max_items as i64,
+    }
+}
+
+fn attribute(member: &Member) -> proto::Attribute {
+    proto::Attribute {
+        name: member.name.to_owned(),
+        type_json: type_json(&member.ty).to_string().into_bytes(),
+        description: member.description.to_owned(),
+        markup: proto::Markup::Markdown.into(),
+        required: member.presence == Presence::Required,
+        optional: !matches!(member.presence, Presence::Required | Presence::Output),
+        computed: member.is_computed || member.presence == Presence::Output,
+        sensitive: member.is_sensitive,
+        deprecated: member.deprecated.is_some(),
+        write_only: member.is_write_only,
+    }
+}
+
+fn type_json(ty: &Type) -> Json {
+    match ty {
+        Type::Bool => json!("bool"),
+        Type::Number | Type::Integer | Type::Id => json!("number"),
+        Type::String => json!("string"),
+        Type::List(element) => json!(["list", type_json(element)]),
+        Type::Set(element) => json!(["set", type_json(element)]),
+        Type::Map(element) => json!(["map", type_json(element)]),
+        Type::Object(schema) => {
+            let members = schema.members.iter().map(|m| (m.name, type_json(&m.ty)));
+            json!(["object", members.collect::<Json>()])
+        }
+    }
+}
