@@ -1,0 +1,133 @@
+//! `sandbox`: an in-memory OpenNebula, on its own or for the length of one command.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::{ExitCode, ExitStatus};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use opennebula_sandbox::{DriverAction, Options, Sandbox, Version};
+
+use crate::cli_config::CliConfig;
+
+/// Run an in-memory OpenNebula on loopback, to try the provider or test a module without a cloud
+///
+/// On its own, it prints the variables that point the provider at it and serves until it is
+/// stopped. Given a command, it runs that with those variables and a CLI configuration that
+/// selects this provider, and ends with the command's exit status. Nothing outlasts it.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The port of the XML-RPC API; 0 picks a free one
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    port: u16,
+    /// The port of OneFlow; 0 picks a free one
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    flow_port: u16,
+    /// The release of OpenNebula to imitate: 6.10 or 7.4
+    #[arg(long, value_name = "VERSION", default_value_t)]
+    one_version: Version,
+    /// How long each transient state lasts, such as 2s
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    delay: Option<Duration>,
+    /// How long one driver action takes, such as create-image=30s; may be repeated
+    #[arg(long, value_name = "ACTION=TIME", value_parser = parse_slow)]
+    slow: Vec<(DriverAction, Duration)>,
+    #[arg(long, value_name = "ACTION", help = fail_help())]
+    fail: Vec<DriverAction>,
+    /// The command to run, such as `terraform test`
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+fn fail_help() -> String {
+    let actions: Vec<_> = DriverAction::ALL.iter().map(|a| a.name()).collect();
+    let actions = actions.join(", ");
+    format!("A driver action that fails; may be repeated [actions: {actions}]")
+}
+
+fn parse_slow(text: &str) -> Result<(DriverAction, Duration)> {
+    let (action, time) = (text.split_once('=')).context("write it as in deploy=5s")?;
+    Ok((action.parse()?, humantime::parse_duration(time)?))
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let defaults = Options::default();
+    let sandbox = Sandbox::start(Options {
+        port: arguments.port,
+        flow_port: arguments.flow_port,
+        version: arguments.one_version,
+        delay: arguments.delay.unwrap_or(defaults.delay),
+        delays: arguments.slow.into_iter().collect(),
+        failing: arguments.fail.into_iter().collect(),
+        ..defaults
+    })
+    .context("cannot listen; choose other ports with --port and --flow-port")?;
+    let variables = [
+        ("OPENNEBULA_ENDPOINT", sandbox.endpoint()),
+        ("OPENNEBULA_FLOW_ENDPOINT", sandbox.flow_endpoint()),
+        ("OPENNEBULA_USERNAME", sandbox.username()),
+        ("OPENNEBULA_PASSWORD", sandbox.password()),
+    ];
+    match arguments.command.split_first() {
+        None => serve(&variables),
+        Some((program, arguments)) => {
+            let config = CliConfig::create().context("cannot write a CLI configuration")?;
+            let mut command = tokio::process::Command::new(program);
+            command.args(arguments).envs(variables);
+            command.env("TF_CLI_CONFIG_FILE", config.path());
+            supervise(command)
+        }
+    }
+}
+
+fn serve(variables: &[(&str, &str)]) -> Result<ExitCode> {
+    let mut stdout = io::stdout();
+    for (name, value) in variables {
+        writeln!(stdout, "export {name}={value}")?;
+    }
+    stdout.flush()?;
+    loop {
+        std::thread::park();
+    }
+}
+
+/// Waits for the command. Ctrl-C reaches it too, and it needs the cloud while it winds down.
+#[tokio::main(flavor = "current_thread")]
+async fn supervise(mut command: tokio::process::Command) -> Result<ExitCode> {
+    #[cfg(unix)]
+    let (_interrupts, mut terminations) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        let interrupts = signal(SignalKind::interrupt())?;
+        (interrupts, signal(SignalKind::terminate())?)
+    };
+    #[cfg(windows)]
+    let (_interrupts, mut terminations) = {
+        use tokio::signal::windows::{ctrl_c, ctrl_close};
+        (ctrl_c()?, ctrl_close()?)
+    };
+    let mut child = match command.spawn() {
+        Ok(child) => child,
+        Err(error) => {
+            let program = command.as_std().get_program().display();
+            eprintln!("error: cannot run {program}: {error}");
+            // The statuses that a shell gives.
+            let is_missing = error.kind() == io::ErrorKind::NotFound;
+            return Ok(ExitCode::from(if is_missing { 127 } else { 126 }));
+        }
+    };
+    loop {
+        tokio::select! {
+            status = child.wait() => return Ok(exit_code(status?)),
+            _ = terminations.recv() => child.start_kill()?,
+        }
+    }
+}
+
+fn exit_code(status: ExitStatus) -> ExitCode {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return ExitCode::from(128 + signal as u8);
+    }
+    let code = status.code().and_then(|code| u8::try_from(code).ok());
+    code.map_or(ExitCode::FAILURE, ExitCode::from)
+}
