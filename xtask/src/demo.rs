@@ -1,0 +1,106 @@
+//! `cargo xtask demo`.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::cargo::{self, PROVIDER};
+use crate::process::{Run, executable, live_endpoint, platform};
+use crate::tool::Tool;
+
+/// Apply examples/quickstart on the sandbox, show the empty second plan, and destroy
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Use the cloud in OPENNEBULA_ENDPOINT instead
+    #[arg(long)]
+    live: bool,
+    /// Use this tool: tofu, terraform or a path
+    #[arg(long)]
+    tool: Option<String>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let endpoint = arguments.live.then(live_endpoint).transpose()?;
+    let tool = match &arguments.tool {
+        Some(name) => Tool::named(name)?,
+        None => Tool::available()?.remove(0),
+    };
+    let provider = cargo::build_provider()?;
+    let sandbox = (!arguments.live).then(|| Sandbox::start(&provider));
+    let sandbox = sandbox.transpose()?;
+    let mut folder = tempfile::tempdir_in(cargo::target_folder()?)?;
+    lay_out(folder.path(), &provider)?;
+    let cloud = endpoint.as_deref().unwrap_or("the sandbox");
+    println!("examples/quickstart with {} on {cloud}", tool.title);
+
+    let path = folder.path().to_owned();
+    let step = |title: &str, arguments: &[&str]| {
+        println!("\n==> {title}\n");
+        let mut command = tool.command();
+        if let Some(sandbox) = &sandbox {
+            command.without(&["OPENNEBULA_", "ONE_"]);
+            command.envs(sandbox.variables.iter().cloned());
+        }
+        command.current_dir(&path).args(arguments).run()
+    };
+    step("Install the provider", &["init", "-plugin-dir=plugins"])?;
+    // A real cloud's objects may outlast a failure or Ctrl-C, and then the state is needed.
+    folder.disable_cleanup(arguments.live);
+    let shown = step("Apply", &["apply", "-auto-approve"]).and_then(|()| {
+        step("Plan again", &["plan", "-detailed-exitcode"]).context("the second plan is not empty")
+    });
+    let addresses = shown.and_then(|()| step("The addresses", &["output"]));
+    step("Destroy", &["destroy", "-auto-approve"])
+        .with_context(|| format!("cannot destroy what was applied in {}", path.display()))?;
+    folder.disable_cleanup(false);
+    addresses
+}
+
+/// Copies the example, and the provider into a mirror named `plugins`.
+fn lay_out(folder: &Path, provider: &Path) -> Result<()> {
+    let example = cargo::workspace().join("examples/quickstart/main.tf");
+    fs::copy(example, folder.join("main.tf"))?;
+    let (version, platform) = (env!("CARGO_PKG_VERSION"), platform());
+    for registry in ["registry.terraform.io", "registry.opentofu.org"] {
+        let package = format!("plugins/{registry}/opennebula/opennebula/{version}/{platform}");
+        let package = folder.join(package);
+        fs::create_dir_all(&package)?;
+        fs::copy(provider, package.join(executable(PROVIDER)))?;
+    }
+    Ok(())
+}
+
+/// The `sandbox` subcommand, until this is dropped.
+struct Sandbox {
+    process: Child,
+    variables: Vec<(String, String)>,
+}
+
+impl Sandbox {
+    fn start(provider: &Path) -> Result<Self> {
+        let mut command = Command::new(provider);
+        let mut sandbox = Self {
+            process: command.arg("sandbox").stdout(Stdio::piped()).spawn()?,
+            variables: Vec::new(),
+        };
+        let stdout = sandbox.process.stdout.take().context("no pipe")?;
+        let mut lines = BufReader::new(stdout).lines();
+        for _ in 0..4 {
+            let line = lines.next().context("the sandbox did not start")??;
+            let export = line.strip_prefix("export ").and_then(|l| l.split_once('='));
+            let (name, value) = export.with_context(|| format!("the sandbox said {line:?}"))?;
+            sandbox.variables.push((name.to_owned(), value.to_owned()));
+        }
+        Ok(sandbox)
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        // It can only have ended already.
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}

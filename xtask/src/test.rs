@@ -1,0 +1,87 @@
+//! `cargo xtask test`.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::cargo;
+use crate::process::{Run, live_endpoint};
+use crate::tool::Tool;
+
+/// In the name of each acceptance test that needs the sandbox's faults or its log of calls.
+const SANDBOX_ONLY: &str = "sandbox_only";
+
+/// Run every test, the acceptance tests with both OpenTofu and Terraform if both are here
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Run only the acceptance tests, on the cloud in OPENNEBULA_ENDPOINT, as its administrator
+    #[arg(long)]
+    live: bool,
+    /// Use only this tool: tofu, terraform or a path; may be repeated
+    #[arg(long)]
+    tool: Vec<String>,
+    /// Names to filter by, and other arguments for the test binaries
+    #[arg(allow_hyphen_values = true)]
+    filters: Vec<String>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let cloud = match arguments.live {
+        true => live_endpoint()?,
+        false => "the sandbox".to_owned(),
+    };
+    let tools = match &arguments.tool[..] {
+        [] => Tool::available()?,
+        names => Result::from_iter(names.iter().map(|name| Tool::named(name)))?,
+    };
+    let mut report = Vec::new();
+    let mut has_passed = true;
+    for (round, tool) in tools.iter().enumerate() {
+        let is_everything = round == 0 && !arguments.live;
+        let mut test = cargo_test(arguments, is_everything);
+        test.env("ACCEPTANCE_TOOL", &tool.path);
+        if arguments.live {
+            test.args(["--skip", SANDBOX_ONLY]);
+        }
+        let what = if is_everything { "all" } else { "acceptance" };
+        let title = format!("{what} tests with {} on {cloud}", tool.title);
+        eprintln!("\nRunning {title}");
+        let is_ok = test.run().is_ok();
+        has_passed &= is_ok;
+        let verdict = if is_ok { "passed" } else { "FAILED" };
+        report.push(format!("{verdict}: {title}"));
+    }
+    for name in ["OpenTofu", "Terraform"] {
+        if !tools.iter().any(|tool| tool.title.starts_with(name)) {
+            report.push(format!("not run: acceptance tests with {name}"));
+        }
+    }
+    if arguments.live {
+        let list = cargo_test(arguments, false).arg("--list").read()?;
+        let names = list.lines().filter_map(|line| line.strip_suffix(": test"));
+        let skipped = names.filter(|name| name.contains(SANDBOX_ONLY));
+        report.extend(skipped.map(|name| format!("not applicable to a real cloud: {name}")));
+    }
+    if !arguments.filters.is_empty() {
+        report.push(format!("filtered by: {}", arguments.filters.join(" ")));
+    }
+    println!("\n{}", report.join("\n"));
+    ensure!(has_passed, "some tests failed");
+    Ok(())
+}
+
+fn cargo_test(arguments: &Arguments, is_everything: bool) -> Command {
+    let mut cargo = cargo::command();
+    // Always the whole workspace: fewer packages would mean other features, and a second build.
+    cargo.args(["test", "--workspace", "--no-fail-fast"]);
+    if !is_everything {
+        cargo.args(["--test", "acceptance"]);
+    }
+    if arguments.live {
+        cargo.env("ACCEPTANCE_LIVE", "1");
+    } else {
+        cargo.without(&["ACCEPTANCE_LIVE", "OPENNEBULA_", "ONE_"]);
+    }
+    cargo.arg("--").args(&arguments.filters);
+    cargo
+}
