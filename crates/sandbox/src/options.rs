@@ -22,6 +22,9 @@ pub struct Options {
     pub delays: BTreeMap<DriverAction, Duration>,
     /// The driver actions that fail.
     pub failing: BTreeSet<DriverAction>,
+    /// Gives OneFlow a fault of its older releases: it silently skips a network in
+    /// `networks_values` unless `template_id` or `reserve_from` is the network's first key.
+    pub flow_key_order_bug: bool,
 }
 
 impl Default for Options {
@@ -34,6 +37,7 @@ impl Default for Options {
             delay: Duration::from_millis(10),
             delays: BTreeMap::new(),
             failing: BTreeSet::new(),
+            flow_key_order_bug: false,
         }
     }
 }

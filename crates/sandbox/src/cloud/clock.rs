@@ -71,6 +71,11 @@ impl Cloud {
         self.after(delay, move |cloud| done(cloud, works));
     }
 
+    /// The time of the call or job in progress, since the start.
+    pub fn uptime(&self) -> Duration {
+        self.clock.present
+    }
+
     pub fn skip(&mut self, time: Duration) {
         self.clock.skipped = self.clock.skipped.saturating_add(time);
         self.catch_up();
@@ -91,7 +96,9 @@ impl Cloud {
             let ((due, _), job) = next.remove_entry();
             self.clock.present = due;
             job(self);
+            crate::flow::settle(self);
         }
         self.clock.present = target;
+        crate::flow::settle(self);
     }
 }

@@ -85,6 +85,10 @@ impl Cloud {
         }
     }
 
+    pub fn has_method(&self, method: &str) -> bool {
+        self.methods.0.contains_key(method)
+    }
+
     /// Calls a method on behalf of a user, as OneFlow and the scheduler do.
     pub fn invoke(&mut self, session: &Session, method: &str, params: &[Value]) -> Reply {
         let methods = Arc::clone(&self.methods);

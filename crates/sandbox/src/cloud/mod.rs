@@ -31,6 +31,7 @@ pub struct Cloud {
     pub options: Options,
     pub compute: Compute,
     pub platform: Platform,
+    pub service_waits: Vec<crate::flow::Wait>,
     clock: clock::Clock,
     methods: Arc<Methods>,
 }
@@ -40,6 +41,7 @@ impl Cloud {
         Self {
             compute: Compute::new(),
             platform: Platform::new(options.version),
+            service_waits: Vec::new(),
             clock: clock::Clock::new(),
             methods: Arc::new(Methods::all()),
             options,
