@@ -209,6 +209,12 @@ impl Cloud {
         Ok(object)
     }
 
+    /// The object to change, if the user may manage it.
+    pub fn manage<T: Object>(&mut self, session: &Session, id: Id) -> Result<&mut T, Failure> {
+        self.authorize::<T>(session, Right::Manage, id)?;
+        self.get_mut(id)
+    }
+
     /// Like [`Self::authorize`], for calls that work on a locked object.
     pub fn authorize_despite_lock<T: Object>(
         &self,

@@ -16,6 +16,8 @@ pub struct Clock {
     skipped: Duration,
     /// The time of the call or job in progress, since the start.
     present: Duration,
+    /// The time up to which jobs are being run.
+    horizon: Duration,
     jobs: BTreeMap<(Duration, u64), Job>,
     sequence: u64,
 }
@@ -26,6 +28,7 @@ impl Clock {
             started: Instant::now(),
             skipped: Duration::ZERO,
             present: Duration::ZERO,
+            horizon: Duration::ZERO,
             jobs: BTreeMap::new(),
             sequence: 0,
         }
@@ -37,6 +40,21 @@ pub fn now() -> u64 {
     SystemTime::now()
         .duration_since(UNIX_EPOCH)
         .map_or(0, |time| time.as_secs())
+}
+
+/// A message as the server stores it in ERROR and SCHED_MESSAGE, after the date.
+pub fn dated(message: &str) -> String {
+    // From "Fri, 25 Dec 2026 11:39:40 GMT" to "Fri Dec 25 11:39:40 2026".
+    let date = httpdate::fmt_http_date(SystemTime::now());
+    let part = |range| date.get(range).unwrap_or_default();
+    format!(
+        "{} {} {} {} {}: {message}",
+        part(0..3),
+        part(8..11),
+        part(5..7),
+        part(17..25),
+        part(12..16)
+    )
 }
 
 impl Cloud {
@@ -53,6 +71,12 @@ impl Cloud {
     /// Runs a job after the usual delay of a transient state.
     pub fn later(&mut self, job: impl FnOnce(&mut Self) + Send + 'static) {
         self.after(self.options.delay, job);
+    }
+
+    /// For a job that repeats until a call changes something: it skips the time in which no call came.
+    pub fn retry_later(&mut self, job: impl FnOnce(&mut Self) + Send + 'static) {
+        let idle = self.clock.horizon.saturating_sub(self.clock.present);
+        self.after(idle + Duration::from_millis(100), job);
     }
 
     /// Starts a driver action, and later tells `done` whether it worked.
@@ -87,6 +111,7 @@ impl Cloud {
             .started
             .elapsed()
             .saturating_add(self.clock.skipped);
+        self.clock.horizon = target;
         while let Some(next) = self
             .clock
             .jobs

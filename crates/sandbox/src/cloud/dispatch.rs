@@ -31,6 +31,10 @@ impl Methods {
         methods
     }
 
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
     /// Adds a method, or replaces the one of that name.
     pub fn add(
         &mut self,

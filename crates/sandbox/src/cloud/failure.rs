@@ -46,6 +46,10 @@ impl Failure {
         Self::new(Code::Internal, text)
     }
 
+    pub fn update(reason: impl std::fmt::Display) -> Self {
+        Self::internal(format!("Cannot update template. {reason}"))
+    }
+
     pub fn allocate(kind: Kind, reason: impl std::fmt::Display) -> Self {
         Self::new(
             Code::Allocate,

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 pub use access::{Right, Session, Target};
 pub use call::{Call, Reply};
-pub use clock::now;
+pub use clock::{dated, now};
 pub use dispatch::Methods;
 pub use failure::{Code, Failure};
 pub use kind::Kind;

@@ -1,5 +1,6 @@
 //! Pools, and the traits through which the shared methods work on any kind of object.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
@@ -69,15 +70,17 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
-    /// Writes a template, decrypted if the reader asked for that and may have it.
-    pub fn write_template<T: Object>(&self, xml: &mut Xml, root: &str, template: &Template) {
+    /// A template, decrypted if the reader asked for that and may have it.
+    pub fn reveal<'t, T: Object>(&self, template: &'t Template) -> Cow<'t, Template> {
+        let mut shown = Cow::Borrowed(template);
         if self.decrypt {
-            let mut clear = template.clone();
-            clear.decrypt(T::ENCRYPTED);
-            clear.write(xml, root);
-        } else {
-            template.write(xml, root);
+            shown.to_mut().decrypt(T::ENCRYPTED);
         }
+        shown
+    }
+
+    pub fn write_template<T: Object>(&self, xml: &mut Xml, root: &str, template: &Template) {
+        self.reveal::<T>(template).write(xml, root);
     }
 }
 
@@ -151,6 +154,16 @@ impl<T: Stored> Pool<T> {
     /// Uses up an ID, as some refused creations do.
     pub fn skip_id(&mut self) {
         self.next_id += 1;
+    }
+
+    /// Notes a creation that failed late. The server takes the ID back, unless it is the very first.
+    pub fn abandon_id(&mut self) {
+        self.next_id = self.next_id.max(1);
+    }
+
+    /// Puts back an object that was removed.
+    pub fn restore(&mut self, object: T) {
+        self.objects.insert(object.meta().id, object);
     }
 
     /// Gives an object the next ID and stores it.

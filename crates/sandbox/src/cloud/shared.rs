@@ -122,10 +122,9 @@ pub fn update<T: Object>(cloud: &mut Cloud, call: &Call) -> Reply {
         .meta()
         .template;
     let merges = call.merges(2)?;
-    let refuse = |reason: &str| Failure::internal(format!("Cannot update template. {reason}"));
     let sent = cloud
         .parse(source)
-        .map_err(|failure| refuse(failure.text()))?;
+        .map_err(|failure| Failure::update(failure.text()))?;
     let mut template = if merges {
         old.clone()
     } else {
@@ -133,7 +132,7 @@ pub fn update<T: Object>(cloud: &mut Cloud, call: &Call) -> Reply {
     };
     template.merge(sent);
     if let Some(name) = call.session.restricted_change::<T>(old, &mut template) {
-        return Err(refuse(&format!(
+        return Err(Failure::update(format!(
             "Tried to change restricted attribute: {name}"
         )));
     }

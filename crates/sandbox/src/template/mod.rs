@@ -189,9 +189,25 @@ impl Template {
             .collect()
     }
 
+    /// Removes these names, and gives them as a template of their own.
+    pub fn move_out(&mut self, names: &[&str]) -> Self {
+        Self(
+            names
+                .iter()
+                .filter_map(|&name| self.0.remove_entry(name))
+                .collect(),
+        )
+    }
+
     pub fn retain_vectors(&mut self, name: &str, mut keep: impl FnMut(&Vector) -> bool) {
         if let Some(values) = self.0.get_mut(name) {
             values.retain(|value| value.vector().is_none_or(&mut keep));
+        }
+    }
+
+    pub fn drop_empty_vectors(&mut self) {
+        for values in self.0.values_mut() {
+            values.retain(|value| value.vector().is_none_or(|vector| !vector.is_empty()));
         }
     }
 

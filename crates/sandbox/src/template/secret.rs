@@ -17,12 +17,18 @@ fn scramble(bytes: &[u8]) -> Vec<u8> {
 
 fn decrypt(text: &str) -> Option<String> {
     let bytes = scramble(&STANDARD.decode(text).ok()?);
-    String::from_utf8(bytes.strip_prefix(MARK)?.to_vec()).ok()
+    Some(
+        str::from_utf8(bytes.strip_prefix(MARK)?)
+            .ok()?
+            .trim_end_matches('\0')
+            .into(),
+    )
 }
 
 fn encrypt(text: &str) -> Option<String> {
-    (!text.is_empty() && decrypt(text).is_none())
-        .then(|| STANDARD.encode(scramble(&[MARK, text.as_bytes()].concat())))
+    let mut blocks = [MARK, text.as_bytes()].concat();
+    blocks.resize(blocks.len().next_multiple_of(16), 0);
+    (!text.is_empty() && decrypt(text).is_none()).then(|| STANDARD.encode(scramble(&blocks)))
 }
 
 impl Template {

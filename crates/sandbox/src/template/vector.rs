@@ -68,6 +68,11 @@ impl Vector {
         self.0.retain(|key, _| keep(key));
     }
 
+    /// A copy with just these keys.
+    pub fn only(&self, keys: &[&str]) -> Self {
+        self.iter().filter(|(key, _)| keys.contains(key)).collect()
+    }
+
     /// Adds the keys of `other`, which win.
     pub fn merge(&mut self, other: Self) {
         self.0.extend(other.0);

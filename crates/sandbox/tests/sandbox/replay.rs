@@ -73,3 +73,21 @@ fn has_settled(step: &Value, reply: &Value) -> bool {
     let awaits_error = step.get("until_error").is_some() || step["reply"][2] == 1024;
     !awaits_error || reply[0] == false
 }
+
+macro_rules! recordings {
+    ($($name:ident),*) => {$(
+        #[test]
+        fn $name() {
+            replay(&stringify!($name).replace('_', "-"), Version::V7_4);
+        }
+    )*};
+}
+
+recordings!(
+    template_language,
+    vm_lifecycle,
+    vm_disks,
+    vm_nics_and_context,
+    images_and_security_groups,
+    networks
+);

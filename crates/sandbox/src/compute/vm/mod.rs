@@ -1,0 +1,245 @@
+//! Virtual machines.
+
+mod actions;
+mod capacity;
+mod configuration;
+mod context;
+mod create;
+mod disk;
+mod expression;
+mod history;
+mod lifecycle;
+mod nic;
+mod nic_methods;
+mod pci;
+mod placement;
+mod render;
+mod schedule;
+mod snapshot;
+mod state;
+
+use std::collections::BTreeMap;
+
+pub use create::create;
+pub use disk::{describe_disk, image_settled};
+pub use nic::refresh_rules;
+pub use nic_methods::follow_network;
+pub use placement::HostUsage;
+pub use schedule::ScheduledAction;
+pub use state::State;
+
+use super::snapshots::Snapshots;
+use crate::DriverAction;
+use crate::cloud::{
+    Call, Cloud, Failure, Id, Kind, Meta, Methods, Names, Object, Reply, Right, Target, View,
+    dated, stored,
+};
+use crate::template::Template;
+use crate::xml::Xml;
+use history::{Action, Detail, History, Requester};
+
+/// What happens when a driver action ends, given whether it worked.
+type Continuation = Box<dyn FnOnce(&mut Cloud, &mut Vm, bool) + Send>;
+
+pub struct Vm {
+    /// Its template is the USER_TEMPLATE.
+    pub meta: Meta,
+    pub template: Template,
+    pub state: State,
+    pub history: History,
+    /// The host whose capacity it takes up.
+    pub host: Option<Id>,
+    started: u64,
+    ended: u64,
+    deploy_id: String,
+    scheduled: BTreeMap<Id, ScheduledAction>,
+    disk_snapshots: BTreeMap<Id, Snapshots>,
+    /// Counts changes of state, so that the answer to an overtaken driver action can be told apart.
+    epoch: u64,
+    awaiting: Option<Continuation>,
+    /// In a failure state, what the failed action was to lead to.
+    interrupted: Option<lifecycle::Stage>,
+}
+
+stored!(Vm, Kind::Vm, compute.vms);
+
+impl Object for Vm {
+    const NAMES: Names = Names::Repeatable;
+    const ENCRYPTED: &[&str] = &["CONTEXT/PASSWORD"];
+    #[rustfmt::skip]
+    const RESTRICTED: &[&str] = &[
+        "CONTEXT/FILES", "CPU_COST", "DEPLOY_ID", "DISK_COST", "EMULATOR", "MEMORY_COST", "RAW/DATA", "USER_PRIORITY",
+        "DISK/OPENNEBULA_MANAGED", "DISK/ORIGINAL_SIZE", "DISK/SIZE_IOPS_SEC", "DISK/SIZE_PREV",
+        "DISK/READ_BYTES_SEC", "DISK/READ_BYTES_SEC_MAX", "DISK/READ_BYTES_SEC_MAX_LENGTH",
+        "DISK/READ_IOPS_SEC", "DISK/READ_IOPS_SEC_MAX", "DISK/READ_IOPS_SEC_MAX_LENGTH",
+        "DISK/TOTAL_BYTES_SEC", "DISK/TOTAL_BYTES_SEC_MAX", "DISK/TOTAL_BYTES_SEC_MAX_LENGTH",
+        "DISK/TOTAL_IOPS_SEC", "DISK/TOTAL_IOPS_SEC_MAX", "DISK/TOTAL_IOPS_SEC_MAX_LENGTH",
+        "DISK/WRITE_BYTES_SEC", "DISK/WRITE_BYTES_SEC_MAX", "DISK/WRITE_BYTES_SEC_MAX_LENGTH",
+        "DISK/WRITE_IOPS_SEC", "DISK/WRITE_IOPS_SEC_MAX", "DISK/WRITE_IOPS_SEC_MAX_LENGTH",
+        "NIC/BRIDGE", "NIC/EXTERNAL", "NIC/FILTER", "NIC/FILTER_IP_SPOOFING", "NIC/FILTER_MAC_SPOOFING", "NIC/MAC",
+        "NIC/INBOUND_AVG_BW", "NIC/INBOUND_PEAK_BW", "NIC/INBOUND_PEAK_KB",
+        "NIC/OUTBOUND_AVG_BW", "NIC/OUTBOUND_PEAK_BW", "NIC/OUTBOUND_PEAK_KB",
+        "NIC/OPENNEBULA_MANAGED", "NIC/VLAN_ID", "NIC/VLAN_TAGGED_ID",
+        "NIC_ALIAS/BRIDGE", "NIC_ALIAS/MAC", "NIC_ALIAS/OPENNEBULA_MANAGED", "NIC_ALIAS/VLAN_ID",
+        "NIC_ALIAS/INBOUND_AVG_BW", "NIC_ALIAS/INBOUND_PEAK_BW", "NIC_ALIAS/INBOUND_PEAK_KB",
+        "NIC_ALIAS/OUTBOUND_AVG_BW", "NIC_ALIAS/OUTBOUND_PEAK_BW", "NIC_ALIAS/OUTBOUND_PEAK_KB",
+        "NIC_DEFAULT/BRIDGE", "NIC_DEFAULT/EXTERNAL", "NIC_DEFAULT/FILTER", "NIC_DEFAULT/MAC", "NIC_DEFAULT/VLAN_ID",
+        "TOPOLOGY/HUGEPAGE_SIZE", "TOPOLOGY/PIN_POLICY", "USER_INPUTS/CPU", "USER_INPUTS/MEMORY", "USER_INPUTS/VCPU",
+    ];
+
+    fn write(&self, view: &View, xml: &mut Xml) {
+        self.write_detail(
+            view,
+            xml,
+            if view.listing {
+                Detail::Extended
+            } else {
+                Detail::Full
+            },
+        );
+    }
+
+    fn target(&self, _: &Cloud) -> Target {
+        Target::of(self).in_clusters(self.history.last().map(|record| record.placement.cluster))
+    }
+}
+
+pub fn register(methods: &mut Methods) {
+    methods.owned::<Vm>();
+    actions::register(methods);
+    capacity::register(methods);
+    configuration::register(methods);
+    create::register(methods);
+    disk::register(methods);
+    nic_methods::register(methods);
+    pci::register(methods);
+    render::register(methods);
+    schedule::register(methods);
+    snapshot::register(methods);
+}
+
+/// Lends out a VM together with the rest of the cloud. Meanwhile it is not in its pool.
+fn edit<R>(cloud: &mut Cloud, id: Id, edit: impl FnOnce(&mut Cloud, &mut Vm) -> R) -> Option<R> {
+    let mut vm = cloud.compute.vms.remove(id)?;
+    let result = edit(cloud, &mut vm);
+    cloud.compute.vms.restore(vm);
+    Some(result)
+}
+
+/// Adds a method on the VM that the first parameter names, for those who have the right.
+fn method(
+    methods: &mut Methods,
+    verb: &str,
+    right: Right,
+    handler: fn(&mut Cloud, &mut Vm, &Call) -> Reply,
+) {
+    methods.verb::<Vm>(verb, move |cloud, call| {
+        let id = cloud
+            .authorize::<Vm>(call.session, right, call.int(0)?)?
+            .meta
+            .id;
+        edit(cloud, id, |cloud, vm| handler(cloud, vm, call))
+            .unwrap_or_else(|| Err(Failure::missing(Kind::Vm, id)))
+    });
+}
+
+impl Vm {
+    fn id(&self) -> Id {
+        self.meta.id
+    }
+
+    /// Changes state, which abandons any driver action in progress.
+    fn enter(&mut self, state: State) {
+        self.state = state;
+        self.epoch += 1;
+        self.awaiting = None;
+        self.interrupted = None;
+    }
+
+    /// Stays in a transient state for as long as a driver action takes.
+    fn pass(
+        &mut self,
+        cloud: &mut Cloud,
+        state: State,
+        action: DriverAction,
+        then: impl FnOnce(&mut Cloud, &mut Self, bool) + Send + 'static,
+    ) {
+        self.enter(state);
+        self.awaiting = Some(Box::new(then));
+        let (id, epoch) = (self.id(), self.epoch);
+        cloud.drive(action, move |cloud, works| {
+            edit(cloud, id, |cloud, vm| {
+                let Some(then) = vm.awaiting.take_if(|_| vm.epoch == epoch) else {
+                    return;
+                };
+                if !works {
+                    vm.meta.template.set(
+                        "ERROR",
+                        dated(&format!(
+                            "{}: the driver failed",
+                            action.name().to_uppercase()
+                        )),
+                    );
+                }
+                then(cloud, vm, works);
+            });
+        });
+    }
+
+    /// Like [`Self::pass`], and then returns to the present state whatever the outcome.
+    fn detour(
+        &mut self,
+        cloud: &mut Cloud,
+        state: State,
+        action: DriverAction,
+        then: impl FnOnce(&mut Cloud, &mut Self, bool) + Send + 'static,
+    ) {
+        let origin = self.state;
+        self.pass(cloud, state, action, move |cloud, vm, works| {
+            vm.enter(origin);
+            then(cloud, vm, works);
+        });
+    }
+
+    /// The transient state that `routes` gives for the present one, or the refusal of `what`.
+    fn route(&self, routes: &[(State, State)], what: &str) -> Result<State, Failure> {
+        let route = routes.iter().find(|(from, _)| *from == self.state);
+        route
+            .map(|(_, through)| *through)
+            .ok_or_else(|| self.wrong_state(what))
+    }
+
+    fn wrong_state(&self, what: &str) -> Failure {
+        Failure::action(format!(
+            "Could not {what} VM {}, wrong state {}.",
+            self.id(),
+            self.state
+        ))
+    }
+
+    /// Notes a change of hardware in the history, if the VM is on a host.
+    fn record_change(&mut self, action: Action, requester: impl Into<Requester>) {
+        if matches!(self.state, State::Running | State::Poweroff) {
+            self.history
+                .split(action, requester.into(), self.state == State::Poweroff);
+        }
+    }
+}
+
+/// Refuses a device that has a restricted attribute, or that the server could not store.
+fn check_device(call: &Call, name: &str, template: &Template) -> Result<(), Failure> {
+    let restricted = Vm::RESTRICTED
+        .iter()
+        .find(|path| !call.session.is_admin() && !template.values_at(path).is_empty());
+    if let Some(key) = restricted.and_then(|path| path.rsplit('/').next()) {
+        return Err(Failure::forbidden(
+            call.session.uid,
+            format!("{name} includes a restricted attribute {key}"),
+        ));
+    }
+    if template.is_storable() {
+        Ok(())
+    } else {
+        Err(Failure::action("Error transforming the VM to XML."))
+    }
+}

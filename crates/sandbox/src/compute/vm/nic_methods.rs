@@ -1,0 +1,188 @@
+//! The methods that plug, unplug and change NICs.
+
+use super::{Action, Requester, State, Vm, check_device, context, edit, method, nic};
+use crate::DriverAction;
+use crate::cloud::{Call, Cloud, Failure, Id, Methods, Reply, Right, join_ids};
+use crate::compute::SecurityGroup;
+use crate::compute::network::BANDWIDTH;
+use crate::template::Vector;
+
+const ROUTES: &[(State, State)] = &[
+    (State::Running, State::HotplugNic),
+    (State::Poweroff, State::HotplugNicPoweroff),
+];
+
+pub fn register(methods: &mut Methods) {
+    method(methods, "attachnic", Right::Manage, |cloud, vm, call| {
+        let sent = cloud.parse(call.string(1)?)?;
+        refuse_router(vm)?;
+        check_device(call, "NIC", &sent)?;
+        let found = nic::KINDS
+            .into_iter()
+            .find_map(|kind| Some((kind, sent.vector(kind)?)));
+        let (kind, new) = found
+            .ok_or_else(|| Failure::action("Wrong format or missing NIC/NIC_ALIAS attribute"))?;
+        nic::authorize(cloud, call.session, new)?;
+        attach(cloud, vm, call, kind, new.clone())
+    });
+    method(methods, "detachnic", Right::Manage, |cloud, vm, call| {
+        refuse_router(vm)?;
+        detach(cloud, vm, call, call.int(1)?)
+    });
+    method(methods, "updatenic", Right::Manage, update);
+    method(methods, "attachsg", Right::Manage, |cloud, vm, call| {
+        change_group(cloud, vm, call, true)
+    });
+    method(methods, "detachsg", Right::Manage, |cloud, vm, call| {
+        change_group(cloud, vm, call, false)
+    });
+}
+
+fn refuse_router(vm: &Vm) -> Result<(), Failure> {
+    if vm.template.contains("VROUTER_ID") {
+        Err(Failure::action(
+            "Action is not supported for virtual router VMs",
+        ))
+    } else {
+        Ok(())
+    }
+}
+
+fn attach(cloud: &mut Cloud, vm: &mut Vm, call: &Call, kind: &str, mut new: Vector) -> Reply {
+    let through = vm.route(ROUTES, "add a new NIC to")?;
+    new.set("ATTACH", "YES");
+    let id = nic::add(cloud, vm, kind, new).map_err(Failure::action)?;
+    if vm.state == State::Running {
+        context::refresh(cloud, vm);
+    }
+    vm.record_change(
+        if kind == "NIC" {
+            Action::NicAttach
+        } else {
+            Action::AliasAttach
+        },
+        call,
+    );
+    plug(cloud, vm, through, DriverAction::AttachNic, id);
+    Ok(vm.id().into())
+}
+
+fn detach(cloud: &mut Cloud, vm: &mut Vm, call: &Call, id: Id) -> Reply {
+    let through = vm.route(ROUTES, "detach NIC from")?;
+    let old = vm.nic(id).ok_or_else(|| {
+        Failure::action(format!(
+            "Could not detach NIC with NIC_ID {id}, it does not exist."
+        ))
+    })?;
+    let is_alias = old.set("ATTACH", "YES").get("ALIAS_ID").is_some();
+    vm.record_change(
+        if is_alias {
+            Action::AliasDetach
+        } else {
+            Action::NicDetach
+        },
+        call,
+    );
+    plug(cloud, vm, through, DriverAction::DetachNic, id);
+    Ok(vm.id().into())
+}
+
+/// Carries out an attach or a detach. A VM that is powered off needs no driver for it.
+fn plug(cloud: &mut Cloud, vm: &mut Vm, through: State, action: DriverAction, id: Id) {
+    let finish = move |cloud: &mut Cloud, vm: &mut Vm, works: bool| {
+        vm.nic(id).and_then(|nic| nic.remove("ATTACH"));
+        if works != (action == DriverAction::AttachNic) {
+            nic::remove(cloud, vm, id);
+        }
+    };
+    if vm.state == State::Running {
+        vm.detour(cloud, through, action, finish)
+    } else {
+        finish(cloud, vm, true)
+    }
+}
+
+/// Only the bandwidth limits change, whatever is sent.
+fn update(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
+    let (id, sent, merges) = (call.int(1)?, cloud.parse(call.string(2)?)?, call.merges(3)?);
+    check_device(call, "NIC", &sent)?;
+    let limits = sent
+        .vector("NIC")
+        .ok_or_else(|| Failure::action("Wrong format or missing NIC attribute"))?
+        .only(BANDWIDTH);
+    if vm.state == State::Done || vm.state.is_active() && vm.state != State::Running {
+        return Err(vm.wrong_state("update NIC of"));
+    }
+    let nic = vm
+        .nic(id)
+        .ok_or_else(|| Failure::action(format!("NIC {id} does not exist")))?;
+    let old = nic.clone();
+    nic.retain(|key| merges || !BANDWIDTH.contains(&key));
+    nic.merge(limits);
+    if *nic != old {
+        apply_live(cloud, vm, call.into());
+    }
+    Ok(vm.id().into())
+}
+
+/// A failure does not undo the change.
+fn apply_live(cloud: &mut Cloud, vm: &mut Vm, requester: Requester) {
+    if vm.state == State::Running {
+        vm.record_change(Action::NicUpdate, requester);
+        vm.detour(
+            cloud,
+            State::HotplugNic,
+            DriverAction::UpdateNic,
+            |_, _, _| (),
+        );
+    }
+}
+
+/// Carries a network's changed attributes to a VM's NICs on it. An empty value removes its key.
+pub fn follow_network(cloud: &mut Cloud, vm: Id, network: Id, changes: &Vector) {
+    edit(cloud, vm, |cloud, vm| {
+        for nic in vm
+            .template
+            .vectors_mut("NIC")
+            .filter(|nic| nic.number("NETWORK_ID") == Some(network))
+        {
+            nic.merge(changes.clone());
+            nic.retain(|key| changes.get(key) != Some(""));
+        }
+        apply_live(cloud, vm, Requester::SERVER);
+    });
+}
+
+fn change_group(cloud: &mut Cloud, vm: &mut Vm, call: &Call, adds: bool) -> Reply {
+    let (vm_id, id, group) = (vm.id(), call.int(1)?, call.int(2)?);
+    if cloud.compute.security_groups.get(group).is_none() {
+        let what = if adds {
+            format!("attach SG {group} to")
+        } else {
+            format!("detach SG {group} from")
+        };
+        return Err(Failure::action(format!(
+            "Could not {what} VM, SG does not exist"
+        )));
+    }
+    if adds {
+        cloud.authorize::<SecurityGroup>(call.session, Right::Use, group)?;
+    }
+    let nic = vm
+        .nic(id)
+        .ok_or_else(|| Failure::action(format!("VM {vm_id} doesn't have NIC id {id}")))?;
+    let mut groups = nic::groups_of(nic);
+    if adds && !groups.insert(group) {
+        return Err(Failure::action(format!(
+            "VM {vm_id} SG {group} already in NIC {id}"
+        )));
+    }
+    if !adds && !groups.remove(&group) {
+        return Err(Failure::action(format!(
+            "VM {vm_id} NIC {id} doesn't contain SG {group}"
+        )));
+    }
+    nic.set("SECURITY_GROUPS", join_ids(groups));
+    nic::settle(cloud, vm);
+    Ok(vm_id.into())
+}
