@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use quick_xml::escape::partial_escape;
 use reqwest::header::CONTENT_TYPE;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 
 use crate::{
     Client, Error, Result,
@@ -13,10 +15,8 @@ use crate::{
     rpc::{self, Answer, Params},
 };
 
-/// How long an endpoint that has never answered is tried.
-const FIRST_CONTACT: Duration = Duration::from_secs(3);
 /// How long a write in flight may outlast cancellation or the deadline, so that its ID is not lost.
-const WRITE_GRACE: Duration = Duration::from_secs(1);
+pub(crate) const WRITE_GRACE: Duration = Duration::from_secs(1);
 
 /// What a call does to the cloud, which decides whether it may be sent twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +88,7 @@ impl Client {
     where
         F: Future<Output = Result<T, Setback>>,
     {
-        let (start, deadline) = (Instant::now(), self.deadline());
+        let deadline = self.deadline();
         let unknown = |reason| Error::OutcomeUnknown {
             method: method.to_owned(),
             reason,
@@ -113,7 +113,7 @@ impl Client {
                 Err(Setback::NotDelivered(reason)) => reason,
             };
             let resume = Instant::now() + pauses.next().unwrap_or_default();
-            if resume >= deadline || (!endpoint.has_answered() && resume >= start + FIRST_CONTACT) {
+            if resume >= deadline || !endpoint.is_worth_trying_at(resume) {
                 return Err(if maybe_written {
                     unknown(reason)
                 } else {
@@ -161,15 +161,9 @@ impl Client {
             }));
         }
         let _outdate = OutdateOnDrop(&self.shared);
-        let overdue = async {
-            let _ = self.limited(method, std::future::pending::<()>()).await;
-            sleep(WRITE_GRACE).await;
-        };
         tokio::select! {
             outcome = exchange => outcome,
-            () = overdue => Err(Setback::Lost(
-                if self.cancel.is_cancelled() { "the operation was cancelled" } else { "the operation timed out" }.to_owned(),
-            )),
+            error = self.overdue("the server", WRITE_GRACE) => Err(Setback::Lost(error.to_string())),
         }
     }
 }
@@ -193,7 +187,7 @@ pub(crate) fn retry_pauses() -> impl Iterator<Item = Duration> {
 }
 
 impl Shared {
-    pub(crate) fn request(&self, method: &str, params: impl Params) -> Result<String> {
+    fn request(&self, method: &str, params: impl Params) -> Result<String> {
         let session = self.settings.credentials.session();
         if crate::template::check_characters(&session).is_err() {
             return Err(Error::Invalid(
@@ -203,8 +197,16 @@ impl Shared {
         rpc::request(method, (session, params))
     }
 
-    /// Sends a call to oned once.
-    pub(crate) async fn attempt(&self, method: &str, body: String) -> Result<String, Setback> {
+    /// Sends a read to oned once.
+    pub(crate) async fn ask(&self, method: &str, params: impl Params) -> Result<String, Setback> {
+        self.attempt(
+            method,
+            self.request(method, params).map_err(Setback::Final)?,
+        )
+        .await
+    }
+
+    async fn attempt(&self, method: &str, body: String) -> Result<String, Setback> {
         let oned = self.oned().map_err(Setback::Final)?;
         let request = oned
             .http
@@ -233,7 +235,15 @@ impl Shared {
 
     /// A server's words, less any echo of our credentials.
     pub(crate) fn without_secrets(&self, text: &str) -> String {
-        text.replace(&self.settings.credentials.session(), "(credentials)")
+        let session = self.settings.credentials.session();
+        let forms = [
+            BASE64_STANDARD.encode(&session),
+            partial_escape(&session).into_owned(),
+            session,
+        ];
+        forms.iter().fold(text.to_owned(), |text, form| {
+            text.replace(form, "(credentials)")
+        })
     }
 }
 

@@ -16,7 +16,11 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Error, Object, Result, Settings, Version, exclusive::Turns, http::Endpoint, kind::User,
+    Error, Object, Result, Settings, Version,
+    exclusive::Turns,
+    http::Endpoint,
+    kind::User,
+    read::{Poller, Pools, ReadAhead},
 };
 
 /// oned serves 15 connections at once, to all of its clients together.
@@ -38,6 +42,9 @@ pub(crate) struct Shared {
     pub(crate) settings: Settings,
     pub(crate) slots: Semaphore,
     pub(crate) turns: Turns,
+    pub(crate) poller: Poller,
+    pub(crate) ahead: ReadAhead,
+    pub(crate) pools: Pools,
     oned: OnceLock<Result<Endpoint>>,
     flow: OnceLock<Result<Endpoint>>,
     version: OnceCell<Version>,
@@ -52,6 +59,9 @@ impl Client {
             settings,
             slots: Semaphore::new(MAX_CALLS_IN_FLIGHT),
             turns: Turns::default(),
+            poller: Poller::default(),
+            ahead: ReadAhead::default(),
+            pools: Pools::default(),
             oned: OnceLock::new(),
             flow: OnceLock::new(),
             version: OnceCell::new(),
@@ -135,6 +145,15 @@ impl Client {
             deadline: Some(self.deadline()),
             ..self.clone()
         }
+    }
+
+    /// Ends `grace` after the deadline or cancellation, and says which it was.
+    pub(crate) async fn overdue(&self, goal: &str, grace: Duration) -> Error {
+        let Err(error) = self
+            .limited(goal, std::future::pending::<std::convert::Infallible>())
+            .await;
+        tokio::time::sleep(grace).await;
+        error
     }
 
     /// Runs work that is safe to abandon, until the deadline or cancellation.

@@ -9,17 +9,21 @@ use std::{
 };
 
 use reqwest::{Certificate, Identity, RequestBuilder, Url, header::LOCATION, redirect};
+use tokio::time::Instant;
 
 use crate::{Error, Result, Settings, call::Setback};
 
 /// The largest reply that is read. A pool of 10,000 VMs has about 100 MiB.
 const MAX_REPLY_BYTES: usize = 512 << 20;
+/// How long an endpoint that has never answered is tried.
+const FIRST_CONTACT: Duration = Duration::from_secs(3);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A server, and the means to reach it.
 pub(crate) struct Endpoint {
     pub(crate) url: Url,
     pub(crate) http: reqwest::Client,
+    first_tried: Instant,
     answered: AtomicBool,
 }
 
@@ -50,6 +54,7 @@ impl Endpoint {
         Ok(Self {
             http: connector(&url, settings)?,
             url,
+            first_tried: Instant::now(),
             answered: AtomicBool::new(false),
         })
     }
@@ -59,9 +64,9 @@ impl Endpoint {
         printable(self.url.as_str())
     }
 
-    /// Whether the server has ever answered, which tells an outage from a wrong address.
-    pub(crate) fn has_answered(&self) -> bool {
-        self.answered.load(Ordering::Relaxed)
+    /// A server that has answered before is having an outage; one that never has is a wrong address.
+    pub(crate) fn is_worth_trying_at(&self, time: Instant) -> bool {
+        self.answered.load(Ordering::Relaxed) || time < self.first_tried + FIRST_CONTACT
     }
 
     pub(crate) fn unreachable(&self, reason: String) -> Error {

@@ -24,8 +24,10 @@
 mod api;
 mod call;
 mod client;
+mod environment;
 mod error;
 mod exclusive;
+mod federation;
 mod flow;
 mod http;
 mod id;
@@ -41,6 +43,7 @@ mod xml;
 
 pub use api::*;
 pub use client::Client;
+pub use environment::Environment;
 pub use error::{Error, Result};
 pub use exclusive::Exclusive;
 pub use flow::FlowMethod;

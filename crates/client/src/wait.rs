@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::{Client, Error, Id, Kind, Object, Result, call::retry_pauses};
+use crate::{
+    Client, Error, Id, Kind, Object, Result,
+    call::{WRITE_GRACE, retry_pauses},
+    read::Reader,
+};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -46,9 +50,11 @@ impl Client {
     ) -> Result<T> {
         let client = self.started();
         let mut watch = Watch::new(format!("{} {id} {goal}", K::NOUN));
+        let mut reader = Reader::new(&client, id);
         loop {
-            let seen = client.find_after(id, watch.pause()).await;
+            let seen = reader.find(watch.pause()).await;
             if let Some(end) = watch.note(seen.map(|seen| judge(seen.as_ref()))) {
+                self.shared.poller.reward();
                 return end;
             }
         }
@@ -63,10 +69,14 @@ impl Client {
         let mut watch = Watch::new(goal.to_owned());
         loop {
             let progress = match client.sleep(watch.pause()).await {
-                // The probe may write, so it is left to obey the limits by itself.
                 Ok(()) => {
                     self.shared.outdate();
-                    probe().await
+                    // The probe may be in the middle of a write, which has its grace.
+                    tokio::select! {
+                        biased;
+                        progress = probe() => progress,
+                        error = client.overdue(goal, WRITE_GRACE + LAST_LOOK) => Err(error),
+                    }
                 }
                 Err(error) => Err(error),
             };
@@ -143,6 +153,11 @@ impl Client {
     }
 }
 
+/// An eighth of the time waited so far, which bounds what polling can add to it.
+pub(crate) fn pause_after(waited: Duration) -> Duration {
+    (waited / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+}
+
 /// The pace and the log of one wait.
 struct Watch {
     goal: String,
@@ -162,11 +177,10 @@ impl Watch {
         }
     }
 
-    /// No pause at first, then an eighth of the time so far, which bounds what waiting can add.
     fn pause(&self) -> Duration {
         match self.last {
             None => Duration::ZERO,
-            Some(_) => (self.start.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
+            Some(_) => pause_after(self.start.elapsed()),
         }
     }
 

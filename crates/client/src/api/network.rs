@@ -1,6 +1,6 @@
 //! Calls on virtual networks and their address ranges.
 
-use crate::{Client, ClusterId, NetworkId, Recovery, Result, Template, Vector};
+use crate::{Client, ClusterId, Error, NetworkId, Recovery, Result, Template, Vector};
 
 /// The `LEASES` vector for an IPv4, IPv6 or MAC address.
 fn lease(address: &str, range: Option<u32>) -> Vector {
@@ -81,7 +81,10 @@ impl Client {
             Recovery::Failure => 0,
             Recovery::Success => 1,
             Recovery::Delete => 2,
-            _ => 3,
+            Recovery::Retry => 3,
+            Recovery::Recreate => {
+                return Err(Error::Invalid("only a VM can be recreated".to_owned()));
+            }
         };
         self.write("one.vn.recover", (id, operation)).await
     }

@@ -1,0 +1,126 @@
+//! Pool listings, and the cache that lets many lookups share one.
+
+use std::{
+    any::Any,
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use tokio::time::Instant;
+
+use super::{ANY, VISIBLE};
+use crate::{
+    Client, Error, Id, Kind, Object, Result,
+    client::lock,
+    kind::{self, Call},
+    rpc::Params,
+    xml,
+};
+
+/// How long other people's changes may go unseen.
+const LIFETIME: Duration = Duration::from_secs(30);
+
+/// A slot for each kind. It stays locked during a download, so that others wait for that one.
+#[derive(Default)]
+pub(crate) struct Pools(Mutex<HashMap<&'static str, Arc<tokio::sync::Mutex<Option<Download>>>>>);
+
+struct Download {
+    epoch: u64,
+    ended: Instant,
+    objects: Box<dyn Any + Send>,
+}
+
+impl Client {
+    /// Every object of a kind that the user may see, by ID.
+    ///
+    /// One download serves all lookups for half a minute, or until this client next writes.
+    /// Networks come without their leases, and VMs without their scheduled actions.
+    pub async fn pool<K: Kind>(&self) -> Result<Arc<[Object<K>]>> {
+        self.pool_no_older_than(LIFETIME).await
+    }
+
+    /// Like [`pool`](Self::pool), but always downloaded anew.
+    pub async fn fresh_pool<K: Kind>(&self) -> Result<Vec<Object<K>>> {
+        let method = format!("one.{}pool.info", K::API);
+        if kind::same::<K, kind::Vm>() {
+            self.list("one.vmpool.infoextended", (VISIBLE, ANY, ANY, ANY))
+                .await
+        } else if kind::same::<K, kind::Document>() {
+            Err(Error::Invalid(
+                "documents can be listed only by their type".to_owned(),
+            ))
+        } else if K::supports(Call::Filter) {
+            self.list(&method, (VISIBLE, ANY, ANY)).await
+        } else {
+            self.list(&method, ()).await
+        }
+    }
+
+    /// Every document of a type that the user may see, by ID, always downloaded anew.
+    pub async fn document_pool(&self, document_type: i32) -> Result<Vec<Object<kind::Document>>> {
+        self.list("one.documentpool.info", (VISIBLE, ANY, ANY, document_type))
+            .await
+    }
+
+    /// The ID of the one visible object with this name.
+    pub async fn id_by_name<K: Kind>(&self, name: &str) -> Result<Id<K>> {
+        let named = |pool: Arc<[Object<K>]>| -> Vec<u32> {
+            pool.iter()
+                .filter(|object| object.name == name)
+                .map(|object| object.id.get())
+                .collect()
+        };
+        let start = Instant::now();
+        let mut matches = named(self.pool().await?);
+        if matches.is_empty() {
+            // Someone else may have made it since the cached download.
+            matches = named(self.pool_no_older_than(start.elapsed()).await?);
+        }
+        match matches[..] {
+            [id] => Ok(Id::new(id)),
+            _ => Err(Error::Name {
+                noun: K::NOUN,
+                name: name.to_owned(),
+                matches,
+            }),
+        }
+    }
+
+    async fn pool_no_older_than<K: Kind>(&self, age: Duration) -> Result<Arc<[Object<K>]>> {
+        let (wanted_epoch, asked) = (self.shared.epoch(), Instant::now());
+        let slot = lock(&self.shared.pools.0)
+            .entry(K::API)
+            .or_default()
+            .clone();
+        let mut slot = self.limited("a pool listing", slot.lock()).await?;
+        if let Some(download) = &*slot
+            && download.epoch >= wanted_epoch
+            && download.ended + age >= asked
+            && let Some(objects) = download.objects.downcast_ref()
+        {
+            return Ok(Arc::clone(objects));
+        }
+        *slot = None;
+        let epoch = self.shared.epoch();
+        let objects: Arc<[Object<K>]> = self.fresh_pool().await?.into();
+        *slot = Some(Download {
+            epoch,
+            ended: Instant::now(),
+            objects: Box::new(objects.clone()),
+        });
+        Ok(objects)
+    }
+
+    async fn list<K: Kind>(&self, method: &str, params: impl Params) -> Result<Vec<Object<K>>> {
+        let pool: String = self.read(method, params).await?;
+        let members =
+            xml::members(&pool, K::ELEMENT).map_err(|reason| Error::bad_reply(method, reason))?;
+        let mut objects = members
+            .into_iter()
+            .map(Object::from_xml)
+            .collect::<Result<Vec<_>>>()?;
+        objects.sort_by_key(|object| object.id);
+        Ok(objects)
+    }
+}
