@@ -229,3 +229,61 @@ fn refusal(method: &str, code: Option<String>, text: Option<String>) -> Error {
             .to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const REPLY: &str = "<methodResponse><params><param><value><array><data>\
+        <value><boolean>1</boolean></value><value><string>&lt;VM_POOL&gt;&lt;VM&gt;&lt;ID&gt;1&lt;/ID&gt;\
+        &lt;A&gt;&lt;![CDATA[&#x17C;&lt;/VM&gt;]]&gt;&lt;/A&gt;&lt;/VM&gt;&lt;/VM_POOL&gt;</string></value>\
+        </data></array></value></param></params></methodResponse>";
+
+    #[test]
+    fn a_member_of_a_pool_is_not_ended_by_its_own_text() {
+        let pool = response("m", REPLY).unwrap();
+        let member = "<VM><ID>1</ID><A><![CDATA[ż</VM>]]></A></VM>";
+        assert_eq!(crate::xml::members(&pool, "VM"), Ok(vec![member]));
+    }
+
+    #[test]
+    fn a_reply_cut_short_anywhere_is_an_error() {
+        assert!((0..REPLY.len()).all(|end| response("m", &REPLY[..end]).is_err()));
+        let pool = response("m", REPLY).unwrap();
+        assert!(
+            pool.char_indices()
+                .all(|(end, _)| crate::xml::members(&pool[..end], "VM").is_err())
+        );
+    }
+
+    #[test]
+    fn a_damaged_reply_is_refused_or_yields_parts_of_itself() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let mut reply = REPLY.to_owned();
+            let start = random.usize(..reply.len() - 8);
+            let junk = random
+                .choice([
+                    "",
+                    "<",
+                    "&",
+                    "]]>",
+                    "</value>",
+                    "&lt;VM/&gt;",
+                    "&#0;",
+                    "\u{FEFF}",
+                ])
+                .unwrap();
+            reply.replace_range(start..start + random.usize(..8), junk);
+            if let Ok(pool) = response("m", &reply) {
+                let members = crate::xml::members(&pool, "VM").unwrap_or_default();
+                assert!(
+                    members
+                        .iter()
+                        .all(|member| member.starts_with("<VM") && member.ends_with('>')),
+                    "{pool}"
+                );
+            }
+        }
+    }
+}

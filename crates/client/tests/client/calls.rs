@@ -282,11 +282,42 @@ async fn ranges_show_who_holds_their_addresses() {
 }
 
 #[tokio::test]
-async fn a_running_vm_is_changed() {
+async fn a_running_vm_gets_a_nic_and_a_security_group() {
     let Cloud { client, name, .. } = &cloud();
     let network = network(client, name).await;
     let rule = text("RULE=[PROTOCOL=ALL, RULE_TYPE=INBOUND]").with("NAME", name);
     let group = client.security_group_allocate(&rule).await.unwrap();
+    let id = client
+        .vm_allocate(&text("CPU=0.1 MEMORY=8").with("NAME", name), false)
+        .await
+        .unwrap();
+    let running = || until(client, id, Object::<kind::Vm>::is_running);
+    running().await;
+
+    client
+        .vm_attach_nic(id, &Vector::new("NIC").with("NETWORK_ID", network))
+        .await
+        .unwrap();
+    running().await;
+    assert_eq!(
+        client.info(network).await.unwrap().range(0).unwrap().leases[0].holder,
+        Holder::Vm(id)
+    );
+    client.vm_attach_security_group(id, 0, group).await.unwrap();
+    until(client, group, |group| group.vms() == [id]).await;
+    client.security_group_commit(group, false).await.unwrap();
+    client.vm_detach_security_group(id, 0, group).await.unwrap();
+    client.vm_detach_nic(id, 0).await.unwrap();
+    assert_eq!(running().await.nics().count(), 0);
+
+    terminate(client, id).await;
+    remove(client, group).await;
+    remove(client, network).await;
+}
+
+#[tokio::test]
+async fn a_running_vm_is_changed() {
+    let Cloud { client, name, .. } = &cloud();
     let id = client
         .vm_allocate(
             &text("CPU=0.1 MEMORY=8 CONTEXT=[A=1]").with("NAME", name),
@@ -324,22 +355,6 @@ async fn a_running_vm_is_changed() {
     assert_eq!(running().await.disks().count(), 0);
 
     client
-        .vm_attach_nic(id, &Vector::new("NIC").with("NETWORK_ID", network))
-        .await
-        .unwrap();
-    running().await;
-    assert_eq!(
-        client.info(network).await.unwrap().range(0).unwrap().leases[0].holder,
-        Holder::Vm(id)
-    );
-    client.vm_attach_security_group(id, 0, group).await.unwrap();
-    until(client, group, |group| group.vms() == [id]).await;
-    client.security_group_commit(group, false).await.unwrap();
-    client.vm_detach_security_group(id, 0, group).await.unwrap();
-    client.vm_detach_nic(id, 0).await.unwrap();
-    assert_eq!(running().await.nics().count(), 0);
-
-    client
         .vm_update_conf(id, &text("CONTEXT=[A=2]"), UpdateMode::Merge)
         .await
         .unwrap();
@@ -360,8 +375,6 @@ async fn a_running_vm_is_changed() {
 
     client.vm_recover(id, Recovery::Delete).await.unwrap();
     until_gone(client, id).await;
-    remove(client, group).await;
-    remove(client, network).await;
 }
 
 #[tokio::test]
