@@ -3,4 +3,6 @@
 
 mod client;
 mod compare;
+mod drivers;
 mod replay;
+mod transport;

@@ -89,5 +89,6 @@ recordings!(
     vm_disks,
     vm_nics_and_context,
     images_and_security_groups,
-    networks
+    networks,
+    errors_and_pools
 );
