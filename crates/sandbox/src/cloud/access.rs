@@ -46,7 +46,7 @@ impl Session {
                 Err(Failure::forbidden(
                     self.uid,
                     format!(
-                        "{} Template includes a restricted attribute {key}",
+                        "{} includes a restricted attribute {key}",
                         restricted_noun(T::KIND)
                     ),
                 ))
@@ -83,9 +83,8 @@ impl Session {
 
 fn restricted_noun(kind: Kind) -> &'static str {
     match kind {
-        Kind::Image => "Image",
-        Kind::Network => "Network",
-        _ => "VM",
+        Kind::Vm | Kind::Template => "VM Template",
+        _ => "Template",
     }
 }
 

@@ -74,7 +74,12 @@ impl Cloud {
         match reply {
             Ok(value) => {
                 if let Value::String(text) = &value {
-                    rpc::check_plane(text).map_err(|text| Fault { code: -500, text })?;
+                    rpc::check_plane(text).map_err(|text| Fault {
+                        code: -500,
+                        text: format!(
+                            "Unexpected error executing code for particular method.  {text}"
+                        ),
+                    })?;
                 }
                 Ok(Value::Array(vec![Value::Bool(true), value, 0.into()]))
             }

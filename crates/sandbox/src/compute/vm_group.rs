@@ -41,7 +41,7 @@ impl Roles {
             .filled("NAME")
             .ok_or("Missing NAME in VM group role")?;
         if self.named(name).is_some() {
-            return Err(format!("Role {name} already exists"));
+            return Err("Role already exists".into());
         }
         attributes.remove("VMS");
         attributes.set("ID", self.next_id);
@@ -214,7 +214,9 @@ pub fn register(methods: &mut Methods) {
             Some(_) => Err(format!(
                 "Unable to delete role {id}, the role has assigned VMs "
             )),
-            None => Err(format!("Unable to delete role {id}, role doesn't exists")),
+            None => Err(format!(
+                "Unable to delete role {id}, the role doesn't exists"
+            )),
         })
     });
 }
@@ -258,7 +260,7 @@ fn update_role(cloud: &mut Cloud, call: &Call) -> Reply {
         let role = roles
             .by_id
             .get_mut(&id)
-            .ok_or_else(|| format!("Unable to update role {id}, role doesn't exists"))?;
+            .ok_or_else(|| format!("Unable to update role {id}, the role doesn't exists"))?;
         if !role.vms.is_empty() {
             return Err(format!(
                 "Unable to update role {id}, the role has assigned VMs "

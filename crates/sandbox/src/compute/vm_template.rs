@@ -187,9 +187,11 @@ fn instantiate(cloud: &mut Cloud, call: &Call) -> Reply {
             name.into()
         };
         template.remove("NAME");
+        let original = id;
         id = create(cloud, call.session, &copy, template)?;
         clone_images(cloud, call.session, id, true)?;
         template = cloud.get::<VmTemplate>(id)?.meta.template.clone();
+        template.set("CLONING_TEMPLATE_ID", original);
     }
     Ok(launch(cloud, call.session, id, name, template, hold)?.into())
 }

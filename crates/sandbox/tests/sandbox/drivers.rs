@@ -146,6 +146,30 @@ fn a_vm_that_fits_nowhere_waits_until_it_does() {
 }
 
 #[test]
+fn a_network_gets_its_ranges_late_and_a_faulty_one_fails_it() {
+    let cloud = Cloud::with_pending_vm("");
+    let ranges = "AR=[TYPE=IP4,IP=10.0.0.1,SIZE=4]\nAR=[TYPE=IP4]";
+    cloud.ok(
+        "vn.allocate",
+        json!([format!("NAME=n\nVN_MAD=bridge\n{ranges}"), -1]),
+    );
+    assert_eq!(
+        [cloud.read("vn", "STATE"), cloud.read("vn", "AR_POOL/AR/IP")],
+        ["2", ""]
+    );
+    assert_eq!(
+        cloud.call("vn.hold", &json!([0, "LEASES=[IP=10.0.0.1]"]))[2],
+        2048
+    );
+    assert_eq!(cloud.call("vn.delete", &json!([0]))[2], 2048);
+    cloud.step();
+    assert_eq!(
+        [cloud.read("vn", "STATE"), cloud.read("vn", "AR_POOL/AR/IP")],
+        ["5", "10.0.0.1"]
+    );
+}
+
+#[test]
 fn an_image_whose_deletion_fails_goes_only_by_force() {
     let cloud = Cloud::with_pending_vm("");
     cloud.0.set_failing(DriverAction::DeleteImage, true);

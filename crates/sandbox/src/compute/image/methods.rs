@@ -134,7 +134,7 @@ fn persistent(cloud: &mut Cloud, call: &Call) -> Reply {
 fn change_type(cloud: &mut Cloud, call: &Call) -> Reply {
     let (id, name) = (call.int(0)?, call.string(1)?);
     let image = cloud.manage::<Image>(call.session, id)?;
-    image.kind = ImageType::parse(name)
+    image.kind = Some(ImageType::parse(name).ok_or_else(|| Failure::internal("Unknown type "))?)
         .filter(|kind| kind.is_file() == image.kind.is_file())
         .ok_or_else(|| {
             Failure::action(

@@ -47,7 +47,8 @@ impl Driver {
             };
             template.set("BRIDGE", &driver.bridge);
         }
-        if driver.vlans.iter().any(|vlan| vlan.automatic) {
+        let has_vlans = !["dummy", "bridge", "fw"].contains(&driver.name.as_str());
+        if has_vlans && driver.vlans.iter().any(|vlan| vlan.automatic) {
             let taken: BTreeSet<Id> = others
                 .flat_map(|other| &other.vlans)
                 .filter_map(|vlan| vlan.id.parse().ok())

@@ -29,9 +29,7 @@ pub fn register(methods: &mut Methods) {
     methods.verb::<Network>("hold", hold);
     methods.verb::<Network>("release", |cloud, call| {
         let address = lease_in(cloud, call)?;
-        cloud
-            .manage::<Network>(call.session, call.int(0)?)?
-            .release(&address, Holder::HOLD);
+        ready(cloud, call, Right::Manage, "release")?.release(&address, Holder::HOLD);
         Ok(call.int(0)?.into())
     });
 }
@@ -50,6 +48,7 @@ fn allocate(cloud: &mut Cloud, call: &Call) -> Reply {
         ..Target::kind(Kind::Network)
     };
     cloud.check(session, Right::Create, &target.in_clusters([cluster]))?;
+    cloud.authorize::<Cluster>(session, Right::Admin, cluster)?;
     Ok(create(cloud, session, template, [cluster].into())
         .map_err(Failure::internal)?
         .into())
@@ -62,7 +61,6 @@ pub fn create(
     mut template: Template,
     clusters: BTreeSet<Id>,
 ) -> Result<Id, String> {
-    let v6_server = cloud.is_v6();
     let pool = &mut cloud.compute.networks;
     let name = template
         .take("NAME")
@@ -81,14 +79,11 @@ pub fn create(
     let mut groups = id_list(template.text("SECURITY_GROUPS"));
     groups.insert(0);
     template.set("SECURITY_GROUPS", join_ids(groups));
-    let ranges = template.take_vectors("AR");
-    let mut network = Network::new(Meta::owned(session, name, template), driver, clusters);
-    for range in ranges {
-        network
-            .add_range(range, v6_server)
-            .inspect_err(|_| pool.skip_id())?;
-    }
-    let id = pool.add(network);
+    let id = pool.add(Network::new(
+        Meta::owned(session, name, template),
+        driver,
+        clusters,
+    ));
     start(cloud, id);
     Ok(id)
 }
@@ -109,6 +104,16 @@ impl Network {
         }
     }
 
+    /// Ranges wait in the template until now, so a faulty one fails the network and not the call.
+    fn open(&mut self, v6_server: bool) {
+        self.state = State::Ready;
+        for range in self.meta.template.take_vectors("AR") {
+            if let Err(reason) = self.add_range(range, v6_server) {
+                self.fail(reason);
+            }
+        }
+    }
+
     fn fail(&mut self, message: &str) {
         self.state = State::Error;
         self.meta.template.set("ERROR", dated(message));
@@ -116,13 +121,14 @@ impl Network {
 }
 
 fn start(cloud: &mut Cloud, id: Id) {
+    let v6_server = cloud.is_v6();
     cloud.drive(DriverAction::CreateNetwork, move |cloud, works| match cloud
         .compute
         .networks
         .get_mut(id)
         .filter(|network| network.state == State::Creating)
     {
-        Some(network) if works => network.state = State::Ready,
+        Some(network) if works => network.open(v6_server),
         Some(network) => network.fail("Error creating the network"),
         None => {}
     });
@@ -131,7 +137,7 @@ fn start(cloud: &mut Cloud, id: Id) {
 fn delete(cloud: &mut Cloud, call: &Call) -> Reply {
     let id = call.int(0)?;
     let network = cloud.manage::<Network>(call.session, id)?;
-    let refuse = |reason| {
+    let refuse = |reason: &str| {
         Err(Failure::action(format!(
             "Cannot delete virtual network. {reason}"
         )))
@@ -139,8 +145,11 @@ fn delete(cloud: &mut Cloud, call: &Call) -> Reply {
     if network.used_leases() > 0 {
         return refuse("Can not remove a virtual network with leases in use");
     }
-    if network.state == State::Deleting {
-        return refuse("The Virtual Network is already being deleted");
+    if matches!(network.state, State::Creating | State::Deleting) {
+        return refuse(&format!(
+            "Can not remove a Virtual Network, wrong state {}",
+            network.state.name()
+        ));
     }
     network.state = State::Deleting;
     cloud.drive(DriverAction::DeleteNetwork, move |cloud, works| {
@@ -179,6 +188,23 @@ fn recover(cloud: &mut Cloud, call: &Call) -> Reply {
     Ok(id.into())
 }
 
+/// The network of a call that edits ranges or holds, which needs it to be ready.
+fn ready<'a>(
+    cloud: &'a mut Cloud,
+    call: &Call,
+    right: Right,
+    verb: &str,
+) -> Result<&'a mut Network, Failure> {
+    let id = call.int(0)?;
+    match cloud.authorize::<Network>(call.session, right, id)?.state {
+        State::Ready => cloud.get_mut(id),
+        state => Err(Failure::action(format!(
+            "Could not execute one.vn.{verb}Virtual Network is in wrong state: {}",
+            state.name()
+        ))),
+    }
+}
+
 fn ranges_in(cloud: &Cloud, call: &Call) -> Result<Vec<Vector>, Failure> {
     let mut template = cloud.parse(call.string(1)?)?;
     // As with any update, what cannot be stored is dropped in silence.
@@ -191,10 +217,19 @@ fn ranges_in(cloud: &Cloud, call: &Call) -> Result<Vec<Vector>, Failure> {
 
 fn add_range(cloud: &mut Cloud, call: &Call) -> Reply {
     let (id, ranges, v6_server) = (call.int(0)?, ranges_in(cloud, call)?, cloud.is_v6());
-    cloud.authorize::<Network>(call.session, Right::Admin, id)?;
+    let from_template = cloud.get::<Network>(id)?.template_id.is_some();
+    let network = ready(
+        cloud,
+        call,
+        if from_template {
+            Right::Manage
+        } else {
+            Right::Admin
+        },
+        "add_ar",
+    )?;
     if let Some(range) = ranges.into_iter().next() {
-        cloud
-            .get_mut::<Network>(id)?
+        network
             .add_range(range, v6_server)
             .map_err(Failure::internal)?;
     }
@@ -203,7 +238,7 @@ fn add_range(cloud: &mut Cloud, call: &Call) -> Reply {
 
 fn update_range(cloud: &mut Cloud, call: &Call) -> Reply {
     let (id, ranges) = (call.int(0)?, ranges_in(cloud, call)?);
-    let network = cloud.manage::<Network>(call.session, id)?;
+    let network = ready(cloud, call, Right::Manage, "update_ar")?;
     let sent = ranges
         .into_iter()
         .next()
@@ -221,8 +256,7 @@ fn update_range(cloud: &mut Cloud, call: &Call) -> Reply {
 
 fn remove_range(cloud: &mut Cloud, call: &Call, right: Right, force: bool) -> Reply {
     let (id, range_id) = (call.int(0)?, call.int(1)?);
-    cloud.authorize::<Network>(call.session, right, id)?;
-    let network = cloud.get_mut::<Network>(id)?;
+    let network = ready(cloud, call, right, "rm_ar")?;
     let index = network.ranges.iter().position(|range| range.id == range_id);
     let index = index.ok_or_else(|| Failure::internal("Address Range does not exist"))?;
     if !force && !network.ranges[index].leases.is_empty() {
@@ -243,7 +277,7 @@ fn lease_in(cloud: &Cloud, call: &Call) -> Result<Vector, Failure> {
 fn hold(cloud: &mut Cloud, call: &Call) -> Reply {
     let (id, address) = (call.int(0)?, lease_in(cloud, call)?);
     let only = address.number::<Id>("AR_ID");
-    let ranges = cloud.manage::<Network>(call.session, id)?.ranges.iter_mut();
+    let ranges = ready(cloud, call, Right::Manage, "hold")?.ranges.iter_mut();
     // Where ranges overlap, the address is held in each.
     let held = ranges
         .filter(|range| only.is_none_or(|id| id == range.id))

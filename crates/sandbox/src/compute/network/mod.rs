@@ -71,6 +71,17 @@ pub enum State {
     Error = 5,
 }
 
+impl State {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Ready => "READY",
+            Self::Creating => "LOCK_CREATE",
+            Self::Deleting => "LOCK_DELETE",
+            Self::Error => "ERROR",
+        }
+    }
+}
+
 pub struct Network {
     pub meta: Meta,
     pub state: State,

@@ -49,14 +49,14 @@ pub fn adopt(vm: &mut Vm) -> Result<(), String> {
             template.set(name, number);
         }
     }
-    Ok(settle_topology(template)?)
+    Ok(())
 }
 
 fn shape(topology: &Vector) -> [i64; 3] {
     ["SOCKETS", "CORES", "THREADS"].map(|key| topology.number::<u16>(key).unwrap_or(0).into())
 }
 
-fn settle_topology(template: &mut Template) -> Result<(), &'static str> {
+pub fn settle_topology(template: &mut Template) -> Result<(), &'static str> {
     let Some(mut topology) = template.vector("TOPOLOGY").cloned() else {
         return Ok(());
     };

@@ -14,6 +14,7 @@ use crate::template::Template;
 
 /// Attributes that move as they are.
 const MOVED: &[&str] = &[
+    "CLONING_TEMPLATE_ID",
     "CONTEXT",
     "CPU_COST",
     "CPU_MODEL",
@@ -53,10 +54,12 @@ pub fn register(methods: &mut Methods) {
 pub fn create(
     cloud: &mut Cloud,
     session: &Session,
-    template: Template,
+    mut template: Template,
     hold: bool,
 ) -> Result<Id, Failure> {
     authorize_parts(cloud, session, &template)?;
+    capacity::settle_topology(&mut template)
+        .map_err(|reason| Failure::allocate(Kind::Vm, reason))?;
     let mut vm = Vm {
         meta: Meta {
             id: cloud.compute.vms.next_id(),

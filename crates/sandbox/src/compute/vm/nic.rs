@@ -99,14 +99,10 @@ pub fn add(cloud: &mut Cloud, vm: &mut Vm, kind: &str, mut nic: Vector) -> Resul
 }
 
 pub fn connect(cloud: &mut Cloud, vm: &Vm, nic: &mut Vector) -> Result<(), String> {
-    let network = Network::of_nic(cloud, nic, vm.meta.uid)?
-        .ok_or("No NETWORK or NETWORK_ID in NIC")?
-        .meta
-        .id;
-    cloud
-        .compute
-        .networks
-        .get_mut(network)
+    // A NIC that names no network is accepted as it is.
+    let network = Network::of_nic(cloud, nic, vm.meta.uid)?.map(|network| network.meta.id);
+    network
+        .and_then(|id| cloud.compute.networks.get_mut(id))
         .map_or(Ok(()), |network| network.connect(nic, vm.id()))
 }
 

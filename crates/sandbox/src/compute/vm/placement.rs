@@ -243,14 +243,13 @@ fn choose(cloud: &Cloud, vm: &Vm) -> Result<(Placement, Vec<Vector>), String> {
     if hosts.is_empty() {
         return Err("No hosts enabled to run VMs".into());
     }
-    hosts.retain(|host| {
-        cloud.allows(&owner, Right::Manage, &host.target(cloud)) && suits(cloud, vm, host)
-    });
+    hosts.retain(|host| cloud.allows(&owner, Right::Manage, &host.target(cloud)));
     if hosts.is_empty() {
-        return Err(format!(
-            "No host meets capacity and SCHED_REQUIREMENTS: {}",
-            vm.meta.template.text("SCHED_REQUIREMENTS")
-        ));
+        return Err("User is not authorized to use any host".into());
+    }
+    hosts.retain(|host| suits(cloud, vm, host));
+    if hosts.is_empty() {
+        return Err("No host meets SCHED_REQUIREMENTS".into());
     }
     let wanted = vm.meta.template.text("SCHED_DS_REQUIREMENTS");
     let fitting = hosts.into_iter().find_map(|host| {
@@ -264,7 +263,9 @@ fn choose(cloud: &Cloud, vm: &Vm) -> Result<(Placement, Vec<Vector>), String> {
             .collect::<Option<_>>()?;
         Some((place(host, datastore, true), networks))
     });
-    fitting.ok_or_else(|| "No system datastore or network meets the requirements".into())
+    fitting.ok_or_else(|| {
+        "No system datastore meets SCHED_DS_REQUIREMENTS, or no network those of a NIC".into()
+    })
 }
 
 fn suits(cloud: &Cloud, vm: &Vm, host: &Host) -> bool {

@@ -188,7 +188,7 @@ impl Vm {
             }
         });
         xml.empty("MONITORING").element("USER_TEMPLATE", |xml| {
-            for key in ["LABELS", "ERROR", "SCHED_MESSAGE"] {
+            for key in ["LABELS", "ERROR", "SCHED_MESSAGE", "SCHED_REQUIREMENTS"] {
                 if let Some(value) = self.meta.template.get(key) {
                     xml.cdata(key, value);
                 }
