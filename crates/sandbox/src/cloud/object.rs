@@ -151,11 +151,6 @@ impl<T: Stored> Pool<T> {
         self.next_id
     }
 
-    /// Uses up an ID, as some refused creations do.
-    pub fn skip_id(&mut self) {
-        self.next_id += 1;
-    }
-
     /// Notes a creation that failed late. The server takes the ID back, unless it is the very first.
     pub fn abandon_id(&mut self) {
         self.next_id = self.next_id.max(1);

@@ -61,17 +61,25 @@ impl Snapshots {
 
     pub fn check_removable(&self, id: Id) -> Result<(), &'static str> {
         self.check_exists(id)?;
-        if self.active == Some(id) {
-            Err("Cannot delete the active snapshot")
-        } else if self.children(id).next().is_some() {
-            Err("Cannot delete snapshot with children")
-        } else {
-            Ok(())
+        match self.children(id).count() {
+            2.. => Err("Cannot delete snapshot with more than one children"),
+            1 if self.active == Some(id) => Err("Cannot delete the active snapshot with children"),
+            _ => Ok(()),
         }
     }
 
+    /// Its parent takes its place.
     pub fn remove(&mut self, id: Id) {
-        self.taken.remove(&id);
+        let Some(removed) = self.taken.remove(&id) else {
+            return;
+        };
+        let links = self.taken.values_mut().map(|snapshot| &mut snapshot.parent);
+        for link in links
+            .chain([&mut self.active])
+            .filter(|link| **link == Some(id))
+        {
+            *link = removed.parent;
+        }
     }
 
     pub fn revert(&mut self, id: Id) {

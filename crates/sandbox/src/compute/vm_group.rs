@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Dangling, resolve};
+use super::resolve;
 use crate::cloud::{
     Call, Cloud, Failure, Id, Kind, Meta, Methods, Object, Reply, Session, View, id_list, join_ids,
     stored,
@@ -86,14 +86,8 @@ impl Roles {
 impl VmGroup {
     /// The group that a VM's VMGROUP attribute names.
     pub fn of_vm<'a>(cloud: &'a Cloud, membership: &Vector, uid: Id) -> Result<&'a Self, String> {
-        resolve(cloud, membership, "VMGROUP", "VMGROUP_NAME", uid).map_err(
-            |dangling| match dangling {
-                Dangling::Unset => "Cannot find VM Group to associate the VM".into(),
-                Dangling::Id(name) | Dangling::Name { name, .. } => {
-                    format!("Cannot find VM Group {name} to associate the VM")
-                }
-            },
-        )
+        resolve(cloud, membership, "VMGROUP", "VMGROUP_NAME", uid)
+            .map_err(|_| "Cannot find VM Group to associate the VM".into())
     }
 
     pub fn join(&mut self, role: &str, vm: Id) -> Result<(), String> {

@@ -167,7 +167,8 @@ fn snapshot(
         image.phase = Phase::Ready;
         if works {
             apply(image.snapshots.get_or_insert_default(), snapshot);
+            image.snapshots.take_if(|snapshots| snapshots.is_empty());
         }
     });
-    Ok(snapshot.into())
+    Ok(id.into())
 }

@@ -66,10 +66,9 @@ impl Vm {
             if nic::is_automatic(&nic) && nic.get("NETWORK_ID").is_none() {
                 nic.merge(choice.clone());
                 nic::connect(cloud, self, &mut nic)?;
-                choice
-                    .number("NIC_ID")
-                    .and_then(|id| self.nic(id))
-                    .map(|slot| *slot = nic);
+                if let Some(slot) = choice.number("NIC_ID").and_then(|id| self.nic(id)) {
+                    *slot = nic;
+                }
                 nic::settle(cloud, self);
             }
         }
@@ -139,11 +138,19 @@ impl Vm {
             Stage::Epilog(Storage::None) => self.finish(cloud),
             Stage::Epilog(Storage::Stopped) => self.leave_host(cloud, State::Stopped),
             Stage::Epilog(Storage::Undeployed) => {
-                self.template
-                    .vector_mut("GRAPHICS")
-                    .and_then(|graphics| graphics.remove("PORT"));
+                self.release_port();
                 self.leave_host(cloud, State::Undeployed);
             }
+        }
+    }
+
+    fn release_port(&mut self) {
+        if let Some(graphics) = self
+            .template
+            .vector_mut("GRAPHICS")
+            .filter(|_| self.history.last().is_some())
+        {
+            graphics.remove("PORT");
         }
     }
 
@@ -195,6 +202,7 @@ impl Vm {
     pub(super) fn finish(&mut self, cloud: &mut Cloud) {
         self.leave_host(cloud, State::Done);
         self.ended = now();
+        self.release_port();
         self.scheduled.clear();
         self.release_resources(cloud);
     }

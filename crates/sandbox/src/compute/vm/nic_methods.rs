@@ -154,23 +154,30 @@ pub fn follow_network(cloud: &mut Cloud, vm: Id, network: Id, changes: &Vector) 
 }
 
 fn change_group(cloud: &mut Cloud, vm: &mut Vm, call: &Call, adds: bool) -> Reply {
+    use State::{Boot, BootFailure, BootPoweroff, BootStopped, BootSuspended, BootUndeploy};
     let (vm_id, id, group) = (vm.id(), call.int(1)?, call.int(2)?);
-    if cloud.compute.security_groups.get(group).is_none() {
-        let what = if adds {
-            format!("attach SG {group} to")
-        } else {
-            format!("detach SG {group} from")
-        };
+    let booting = [
+        Boot,
+        BootFailure,
+        BootPoweroff,
+        BootStopped,
+        BootSuspended,
+        BootUndeploy,
+    ];
+    if booting.contains(&vm.state) || matches!(vm.state, State::Migrate | State::HotplugNic) {
+        return Err(vm.wrong_state("change the security groups of"));
+    }
+    let nic = vm
+        .nic(id)
+        .ok_or_else(|| Failure::internal(format!("VM {vm_id} doesn't have NIC id {id}")))?;
+    if adds && cloud.compute.security_groups.get(group).is_none() {
         return Err(Failure::action(format!(
-            "Could not {what} VM, SG does not exist"
+            "Could not attach SG {group} to VM, SG does not exist"
         )));
     }
     if adds {
         cloud.authorize::<SecurityGroup>(call.session, Right::Use, group)?;
     }
-    let nic = vm
-        .nic(id)
-        .ok_or_else(|| Failure::action(format!("VM {vm_id} doesn't have NIC id {id}")))?;
     let mut groups = nic::groups_of(nic);
     if adds && !groups.insert(group) {
         return Err(Failure::action(format!(

@@ -188,7 +188,15 @@ impl Vm {
             }
         });
         xml.empty("MONITORING").element("USER_TEMPLATE", |xml| {
-            for key in ["LABELS", "ERROR", "SCHED_MESSAGE", "SCHED_REQUIREMENTS"] {
+            for key in [
+                "LABELS",
+                "ERROR",
+                "SCHED_MESSAGE",
+                "SCHED_RANK",
+                "SCHED_DS_RANK",
+                "SCHED_REQUIREMENTS",
+                "SCHED_DS_REQUIREMENTS",
+            ] {
                 if let Some(value) = self.meta.template.get(key) {
                     xml.cdata(key, value);
                 }

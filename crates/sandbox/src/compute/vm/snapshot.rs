@@ -53,7 +53,7 @@ pub fn register(methods: &mut Methods) {
             change_for_disk(cloud, vm, through, disk, move |snapshots| {
                 snapshots.remove(id)
             });
-            Ok(id.into())
+            Ok(vm.id().into())
         },
     );
     method(
@@ -73,7 +73,7 @@ pub fn register(methods: &mut Methods) {
             change_for_disk(cloud, vm, through, disk, move |snapshots| {
                 snapshots.revert(id)
             });
-            Ok(id.into())
+            Ok(vm.id().into())
         },
     );
     method(
