@@ -138,6 +138,8 @@ named! {
         UpdateConf = "update-conf",
         /// Taking, reverting or deleting a snapshot of a VM, a disk or an image.
         Snapshot = "snapshot",
+        /// Backing up a VM.
+        Backup = "backup",
         /// Creating, copying or cloning an image.
         CreateImage = "create-image",
         /// Deleting an image.

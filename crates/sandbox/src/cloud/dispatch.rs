@@ -31,6 +31,20 @@ impl Methods {
         methods
     }
 
+    /// Puts a check in front of a method that has been added.
+    pub fn guard(
+        &mut self,
+        name: &str,
+        check: impl Fn(&Cloud, &Call) -> Result<(), Failure> + Send + Sync + 'static,
+    ) {
+        if let Some(handler) = self.0.remove(name) {
+            self.add(name, move |cloud, call| {
+                check(cloud, call)?;
+                handler(cloud, call)
+            });
+        }
+    }
+
     pub fn remove(&mut self, name: &str) {
         self.0.remove(name);
     }

@@ -95,6 +95,6 @@ fn resolve<'a, 'v, T: Object>(
         .ok_or(Dangling::Name { name, uid })
 }
 
-fn yes_no(flag: bool) -> &'static str {
+pub fn yes_no(flag: bool) -> &'static str {
     if flag { "YES" } else { "NO" }
 }

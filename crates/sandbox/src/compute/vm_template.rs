@@ -128,6 +128,7 @@ fn delete(cloud: &mut Cloud, call: &Call) -> Reply {
         .authorize::<VmTemplate>(call.session, Right::Manage, id)?
         .images(cloud);
     cloud.compute.templates.remove(id);
+    crate::platform::forget(cloud, Kind::Template, id);
     let mut reply = Ok(id.into());
     for image in images.into_iter().filter(|_| with_images) {
         if let Err(failure) = image::delete(cloud, call.session, image, false) {
@@ -175,7 +176,7 @@ fn instantiate(cloud: &mut Cloud, call: &Call) -> Reply {
     let (extra, persistent) = (call.string_or_empty(3)?, call.flag(4)?);
     if cloud.get::<VmTemplate>(id)?.meta.template.is_yes("VROUTER") {
         return Err(Failure::action(
-            "Virtual router templates cannot be instantiated as stand-alone VMs",
+            "Virtual router templates cannot be instantiated",
         ));
     }
     let mut template = merged(cloud, call.session, id, extra)?;

@@ -7,6 +7,7 @@ use super::reply::{Outcome, Reply};
 use super::service::Service;
 use super::{Dialect, Flow};
 use crate::cloud::{Code, Failure, Id, Session, now};
+use crate::compute::{network, vm};
 use crate::platform::{self, Group};
 use crate::rpc;
 use crate::xml::Element;
@@ -137,15 +138,42 @@ impl Flow<'_> {
         }
     }
 
-    pub(super) fn vm_status(&self, _vm: i64) -> VmStatus {
-        VmStatus::Done
+    pub(super) fn vm_status(&self, id: i64) -> VmStatus {
+        use vm::State::{Done, Hold, Poweroff, Running, Stopped, Suspended, Undeployed};
+        let Some(vm) = self.cloud.compute.vms.get(object_id(id)) else {
+            return VmStatus::Done;
+        };
+        match vm.state {
+            Hold => VmStatus::Held,
+            Running => VmStatus::Running,
+            Poweroff => VmStatus::PoweredOff,
+            Stopped | Suspended | Undeployed => VmStatus::Parked,
+            Done => VmStatus::Done,
+            _ if vm.has_failed() => VmStatus::Failed,
+            _ => VmStatus::Busy,
+        }
     }
 
-    pub(super) fn vm_reports_ready(&self, _vm: i64) -> bool {
-        false
+    pub(super) fn vm_reports_ready(&self, id: i64) -> bool {
+        self.cloud
+            .compute
+            .vms
+            .get(object_id(id))
+            .is_some_and(|vm| vm.meta.template.text("READY") == "YES")
     }
 
-    pub(super) fn network_status(&self, _network: i64) -> NetworkStatus {
-        NetworkStatus::Gone
+    pub(super) fn network_status(&self, id: i64) -> NetworkStatus {
+        match self
+            .cloud
+            .compute
+            .networks
+            .get(object_id(id))
+            .map(|network| network.state)
+        {
+            None => NetworkStatus::Gone,
+            Some(network::State::Ready) => NetworkStatus::Ready,
+            Some(network::State::Error) => NetworkStatus::Failed,
+            Some(_) => NetworkStatus::Busy,
+        }
     }
 }

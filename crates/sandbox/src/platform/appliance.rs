@@ -1,9 +1,10 @@
 //! Marketplace appliances.
 
 use super::marketplace::Marketplace;
-use super::workload;
+
 use crate::cloud::{
-    Call, Cloud, Failure, Id, Kind, Meta, Methods, Object, Reply, Right, Session, View, now, stored,
+    Call, Cloud, Failure, Id, Kind, Meta, Methods, Object, Reply, Right, Session, View, dated, now,
+    stored,
 };
 use crate::template::Template;
 use crate::xml::Xml;
@@ -30,17 +31,17 @@ enum Content {
 }
 
 /// What is known of an image once it has been uploaded.
-#[derive(Clone, Default)]
-pub struct Upload {
-    pub source: String,
-    pub md5: String,
-    pub size: u64,
-    pub format: String,
+#[derive(Default)]
+struct Upload {
+    source: String,
+    md5: String,
+    size: i64,
+    format: String,
 }
 
 pub struct Appliance {
-    pub meta: Meta,
-    pub upload: Upload,
+    meta: Meta,
+    upload: Upload,
     marketplace: Id,
     /// False while it is being deleted.
     listed: bool,
@@ -108,6 +109,21 @@ pub fn listed_in(cloud: &Cloud, marketplace: Id) -> Vec<Id> {
         .iter()
         .filter(|appliance| appliance.listed && appliance.marketplace == marketplace);
     listed.map(|appliance| appliance.meta.id).collect()
+}
+
+/// Fills in the template of an image that is made `FROM_APP`, even if the upload has not ended.
+pub fn export_appliance(cloud: &Cloud, id: Id, image: &mut Template) -> Result<(), Failure> {
+    let Appliance { meta, upload, .. } = cloud
+        .get(id)
+        .map_err(|_| Failure::internal("Cannot determine image SIZE."))?;
+    image.merge(Template::from_iter([
+        ("PATH", &upload.source),
+        ("FORMAT", &upload.format),
+        ("FROM_APP_MD5", &upload.md5),
+        ("FROM_APP_NAME", &meta.name),
+    ]));
+    image.set("SIZE", upload.size);
+    Ok(())
 }
 
 pub fn register(methods: &mut Methods) {
@@ -178,23 +194,23 @@ fn allocate(cloud: &mut Cloud, call: &Call) -> Reply {
         // The call fails, and yet the appliance stays.
         let appliance = cloud.get_mut::<Appliance>(id)?;
         appliance.state = State::Error;
-        appliance
-            .meta
-            .template
-            .set("ERROR", workload::dated(failure.text()));
+        appliance.meta.template.set("ERROR", dated(failure.text()));
     }
     started.map(|()| id.into())
 }
 
 fn start_upload(cloud: &mut Cloud, id: Id, image: Id) -> Result<(), Failure> {
-    let (size, format) = workload::image_contents(cloud, image)
+    let image = cloud
+        .compute
+        .images
+        .get(image)
         .ok_or_else(|| Failure::internal("Image does not exist."))?;
     let md5 = format!("{:032x}", fastrand::u128(..));
     let upload = Upload {
         source: format!("dummy://{md5}"),
         md5,
-        size,
-        format,
+        size: image.size,
+        format: image.format.clone(),
     };
     cloud.get_mut::<Appliance>(id)?.state = State::Locked;
     cloud.after(

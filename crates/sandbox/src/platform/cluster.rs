@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Datastore, FIRST_FREE_ID, Host, workload};
+use super::{Datastore, FIRST_FREE_ID, Host};
 use crate::cloud::{
     Call, Cloud, Failure, Id, Kind, Meta, Methods, Names, Object, Pool, Reply, Right, Session,
     View, stored,
 };
+use crate::compute::Network;
 use crate::template::Template;
 use crate::xml::Xml;
 
@@ -38,13 +39,18 @@ impl Cluster {
             .datastores
             .iter()
             .filter(|datastore| datastore.clusters.contains(&id));
+        let networks = cloud
+            .compute
+            .networks
+            .iter()
+            .filter(|network| network.clusters.contains(&id));
         [
             ("HOSTS", hosts.map(|host| host.meta.id).collect()),
             (
                 "DATASTORES",
                 datastores.map(|datastore| datastore.meta.id).collect(),
             ),
-            ("VNETS", workload::networks_in(cloud, id)),
+            ("VNETS", networks.map(|network| network.meta.id).collect()),
         ]
     }
 }
@@ -76,10 +82,10 @@ pub fn register(methods: &mut Methods) {
     methods.verb::<Cluster>("delhost", |cloud, call| move_host(cloud, call, 0));
     for (verb, joins) in [("add", true), ("del", false)] {
         methods.verb::<Cluster>(&format!("{verb}datastore"), move |cloud, call| {
-            set_membership(cloud, call, datastore_clusters, joins)
+            set_membership::<Datastore>(cloud, call, |datastore| &mut datastore.clusters, joins)
         });
         methods.verb::<Cluster>(&format!("{verb}vnet"), move |cloud, call| {
-            set_membership(cloud, call, workload::network_clusters, joins)
+            set_membership::<Network>(cloud, call, |network| &mut network.clusters, joins)
         });
     }
 }
@@ -134,21 +140,16 @@ fn move_host(cloud: &mut Cloud, call: &Call, cluster: Id) -> Reply {
     Ok(named.into())
 }
 
-type ClustersOf = for<'a> fn(&'a mut Cloud, &Session, Id) -> Result<&'a mut BTreeSet<Id>, Failure>;
-
-fn datastore_clusters<'a>(
-    cloud: &'a mut Cloud,
-    session: &Session,
-    id: Id,
-) -> Result<&'a mut BTreeSet<Id>, Failure> {
-    cloud.authorize::<Datastore>(session, Right::Admin, id)?;
-    Ok(&mut cloud.get_mut::<Datastore>(id)?.clusters)
-}
-
-fn set_membership(cloud: &mut Cloud, call: &Call, clusters_of: ClustersOf, joins: bool) -> Reply {
+fn set_membership<T: Object>(
+    cloud: &mut Cloud,
+    call: &Call,
+    clusters_of: fn(&mut T) -> &mut BTreeSet<Id>,
+    joins: bool,
+) -> Reply {
     let (cluster, member) = (call.int(0)?, call.int(1)?);
     cloud.authorize::<Cluster>(call.session, Right::Admin, cluster)?;
-    let clusters = clusters_of(cloud, call.session, member)?;
+    cloud.authorize::<T>(call.session, Right::Admin, member)?;
+    let clusters = clusters_of(cloud.get_mut(member)?);
     if joins {
         clusters.insert(cluster);
     } else {

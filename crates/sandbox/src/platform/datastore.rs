@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{FIRST_FREE_ID, cluster, config, workload};
+use super::{FIRST_FREE_ID, cluster, config};
 use crate::Version;
 use crate::cloud::{
     Call, Cloud, Failure, Id, Kind, Meta, Methods, Names, Object, Pool, Reply, Right, Session,
@@ -222,6 +222,15 @@ impl Datastore {
         Ok(())
     }
 
+    fn images<'a>(&'a self, cloud: &'a Cloud) -> impl Iterator<Item = Id> + 'a {
+        cloud
+            .compute
+            .images
+            .iter()
+            .filter(|image| image.datastore == self.meta.id)
+            .map(|image| image.meta.id)
+    }
+
     /// Total, free and used space in MB, which no image changes.
     fn space(&self) -> [u64; 3] {
         match self.kind {
@@ -258,7 +267,7 @@ impl Object for Datastore {
         xml.text("TOTAL_MB", total)
             .text("FREE_MB", free)
             .text("USED_MB", used)
-            .ids("IMAGES", workload::images_in(view.cloud, self.meta.id));
+            .ids("IMAGES", self.images(view.cloud));
         view.write_template::<Self>(xml, "TEMPLATE", &self.meta.template);
     }
 
@@ -274,7 +283,7 @@ impl Object for Datastore {
     ) -> Result<(), Failure> {
         let mut datastore = cloud.get::<Self>(id)?.clone();
         let updated = datastore.update(template, &cloud.platform.config, cloud.options.version);
-        updated.map_err(|reason| Failure::internal(format!("Cannot update template. {reason}")))?;
+        updated.map_err(Failure::update)?;
         *cloud.get_mut(id)? = datastore;
         Ok(())
     }
@@ -315,8 +324,10 @@ pub fn register(methods: &mut Methods) {
     methods.verb::<Datastore>("delete", |cloud, call| {
         super::delete::<Datastore>(cloud, call, Right::Admin, |cloud, datastore| {
             let id = datastore.meta.id;
-            (!workload::images_in(cloud, id).is_empty())
-                .then(|| format!("Datastore {id} is not empty."))
+            datastore
+                .images(cloud)
+                .next()
+                .map(|_| format!("Datastore {id} is not empty."))
         })
     });
 }

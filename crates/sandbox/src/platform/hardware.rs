@@ -1,8 +1,8 @@
 //! The machine that monitoring finds: that of OpenNebula's dummy driver, with room for thousands of VMs.
 
-use super::workload::Load;
 use crate::Version;
 use crate::cloud::{Id, now};
+use crate::compute::vm::HostUsage;
 use crate::template::{Template, Vector};
 use crate::xml::Xml;
 
@@ -44,7 +44,7 @@ pub fn report(name: &str, version: Version) -> Template {
 }
 
 /// The end of HOST_SHARE: disks, PCI devices and NUMA nodes, once they are known.
-pub fn write(xml: &mut Xml, probed: bool) {
+pub fn write(xml: &mut Xml, probed: bool, load: &HostUsage) {
     let disk = [
         ("DISK_USAGE", 0),
         ("FREE_DISK", 20480),
@@ -54,9 +54,10 @@ pub fn write(xml: &mut Xml, probed: bool) {
     Vector::from_iter(disk.map(|(key, size)| (key, if probed { size } else { 0 })))
         .write(xml, "DATASTORES");
     xml.element("PCI_DEVICES", |xml| {
-        pci_devices()
-            .filter(|_| probed)
-            .for_each(|device| device.write(xml, "PCI"))
+        for mut device in pci_devices().filter(|_| probed) {
+            let holder = load.pci.get(device.text("ADDRESS")).copied();
+            device.set("VMID", holder.unwrap_or(-1)).write(xml, "PCI");
+        }
     });
     xml.element("NUMA_NODES", |xml| {
         (0..NUMA_NODES)
@@ -65,7 +66,7 @@ pub fn write(xml: &mut Xml, probed: bool) {
     });
 }
 
-pub fn write_monitoring(xml: &mut Xml, host: Id, load: &Load) {
+pub fn write_monitoring(xml: &mut Xml, host: Id, load: &HostUsage) {
     xml.text("TIMESTAMP", now()).text("ID", host);
     let capacity = [
         ("FREE_CPU", CPU - load.cpu),
@@ -113,7 +114,6 @@ fn device(
         ("IFNAME", "-"),
         ("NUMA_NODE", "0"),
         ("SRIOV", "no"),
-        ("VMID", "-1"),
     ]);
     device
         .set("BUS", format!("{bus:02x}"))

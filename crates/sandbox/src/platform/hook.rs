@@ -1,10 +1,10 @@
 //! Hooks. They are checked and stored, and never run.
 
-use super::yes_or_no;
 use crate::cloud::{
     Call, Cloud, Failure, Id, Kind, Meta, Methods, Names, Object, Reply, Right, Session, View,
     shared, stored,
 };
+use crate::compute::yes_no;
 use crate::template::Template;
 use crate::xml::Xml;
 
@@ -100,12 +100,10 @@ impl Object for Hook {
             .then(|| invalid("STATE")),
         };
         if let Some(problem) = problem {
-            return Err(Failure::internal(format!(
-                "Cannot update template. {problem}"
-            )));
+            return Err(Failure::update(problem));
         }
         if template.contains("REMOTE") {
-            template.set("REMOTE", yes_or_no(template.is_yes("REMOTE")));
+            template.set("REMOTE", yes_no(template.is_yes("REMOTE")));
         }
         cloud.get_mut::<Self>(id)?.meta.template = template;
         Ok(())
@@ -141,7 +139,7 @@ fn allocate(cloud: &mut Cloud, call: &Call) -> Reply {
     if template.text("COMMAND").is_empty() {
         return Err(Failure::internal("No COMMAND in template for Hook."));
     }
-    template.set("REMOTE", yes_or_no(template.is_yes("REMOTE")));
+    template.set("REMOTE", yes_no(template.is_yes("REMOTE")));
     let event = read_event(cloud, &mut template).map_err(Failure::internal)?;
     Ok(cloud
         .platform

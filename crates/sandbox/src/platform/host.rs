@@ -1,11 +1,12 @@
 //! Hosts. Whatever its drivers, a host is found to be the same large machine shortly after it is enabled.
 
-use super::{cluster, for_admins, hardware, workload};
+use super::{cluster, for_admins, hardware};
 use crate::Version;
 use crate::cloud::{
     Call, Cloud, Failure, Id, Kind, Meta, Methods, Names, Object, Pool, Reply, Right, Session,
     Target, View, shared, stored,
 };
+use crate::compute::vm::HostUsage;
 use crate::template::Template;
 use crate::xml::Xml;
 
@@ -101,7 +102,13 @@ impl Object for Host {
             .clusters
             .get(self.cluster)
             .map_or("", |cluster| &cluster.meta.name);
-        let load = workload::load_on(view.cloud, self.meta.id);
+        let idle = HostUsage::default();
+        let load = view
+            .cloud
+            .compute
+            .host_usage
+            .get(&self.meta.id)
+            .unwrap_or(&idle);
         let ((total_cpu, total_memory), (cpu, memory)) = (self.totals(), self.capacity(view.cloud));
         xml.text("ID", self.meta.id)
             .text("NAME", &self.meta.name)
@@ -126,13 +133,13 @@ impl Object for Host {
                     .unwrap_or(1_u32)
                     .max(1),
             );
-            hardware::write(xml, self.probed);
+            hardware::write(xml, self.probed, load);
         });
         xml.ids("VMS", &load.vms);
         self.meta.template.write(xml, "TEMPLATE");
         xml.element("MONITORING", |xml| {
             if self.probed && !view.listing {
-                hardware::write_monitoring(xml, self.meta.id, &load);
+                hardware::write_monitoring(xml, self.meta.id, load);
             }
         });
     }
@@ -173,7 +180,7 @@ pub fn register(methods: &mut Methods) {
     methods.verb::<Host>("status", set_status);
     methods.verb::<Host>("delete", |cloud, call| {
         super::delete::<Host>(cloud, call, Right::Admin, |cloud, host| {
-            (!workload::load_on(cloud, host.meta.id).vms.is_empty())
+            (!cloud.compute.host_usage.get(&host.meta.id)?.vms.is_empty())
                 .then(|| "Can not remove a host with running VMs".into())
         })
     });

@@ -72,8 +72,7 @@ impl Object for Marketplace {
         if template.text("MARKET_MAD").is_empty() {
             template.set("MARKET_MAD", cloud.get::<Self>(id)?.driver());
         } else {
-            check_driver(cloud, &template)
-                .map_err(|reason| Failure::internal(format!("Cannot update template. {reason}")))?;
+            check_driver(cloud, &template).map_err(Failure::update)?;
         }
         cloud.get_mut::<Self>(id)?.meta.template = template;
         Ok(())

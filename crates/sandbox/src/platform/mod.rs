@@ -2,6 +2,7 @@
 
 mod acl;
 mod appliance;
+mod backup_job;
 mod cluster;
 mod config;
 mod datastore;
@@ -12,13 +13,16 @@ mod hook;
 mod host;
 mod login;
 mod marketplace;
+mod network_template;
 pub mod quota;
+mod router;
 mod user;
 mod vdc;
-mod workload;
 mod zone;
 
 pub use acl::acl_grants;
+pub use appliance::export_appliance;
+pub use backup_job::{backup_ended, job_of as backup_job_of};
 pub use cluster::Cluster;
 pub use datastore::{Datastore, DatastoreType};
 pub use group::Group;
@@ -51,6 +55,9 @@ pub struct Platform {
     hooks: Pool<hook::Hook>,
     marketplaces: Pool<marketplace::Marketplace>,
     appliances: Pool<appliance::Appliance>,
+    routers: Pool<router::Router>,
+    network_templates: Pool<network_template::NetworkTemplate>,
+    backup_jobs: Pool<backup_job::BackupJob>,
 }
 
 impl Platform {
@@ -70,6 +77,9 @@ impl Platform {
             hooks: Pool::default(),
             marketplaces: marketplace::built_in(),
             appliances: Pool::default(),
+            routers: Pool::default(),
+            network_templates: Pool::default(),
+            backup_jobs: Pool::default(),
             config,
             rules,
         }
@@ -79,6 +89,7 @@ impl Platform {
 pub fn register(methods: &mut Methods) {
     acl::register(methods);
     appliance::register(methods);
+    backup_job::register(methods);
     cluster::register(methods);
     config::register(methods);
     datastore::register(methods);
@@ -88,10 +99,13 @@ pub fn register(methods: &mut Methods) {
     host::register(methods);
     login::register(methods);
     marketplace::register(methods);
-    quota::register(methods);
+    network_template::register(methods);
+    router::register(methods);
     user::register(methods);
     vdc::register(methods);
     zone::register(methods);
+    // Last, as it puts its checks in front of the other methods.
+    quota::register(methods);
 }
 
 /// Takes a deleted object out of the ACL rules and the VDCs that name it.
@@ -127,8 +141,4 @@ fn for_admins<T: Object>(
         cloud.authorize::<T>(call.session, Right::Admin, call.int(0)?)?;
         handler(cloud, call)
     }
-}
-
-fn yes_or_no(flag: bool) -> &'static str {
-    if flag { "YES" } else { "NO" }
 }

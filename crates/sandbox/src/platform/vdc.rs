@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use super::acl::{self, Rule, Rules};
 use super::zone::Zone;
-use super::{Cluster, Datastore, FIRST_FREE_ID, Group, Host, workload};
+use super::{Cluster, Datastore, FIRST_FREE_ID, Group, Host};
 use crate::cloud::{
     Call, Cloud, Failure, Id, Kind, Meta, Methods, Names, Object, Pool, Reply, Right, View, stored,
 };
+use crate::compute::Network;
 use crate::template::Template;
 use crate::xml::Xml;
 
@@ -293,7 +294,7 @@ fn add_member(cloud: &mut Cloud, call: &Call, kind: Kind) -> Reply {
         Kind::Datastore => {
             _ = cloud.authorize::<Datastore>(call.session, Right::Admin, member.id)?
         }
-        _ => _ = workload::network_clusters(cloud, call.session, member.id)?,
+        _ => _ = cloud.authorize::<Network>(call.session, Right::Admin, member.id)?,
     }
     let (vdc, rules) = with_rules(cloud, id)?;
     if !vdc.add_member(rules, member) {

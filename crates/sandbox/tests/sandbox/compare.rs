@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use roxmltree::{Document, Node};
 use serde_json::Value;
 
+use crate::flow_replay;
+
 /// Ends of paths where only the presence of a value is compared: times, random values, ciphertext.
 const VOLATILE: &[&str] = &[
     "/REGTIME",
@@ -24,6 +26,7 @@ const VOLATILE: &[&str] = &[
     "/REQUEST_ID",
     "/OS/UUID",
     "/TOKEN_PASSWORD",
+    "/LOGIN_TOKEN/EXPIRATION_TIME",
 ];
 
 /// Elements that depend on when the monitor last ran.
@@ -36,6 +39,9 @@ pub fn replies(recorded: &Value, actual: &Value) -> Vec<String> {
             if actual[0] == true && recorded.starts_with('<') =>
         {
             return documents(recorded, xml);
+        }
+        (Value::Bool(true), Value::String(left), Value::String(right)) if is_made_token(left) => {
+            is_made_token(right)
         }
         (Value::Bool(true), ..) => recorded == actual,
         (Value::Bool(false), ..) => [0, 2, 3].iter().all(|&item| recorded[item] == actual[item]),
@@ -96,8 +102,38 @@ fn documents(recorded: &str, actual: &str) -> Vec<String> {
     differences
 }
 
-fn leaves(xml: &str) -> Vec<(String, String)> {
+fn is_made_token(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Masks the values that are random only in some places, wherever else they are repeated.
+fn without_random_values(xml: &str) -> String {
     let document = Document::parse(xml).unwrap();
+    let mut masked = xml.to_owned();
+    for node in document.descendants() {
+        let text = |name| {
+            node.children()
+                .find(|child| child.has_tag_name(name))?
+                .text()
+        };
+        let random = [
+            text("MAC").filter(|_| text("FLOATING_ONLY") == Some("YES")),
+            text("PASSWORD").filter(|_| text("NAME") == Some("serveradmin")),
+            text("TOKEN").filter(|token| is_made_token(token)),
+        ];
+        for value in random.into_iter().flatten() {
+            masked = masked.replace(value, "(random)");
+        }
+        if let Some(body) = text("BODY") {
+            masked = masked.replace(body, &flow_replay::without_times(body));
+        }
+    }
+    masked
+}
+
+fn leaves(xml: &str) -> Vec<(String, String)> {
+    let xml = without_random_values(xml);
+    let document = Document::parse(&xml).unwrap();
     let mut leaves = Vec::new();
     let root = document.root_element();
     collect(root, root.tag_name().name(), &mut leaves);
@@ -133,7 +169,9 @@ fn stable<'a>(path: &str, text: &'a str) -> &'a str {
     let path = path.replace(|c: char| c.is_ascii_digit() || c == '[' || c == ']', "");
     if VOLATILE.iter().any(|end| path.ends_with(end)) && !["", "0", "-1"].contains(&text) {
         "(set)"
-    } else if path.ends_with("/CONTEXT/PASSWORD") && text.ends_with('=') {
+    } else if (path.ends_with("/CONTEXT/PASSWORD") || path.ends_with("/SSH_PRIVATE_KEY"))
+        && text.ends_with('=')
+    {
         "(encrypted)"
     } else if path.ends_with("/ERROR") || path.ends_with("/SCHED_MESSAGE") {
         // These begin with the date.

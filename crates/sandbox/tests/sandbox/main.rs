@@ -4,5 +4,6 @@
 mod client;
 mod compare;
 mod drivers;
+mod flow_replay;
 mod replay;
 mod transport;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use opennebula_sandbox::{Options, Sandbox, Version};
 use serde_json::Value;
 
-use crate::{client, compare};
+use crate::{client, compare, flow_replay};
 
 const DELAY: Duration = Duration::from_secs(3600);
 /// On the recorded server, a driver action lasted for about this many calls.
@@ -29,11 +29,14 @@ pub fn replay(name: &str, version: Version) {
     let (mut total, mut agreed) = (0, 0);
     for (index, line) in std::fs::read_to_string(path).unwrap().lines().enumerate() {
         let step: Value = serde_json::from_str(line).unwrap();
-        let Some(method) = step["call"].as_str() else {
+        let Some(method) = step["call"].as_str().or(step["path"].as_str()) else {
             continue;
         };
         let reply = perform(&sandbox, method, &step);
-        let differences = compare::replies(&step["reply"], &reply);
+        let differences = match step.get("http") {
+            Some(_) => flow_replay::differences(&step, &reply),
+            None => compare::replies(&step["reply"], &reply),
+        };
         total += 1;
         agreed += usize::from(differences.is_empty());
         let wording =
@@ -51,7 +54,10 @@ fn perform(sandbox: &Sandbox, method: &str, step: &Value) -> Value {
     let mut reply = Value::Null;
     for _ in 0..MAX_POLLS {
         sandbox.advance(DELAY / CALLS_PER_DELAY);
-        reply = client::call(sandbox, session, method, &step["params"]);
+        reply = match step.get("http") {
+            Some(_) => flow_replay::request(sandbox, step),
+            None => client::call(sandbox, session, method, &step["params"]),
+        };
         if has_settled(step, &reply) {
             break;
         }
@@ -60,6 +66,9 @@ fn perform(sandbox: &Sandbox, method: &str, step: &Value) -> Value {
 }
 
 fn has_settled(step: &Value, reply: &Value) -> bool {
+    if step.get("http").is_some() {
+        return flow_replay::has_settled(step, reply);
+    }
     if let Some(conditions) = step["until"].as_object() {
         let holds =
             |xml, path, value: &Value| client::texts(xml, path).iter().any(|text| value == text);
@@ -90,5 +99,14 @@ recordings!(
     vm_nics_and_context,
     images_and_security_groups,
     networks,
-    errors_and_pools
+    errors_and_pools,
+    users_groups_quotas_acls,
+    clusters_hosts_datastores_vdcs,
+    routers_and_marketplaces,
+    oneflow
 );
+
+#[test]
+fn oneflow_on_6_10() {
+    replay("oneflow-6.10", Version::V6_10);
+}

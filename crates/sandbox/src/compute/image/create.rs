@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Image, ImageType, Phase};
+use super::{Backup, Image, ImageType, Phase};
 use crate::DriverAction;
 use crate::cloud::{Call, Cloud, Failure, Id, Kind, Meta, Reply, Right, Session, dated, now};
 use crate::compute::snapshots::Snapshots;
 use crate::compute::vm;
-use crate::platform::{Datastore, DatastoreType};
+use crate::platform::{self, Datastore, DatastoreType};
 use crate::template::Template;
 
 /// What the dummy datastore driver reports, in MiB.
@@ -35,6 +35,7 @@ impl Image {
             users: Vec::new(),
             clones: BTreeSet::new(),
             cloned_from: None,
+            backup: None,
             snapshots: Some(Snapshots::default()),
         }
     }
@@ -57,7 +58,11 @@ pub fn allocate(cloud: &mut Cloud, call: &Call) -> Reply {
             "New images can only be allocated in a files or image datastore.",
         ));
     }
-    let size = if template.text("PATH").is_empty() {
+    let appliance = template.number("FROM_APP");
+    if let Some(appliance) = appliance {
+        platform::export_appliance(cloud, appliance, &mut template)?;
+    }
+    let size = if appliance.is_some() || template.text("PATH").is_empty() {
         template.number("SIZE")
     } else {
         Some(FILE_SIZE)
@@ -256,6 +261,7 @@ fn store(cloud: &mut Cloud, mut image: Image) -> Result<Id, Failure> {
     if !template.is_storable() {
         return Err(refusal("Error transforming the Image to XML."));
     }
+    platform::quota::admit_image(cloud, &image)?;
     let original = image.cloned_from;
     let id = cloud.compute.images.add(image);
     cloud.drive(DriverAction::CreateImage, move |cloud, works| {
@@ -287,4 +293,31 @@ fn store(cloud: &mut Cloud, mut image: Image) -> Result<Id, Failure> {
         }
     });
     Ok(id)
+}
+
+/// Stores a finished backup of a VM.
+pub fn add_backup(cloud: &mut Cloud, vm: &vm::Vm, datastore: Id) {
+    let name = format!("{} {}", vm.meta.id, now());
+    let meta = Meta {
+        name,
+        lock: None,
+        template: Template::default(),
+        ..vm.meta.clone()
+    };
+    let disks = vm
+        .template
+        .vectors("DISK")
+        .filter_map(|disk| disk.number("DISK_ID"))
+        .collect();
+    cloud.compute.images.add(Image {
+        phase: Phase::Ready,
+        persistent: true,
+        source: "dummy-backup-id".into(),
+        format: "raw".into(),
+        backup: Some(Backup {
+            vm: vm.meta.id,
+            disks,
+        }),
+        ..Image::new(meta, ImageType::Backup, datastore, FILE_SIZE)
+    });
 }

@@ -5,7 +5,7 @@ mod methods;
 
 use std::collections::BTreeSet;
 
-pub use create::{clone, save_as};
+pub use create::{add_backup, clone, save_as};
 pub use methods::{delete, register};
 
 use super::snapshots::Snapshots;
@@ -22,6 +22,7 @@ pub enum ImageType {
     Kernel,
     Ramdisk,
     Context,
+    Backup,
 }
 
 impl ImageType {
@@ -57,6 +58,12 @@ pub enum Phase {
     Deleting,
 }
 
+/// What a backup was made of.
+pub struct Backup {
+    pub vm: Id,
+    disks: Vec<Id>,
+}
+
 pub struct Image {
     pub meta: Meta,
     pub kind: ImageType,
@@ -74,6 +81,7 @@ pub struct Image {
     pub users: Vec<Id>,
     clones: BTreeSet<Id>,
     cloned_from: Option<Id>,
+    pub backup: Option<Backup>,
     /// None once a VM has given a persistent image back without snapshots.
     pub snapshots: Option<Snapshots>,
 }
@@ -144,9 +152,17 @@ impl Object for Image {
 
     fn write(&self, view: &View, xml: &mut Xml) {
         let datastore = view.cloud.platform.datastores.get(self.datastore);
+        let vms: Vec<_> = self
+            .users
+            .iter()
+            .chain(self.backup.as_ref().map(|backup| &backup.vm))
+            .collect();
         self.meta.write_head(xml);
         xml.text("TYPE", self.kind as u8)
-            .text("DISK_TYPE", 0)
+            .text(
+                "DISK_TYPE",
+                datastore.map_or(0, |datastore| datastore.disk_type),
+            )
             .text("PERSISTENT", u8::from(self.persistent));
         xml.text("REGTIME", self.registered);
         if !view.cloud.is_v6() {
@@ -158,7 +174,7 @@ impl Object for Image {
             .text("SIZE", self.size);
         xml.text("STATE", self.state().0)
             .text("PREV_STATE", self.state().0)
-            .text("RUNNING_VMS", self.users.len());
+            .text("RUNNING_VMS", vms.len());
         xml.text("CLONING_OPS", self.clones.len())
             .text("CLONING_ID", self.cloned_from.unwrap_or(-1));
         xml.text("TARGET_SNAPSHOT", -1)
@@ -167,7 +183,7 @@ impl Object for Image {
             "DATASTORE",
             datastore.map_or("", |datastore| &datastore.meta.name),
         );
-        xml.ids("VMS", BTreeSet::from_iter(&self.users))
+        xml.ids("VMS", BTreeSet::from_iter(vms))
             .ids("CLONES", &self.clones)
             .text("APP_CLONES", "");
         self.meta.template.write(xml, "TEMPLATE");
@@ -175,7 +191,9 @@ impl Object for Image {
             Some(snapshots) => snapshots.write(xml, None),
             None => _ = xml.text("SNAPSHOTS", ""),
         }
-        xml.text("BACKUP_INCREMENTS", "")
-            .text("BACKUP_DISK_IDS", "");
+        xml.text("BACKUP_INCREMENTS", "").ids(
+            "BACKUP_DISK_IDS",
+            self.backup.iter().flat_map(|backup| &backup.disks),
+        );
     }
 }

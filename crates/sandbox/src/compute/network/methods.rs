@@ -9,7 +9,7 @@ use crate::cloud::{
     Call, Cloud, Failure, Id, Kind, Meta, Methods, Reply, Right, Session, Target, dated, id_list,
     join_ids,
 };
-use crate::platform::Cluster;
+use crate::platform::{self, Cluster};
 use crate::template::{Template, Vector};
 
 pub fn register(methods: &mut Methods) {
@@ -152,6 +152,7 @@ fn delete(cloud: &mut Cloud, call: &Call) -> Reply {
         ));
     }
     network.state = State::Deleting;
+    platform::forget(cloud, Kind::Network, id);
     cloud.drive(DriverAction::DeleteNetwork, move |cloud, works| {
         if works {
             discard(cloud, id);

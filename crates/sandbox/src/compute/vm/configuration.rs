@@ -211,6 +211,9 @@ fn update(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
     if !template.is_storable() {
         return Ok(vm.id().into());
     }
+    if let Some(config) = sent.vector("BACKUP_CONFIG") {
+        vm.configure_backups(config, merges);
+    }
     let context_changed = template.vector("CONTEXT") != vm.template.vector("CONTEXT");
     vm.template = template;
     if let Some(graphics) = vm

@@ -10,6 +10,7 @@ use crate::cloud::{
     Cloud, Failure, Id, Kind, Meta, Methods, Object, Right, Session, check_name, now,
 };
 use crate::compute::VmGroup;
+use crate::platform::quota;
 use crate::template::Template;
 
 /// Attributes that move as they are.
@@ -58,6 +59,7 @@ pub fn create(
     hold: bool,
 ) -> Result<Id, Failure> {
     authorize_parts(cloud, session, &template)?;
+    quota::admit_vm(cloud, session, &template)?;
     capacity::settle_topology(&mut template)
         .map_err(|reason| Failure::allocate(Kind::Vm, reason))?;
     let mut vm = Vm {
@@ -72,6 +74,7 @@ pub fn create(
         started: now(),
         ended: 0,
         deploy_id: String::new(),
+        backup_config: Default::default(),
         scheduled: BTreeMap::new(),
         disk_snapshots: BTreeMap::new(),
         epoch: 0,
@@ -131,6 +134,9 @@ fn build(cloud: &mut Cloud, vm: &mut Vm, hold: bool) -> Result<(), String> {
         .map(|action| ScheduledAction::for_vm(action, vm.started))
         .collect::<Result<Vec<_>, _>>()?;
 
+    for config in vm.meta.template.take_vectors("BACKUP_CONFIG") {
+        vm.configure_backups(&config, false);
+    }
     capacity::adopt(vm)?;
     configuration::adopt(cloud, vm)?;
     pci::adopt(vm)?;

@@ -30,6 +30,7 @@ pub enum Action {
     DiskSnapshotRevert = 41,
     AliasAttach = 46,
     AliasDetach = 47,
+    Backup = 50,
     NicUpdate = 51,
     PciAttach = 58,
     PciDetach = 59,

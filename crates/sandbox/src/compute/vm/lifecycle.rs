@@ -5,7 +5,7 @@ use super::history::Placement;
 use super::{Action, State, Vm, context, disk, nic, pci};
 use crate::DriverAction;
 use crate::cloud::{Cloud, now};
-use crate::platform::Host;
+use crate::platform::{Host, quota};
 use crate::template::Vector;
 
 /// Where a VM comes from when it is deployed, or goes when it leaves its host.
@@ -59,6 +59,8 @@ impl Vm {
             .map_err(|failure| failure.text().to_owned())?;
         let devices = pci::assign(cloud, host, self.template.vectors("PCI"))
             .ok_or("Unavailable PCI device.")?;
+        quota::admit_to_cluster(cloud, self, placement.cluster)
+            .map_err(|failure| failure.text().to_owned())?;
         for choice in networks {
             let Some(mut nic) = choice.number("NIC_ID").and_then(|id| self.nic(id)).cloned() else {
                 continue;

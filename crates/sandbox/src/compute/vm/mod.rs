@@ -1,6 +1,7 @@
 //! Virtual machines.
 
 mod actions;
+mod backup;
 mod capacity;
 mod configuration;
 mod context;
@@ -20,10 +21,11 @@ mod state;
 
 use std::collections::BTreeMap;
 
+pub use backup::back_up_for_job;
 pub use create::create;
 pub use disk::{describe_disk, image_settled};
 pub use nic::refresh_rules;
-pub use nic_methods::follow_network;
+pub use nic_methods::{attach_router_nic, detach_router_nic, follow_network};
 pub use placement::HostUsage;
 pub use schedule::ScheduledAction;
 pub use state::State;
@@ -34,7 +36,7 @@ use crate::cloud::{
     Call, Cloud, Failure, Id, Kind, Meta, Methods, Names, Object, Reply, Right, Target, View,
     dated, stored,
 };
-use crate::template::Template;
+use crate::template::{Template, Vector};
 use crate::xml::Xml;
 use history::{Action, Detail, History, Requester};
 
@@ -52,6 +54,7 @@ pub struct Vm {
     started: u64,
     ended: u64,
     deploy_id: String,
+    backup_config: Vector,
     scheduled: BTreeMap<Id, ScheduledAction>,
     disk_snapshots: BTreeMap<Id, Snapshots>,
     /// Counts changes of state, so that the answer to an overtaken driver action can be told apart.
@@ -107,6 +110,7 @@ impl Object for Vm {
 pub fn register(methods: &mut Methods) {
     methods.owned::<Vm>();
     actions::register(methods);
+    backup::register(methods);
     capacity::register(methods);
     configuration::register(methods);
     create::register(methods);
@@ -146,6 +150,10 @@ fn method(
 impl Vm {
     fn id(&self) -> Id {
         self.meta.id
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.interrupted.is_some()
     }
 
     /// Changes state, which abandons any driver action in progress.

@@ -2,7 +2,7 @@
 
 use super::{Action, Requester, State, Vm, check_device, context, edit, method, nic};
 use crate::DriverAction;
-use crate::cloud::{Call, Cloud, Failure, Id, Methods, Reply, Right, join_ids};
+use crate::cloud::{Call, Cloud, Failure, Id, Kind, Methods, Reply, Right, join_ids};
 use crate::compute::SecurityGroup;
 use crate::compute::network::BANDWIDTH;
 use crate::template::Vector;
@@ -36,6 +36,16 @@ pub fn register(methods: &mut Methods) {
     method(methods, "detachsg", Right::Manage, |cloud, vm, call| {
         change_group(cloud, vm, call, false)
     });
+}
+
+pub fn attach_router_nic(cloud: &mut Cloud, call: &Call, id: Id, nic: Vector) -> Reply {
+    edit(cloud, id, |cloud, vm| attach(cloud, vm, call, "NIC", nic))
+        .unwrap_or_else(|| Err(Failure::missing(Kind::Vm, id)))
+}
+
+pub fn detach_router_nic(cloud: &mut Cloud, call: &Call, id: Id, nic: Id) -> Reply {
+    edit(cloud, id, |cloud, vm| detach(cloud, vm, call, nic))
+        .unwrap_or_else(|| Err(Failure::missing(Kind::Vm, id)))
 }
 
 fn refuse_router(vm: &Vm) -> Result<(), Failure> {

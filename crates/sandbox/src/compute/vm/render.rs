@@ -163,9 +163,7 @@ impl Vm {
         {
             snapshots.write(xml, Some(disk));
         }
-        xml.element("BACKUPS", |xml| {
-            _ = xml.text("BACKUP_CONFIG", "").text("BACKUP_IDS", "")
-        });
+        self.write_backups(view.cloud, xml);
     }
 
     fn write_summary(&self, xml: &mut Xml) {

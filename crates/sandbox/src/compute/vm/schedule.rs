@@ -58,6 +58,14 @@ impl ScheduledAction {
         Self::new(sent, origin)
     }
 
+    pub fn missing(id: Id) -> Failure {
+        Failure::Refused {
+            code: Code::NoExists,
+            text: format!("Error getting scheduled action [{id}]."),
+            id,
+        }
+    }
+
     pub fn write(&self, xml: &mut Xml, id: Id, parent: Id, parent_kind: &str) {
         xml.element("SCHED_ACTION", |xml| {
             xml.cdata("ID", id)
@@ -96,14 +104,19 @@ pub fn register(methods: &mut Methods) {
     method(methods, "schedupdate", Right::Manage, update);
     method(methods, "scheddelete", Right::Manage, |cloud, vm, call| {
         let id = call.int(1)?;
-        vm.scheduled.remove(&id).ok_or_else(|| missing(id))?;
+        vm.scheduled
+            .remove(&id)
+            .ok_or_else(|| ScheduledAction::missing(id))?;
         Ok(if cloud.is_v6() { id } else { vm.id() }.into())
     });
 }
 
 fn update(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
     let (id, sent) = (call.int(1)?, sent(cloud, call.string(2)?)?);
-    let action = vm.scheduled.get_mut(&id).ok_or_else(|| missing(id))?;
+    let action = vm
+        .scheduled
+        .get_mut(&id)
+        .ok_or_else(|| ScheduledAction::missing(id))?;
     sent.filled("ACTION")
         .map_or(Ok(()), check_action)
         .map_err(Failure::action)?;
@@ -117,12 +130,4 @@ fn sent(cloud: &Cloud, source: &str) -> Result<Vector, Failure> {
         .vector("SCHED_ACTION")
         .cloned()
         .ok_or_else(|| Failure::action("No SCHED_ACTION attribute in template"))
-}
-
-fn missing(id: Id) -> Failure {
-    Failure::Refused {
-        code: Code::NoExists,
-        text: format!("Error getting scheduled action [{id}]."),
-        id,
-    }
 }

@@ -1,17 +1,17 @@
 //! Quotas. Limits are stored; usage is counted afresh from what a user or a group owns.
 
+mod demand;
 mod limits;
 mod usage;
 
+pub use demand::{admit_image, admit_to_cluster, admit_vm};
 pub use limits::Limits;
-pub use usage::Usage;
 
 use limits::{DEFAULT, Subject, UNLIMITED};
+use usage::Usage;
 
 use super::{Group, User};
-use crate::cloud::{
-    Call, Cloud, Failure, Id, Kind, Meta, Methods, Object, Reply, Right, Session, View,
-};
+use crate::cloud::{Call, Cloud, Failure, Id, Kind, Meta, Methods, Object, Reply, Right, View};
 use crate::template::{Template, Vector};
 use crate::xml::Xml;
 
@@ -65,13 +65,7 @@ fn defaults(cloud: &Cloud, kind: Kind) -> &Limits {
 }
 
 /// Refuses a demand that would take the user `uid` or the group `gid` over a limit. -1 stands for neither.
-pub fn check(
-    cloud: &Cloud,
-    session: &Session,
-    uid: Id,
-    gid: Id,
-    demand: &Usage,
-) -> Result<(), Failure> {
+fn check(cloud: &Cloud, caller: Id, uid: Id, gid: Id, demand: &Usage) -> Result<(), Failure> {
     for holder in [Holder::User(uid), Holder::Group(gid)]
         .into_iter()
         .filter(|holder| !holder.is_exempt())
@@ -105,7 +99,7 @@ pub fn check(
                         kind.noun(),
                         subject.section()
                     );
-                    return Err(Failure::forbidden(session.uid, reason));
+                    return Err(Failure::forbidden(caller, reason));
                 }
             }
         }
@@ -197,6 +191,7 @@ pub(super) fn listing<T: Object>(
 }
 
 pub(super) fn register(methods: &mut Methods) {
+    demand::guard_methods(methods);
     methods.verb::<User>("quota", |cloud, call| {
         set::<User>(cloud, call, "UID", |user| &mut user.limits)
     });
