@@ -1,7 +1,9 @@
 //! The methods that work alike on many kinds of object.
 
 use super::meta::Lock;
-use super::{Call, Cloud, Failure, Id, Methods, Object, Reply, Right, View, check_name, now};
+use super::{
+    Call, Cloud, Failure, Id, Methods, Object, Reply, Right, Session, View, check_name, now,
+};
 use crate::platform::{Group, User};
 use crate::xml::Xml;
 
@@ -170,6 +172,16 @@ pub fn chmod<T: Object>(cloud: &mut Cloud, call: &Call) -> Reply {
     let bits = (1..=9)
         .map(|index| call.int(index))
         .collect::<Result<Vec<_>, _>>()?;
+    set_permissions::<T>(cloud, call.session, id, &bits)
+}
+
+/// Takes the nine bits of chmod, where -1 leaves one as it is.
+pub fn set_permissions<T: Object>(
+    cloud: &mut Cloud,
+    session: &Session,
+    id: Id,
+    bits: &[i32],
+) -> Reply {
     let old = cloud.get::<T>(id)?.meta().permissions;
     let mut new = old;
     for (place, &bit) in bits.iter().enumerate().filter(|(_, bit)| **bit != -1) {
@@ -180,7 +192,7 @@ pub fn chmod<T: Object>(cloud: &mut Cloud, call: &Call) -> Reply {
     } else {
         Right::Admin
     };
-    cloud.authorize::<T>(call.session, right, id)?;
+    cloud.authorize::<T>(session, right, id)?;
     if bits.iter().any(|bit| !(-1..=1).contains(bit)) {
         return Err(Failure::internal(
             "New permission values must be -1, 0 or 1",

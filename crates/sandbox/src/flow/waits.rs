@@ -42,6 +42,10 @@ impl Purpose {
 pub(super) enum Goal {
     NetworksReady(Vec<i64>),
     NetworksGone(Vec<i64>),
+    /// The networks that were told to go get a head start on the service.
+    Pause {
+        until: Duration,
+    },
     /// With `gated`, a VM counts as up once it has `READY=YES`.
     Vms {
         role: String,
@@ -112,6 +116,16 @@ impl Flow<'_> {
         }
     }
 
+    /// The time at which this many transient states, one after another, would be over.
+    fn after_delays(&self, count: i64) -> Duration {
+        let length = self
+            .cloud
+            .options
+            .delay
+            .saturating_mul(u32::try_from(count).unwrap_or(0));
+        self.cloud.uptime().saturating_add(length)
+    }
+
     fn verdict(&self, goal: &Goal) -> Verdict {
         let (mut failed, mut waiting) = (false, false);
         match goal {
@@ -143,7 +157,9 @@ impl Flow<'_> {
                     }
                 }
             }
-            Goal::Cooldown { until, .. } => waiting = self.cloud.uptime() < *until,
+            Goal::Cooldown { until, .. } | Goal::Pause { until } => {
+                waiting = self.cloud.uptime() < *until
+            }
             Goal::Change(seen) => {
                 waiting = seen
                     .iter()
@@ -164,6 +180,7 @@ impl Flow<'_> {
             Goal::NetworksGone(_) if reached => return self.remove(id),
             Goal::NetworksReady(_) => service.enter(State::FailedDeployingNets),
             Goal::NetworksGone(_) => service.enter(State::FailedUndeployingNets),
+            Goal::Pause { .. } => self.wait_for(&service, service.networks_gone_goal()),
             Goal::Change(_) => self.review(&mut service),
             Goal::Cooldown { role, .. } => {
                 if let Some(role) = service.role_named(&role) {
@@ -253,14 +270,9 @@ impl Flow<'_> {
                 body.enter(State::Cooldown);
                 body.0.shift_remove("scale_way");
                 // Each second of a cooldown lasts as long as a transient state.
-                let length = self
-                    .cloud
-                    .options
-                    .delay
-                    .saturating_mul(u32::try_from(integer(body.get("cooldown"))).unwrap_or(0));
                 let goal = Goal::Cooldown {
                     role: body.name(),
-                    until: self.cloud.uptime().saturating_add(length),
+                    until: self.after_delays(integer(body.get("cooldown"))),
                 };
                 self.wait_for(&service, goal);
                 service.enter(State::Cooldown);
@@ -273,7 +285,8 @@ impl Flow<'_> {
             {
                 // The last role is never seen as done: the document keeps it as it was.
                 self.delete_networks(&service);
-                self.wait_for(&service, service.networks_gone_goal());
+                let until = self.after_delays(1);
+                self.wait_for(&service, Goal::Pause { until });
                 service.enter(State::UndeployingNets);
             }
             Purpose::Undeploy => {

@@ -2,7 +2,7 @@
 
 use crate::cloud::{
     Call, Cloud, Failure, Id, Kind, Meta, Methods, Names, Object, Reply, Right, Session, View,
-    check_name, stored,
+    check_name, shared, stored,
 };
 use crate::compute::network::Holder;
 use crate::compute::{Network, Vm, VmTemplate, vm, vm_template};
@@ -102,6 +102,7 @@ impl Object for Router {
 pub fn register(methods: &mut Methods) {
     methods.owned::<Router>();
     methods.verb::<Router>("allocate", allocate);
+    methods.verb::<Router>("chmod", chmod);
     methods.verb::<Router>("instantiate", instantiate);
     methods.verb::<Router>("attachnic", attach_nic);
     methods.verb::<Router>("detachnic", detach_nic);
@@ -300,6 +301,24 @@ fn detach_nic(cloud: &mut Cloud, call: &Call) -> Reply {
     vms.into_iter()
         .try_for_each(|vm| vm::detach_router_nic(cloud, call, vm, nic_id).map(drop))?;
     Ok(id.into())
+}
+
+/// Means to reach the VMs too. 7.4 takes their IDs for those of routers: it changes those that
+/// exist, and fails for the others after it has changed the router that was meant.
+fn chmod(cloud: &mut Cloud, call: &Call) -> Reply {
+    let mut reply = Ok(shared::chmod::<Router>(cloud, call)?);
+    let bits = (1..=9)
+        .map(|index| call.int(index))
+        .collect::<Result<Vec<_>, _>>()?;
+    for vm in cloud.get::<Router>(call.int(0)?)?.live_vms(cloud) {
+        let changed = if cloud.is_v6() {
+            shared::set_permissions::<Vm>(cloud, call.session, vm, &bits)
+        } else {
+            shared::set_permissions::<Router>(cloud, call.session, vm, &bits)
+        };
+        reply = changed.and(reply);
+    }
+    reply
 }
 
 fn end(cloud: &mut Cloud, vm: Id) {

@@ -50,6 +50,13 @@ pub fn without_times(body: &str) -> String {
     body.to_string()
 }
 
+/// An error may quote a body, with its time of registration.
+fn without_epochs(text: &str) -> Vec<&str> {
+    text.split([':', ','])
+        .filter(|part| part.len() != 10 || part.parse::<u64>().is_err())
+        .collect()
+}
+
 fn compare(path: &str, recorded: &Value, actual: &Value, found: &mut Vec<String>) {
     match (recorded, actual) {
         (Value::Object(left), Value::Object(right))
@@ -72,6 +79,8 @@ fn compare(path: &str, recorded: &Value, actual: &Value, found: &mut Vec<String>
         // After the first line of a crash, the server quotes its own source.
         (Value::String(left), Value::String(right))
             if path == "reply/reason" && left.lines().next() == Some(right) => {}
+        (Value::String(left), Value::String(right))
+            if path == "reply" && without_epochs(left) == without_epochs(right) => {}
         _ if recorded == actual => {}
         _ => found.push(format!(
             "{path}: recorded {:.300}, got {:.300}",

@@ -72,6 +72,7 @@ pub struct Range {
     static_ip6: Option<Ipv6Addr>,
     /// Whether its IPv6 addresses derive from the MAC.
     slaac: bool,
+    ever_leased: bool,
 }
 
 impl Range {
@@ -125,6 +126,7 @@ impl Range {
             ip,
             static_ip6,
             slaac,
+            ever_leased: false,
         })
     }
 
@@ -243,6 +245,7 @@ impl Range {
             self.move_next(start + count);
             start
         };
+        self.ever_leased = true;
         self.leases
             .extend((start..start + count).map(|offset| (offset, holder)));
         Some(start)
@@ -302,7 +305,7 @@ impl Range {
                 let (_, kind, id) = holder.parts();
                 format!(" {offset} {}", kind.bit() | u64::from(id.cast_unsigned()))
             };
-            if !self.leases.is_empty() {
+            if self.ever_leased {
                 attributes.set(
                     "ALLOCATED",
                     self.leases.iter().map(entry).collect::<String>(),

@@ -2,7 +2,7 @@
 
 use super::history::Placement;
 use super::lifecycle::{Stage, Storage};
-use super::{Action, State, Vm, edit, method, placement};
+use super::{Action, Requester, State, Vm, edit, method, placement};
 use crate::DriverAction::{self, Cancel, Save, Shutdown};
 use crate::cloud::{Call, Cloud, Failure, Id, Kind, Methods, Reply, Right};
 use crate::platform::{Datastore, DatastoreType, Host};
@@ -115,7 +115,11 @@ fn act(cloud: &mut Cloud, vm: &mut Vm, call: &Call, name: &str) -> Reply {
             return Err(Failure::action(reason));
         }
     }
-    if noted != Action::None {
+    if verb == "terminate" {
+        // The server notes the VM's owner here, whoever asked.
+        vm.history
+            .note(noted, Requester::from(call).posing_as(&vm.meta));
+    } else if noted != Action::None {
         vm.history.note(noted, call.into());
     }
     Ok(vm.id().into())

@@ -1,6 +1,6 @@
 //! A VM's history: where it ran, and which action ended each stretch.
 
-use crate::cloud::{Call, Id, now};
+use crate::cloud::{Call, Id, Meta, now};
 use crate::xml::Xml;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -55,6 +55,14 @@ impl Requester {
         gid: -1,
         request: -1,
     };
+
+    pub fn posing_as(self, owner: &Meta) -> Self {
+        Self {
+            uid: owner.uid,
+            gid: owner.gid,
+            ..self
+        }
+    }
 }
 
 impl From<&Call<'_>> for Requester {
