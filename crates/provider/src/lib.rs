@@ -1,1 +1,33 @@
 //! OpenNebula's resources and lookups for Terraform.
+//!
+//! Each kind of object has a folder with the same files: `model.rs` declares its arguments and
+//! `resource.rs` makes its calls. What they all do alike is in `shared`.
+
+mod address_range;
+mod cloud;
+mod failure;
+mod guest;
+mod image;
+mod lookup;
+mod security_group;
+mod shared;
+mod template;
+mod virtual_machine;
+mod virtual_network;
+
+use shared::Standard;
+
+/// The provider, with every resource and lookup registered.
+pub fn plugin() -> tfplugin::Plugin {
+    tfplugin::Plugin::new::<cloud::Cloud>()
+        .resource::<address_range::AddressRange>()
+        .resource::<Standard<image::Image>>()
+        .resource::<Standard<security_group::SecurityGroup>>()
+        .resource::<Standard<template::VmTemplate>>()
+        .resource::<Standard<virtual_machine::VirtualMachine>>()
+        .resource::<Standard<virtual_network::Network>>()
+        .data_source::<lookup::Single<image::ImageLookup>>()
+        .data_source::<lookup::Single<security_group::SecurityGroupLookup>>()
+        .data_source::<lookup::Single<template::TemplateLookup>>()
+        .data_source::<lookup::Single<virtual_network::NetworkLookup>>()
+}

@@ -16,7 +16,7 @@ use syn::{Attribute, Data, DeriveInput, Error, Expr, Field, Lit, Meta, Token};
 /// | `#[block(on_change = …)]` | a nested block |
 /// | `#[input]`, `#[input(block)]` | a setting or a criterion, which has no change to speak of |
 /// | `#[output]` | an attribute that only the provider sets |
-/// | `#[flatten]` | another declaration, whose members become this one's |
+/// | `#[flatten]` | another declaration, whose members become this one's; options apply to each |
 ///
 /// The options in the parentheses are the methods of `tfplugin::Member`: `sensitive` calls
 /// `.sensitive()`, `key = "X"` calls `.key("X")`, and `follows(a, b)` calls `.follows(&["a", "b"])`.
@@ -38,14 +38,11 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
             .ident
             .as_ref()
             .ok_or_else(|| Error::new_spanned(field, "name this"))?;
-        if field
-            .attrs
-            .iter()
-            .any(|attr| attr.path().is_ident("flatten"))
-        {
+        let (kind, options) = options(field)?;
+        if kind == "flatten" {
             let ty = &field.ty;
             let as_object = quote!(<#ty as ::tfplugin::Object>);
-            declare.push(quote!(members.extend(#as_object::schema().members.iter().cloned());));
+            declare.push(quote!(members.extend(#as_object::schema().members.iter().map(|member| member.clone() #options));));
             read.push(quote!(#ident: {
                 members.by_ref().take(#as_object::schema().members.len()).for_each(drop);
                 #as_object::from_value(value)
@@ -62,7 +59,6 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 "describe this attribute in a doc comment",
             ));
         }
-        let options = options(field)?;
         declare.push(quote! {
             let ty = ::tfplugin::derive::type_of(|object: &Self| &object.#ident);
             members.push(::tfplugin::Member::new(#name, #description, ty) #options);
@@ -111,9 +107,9 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     })
 }
 
-/// The chain of `Member` methods that a field's attribute stands for.
-fn options(field: &Field) -> syn::Result<TokenStream> {
-    let kinds = ["arg", "block", "input", "output"];
+/// Which attribute a field has, and the chain of `Member` methods that it stands for.
+fn options(field: &Field) -> syn::Result<(&'static str, TokenStream)> {
+    let kinds = ["arg", "block", "input", "output", "flatten"];
     let (kind, attr) = (field.attrs.iter())
         .find_map(|attr| {
             Some((
@@ -159,7 +155,7 @@ fn options(field: &Field) -> syn::Result<TokenStream> {
             }
         });
     }
-    Ok(chain)
+    Ok((kind, chain))
 }
 
 /// A doc comment with the lines of each paragraph joined.

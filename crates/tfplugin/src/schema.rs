@@ -207,6 +207,24 @@ impl Member {
         }
     }
 
+    /// Whether the server stores this value, of a map's `key`, in another form by design.
+    pub fn is_rewritten(&self, key: &str, value: &str) -> bool {
+        self.rewritten
+            .is_some_and(|rewritten| rewritten(key, value))
+    }
+
+    /// Whether it was declared [`exact`](Self::exact).
+    pub fn is_exact(&self) -> bool {
+        self.is_exact
+    }
+
+    /// Whether two texts are the same by its own rules, whatever the server's are.
+    pub fn is_same_text(&self, a: &str, b: &str) -> bool {
+        a == b
+            || (self.ignores_case && a.trim().eq_ignore_ascii_case(b.trim()))
+            || self.same.is_some_and(|same| same(a, b))
+    }
+
     /// The members of a block.
     pub fn block_schema(&self) -> Option<&'static Schema> {
         self.ty.schema().filter(|_| self.is_block)

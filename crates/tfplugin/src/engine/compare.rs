@@ -41,10 +41,7 @@ impl Dialect {
         match (ty, a, b) {
             (_, Value::Unknown, _) | (_, _, Value::Unknown) => false,
             (_, Value::String(a), Value::String(b)) => {
-                a == b
-                    || (self.same_text)(a, b)
-                    || (member.ignores_case && a.trim().eq_ignore_ascii_case(b.trim()))
-                    || member.same.is_some_and(|same| same(a, b))
+                member.is_same_text(a, b) || (self.same_text)(a, b)
             }
             (_, Value::String(text), Value::Null) | (_, Value::Null, Value::String(text)) => {
                 (self.same_text)(text, "")

@@ -39,7 +39,7 @@ impl<D: DataSource> AnyDataSource for Lookup<D> {
             let state = self
                 .schema()
                 .object(|member| match config.get(member.name) {
-                    Value::Null => filled(member, found.get(member.name)),
+                    unset if member.is_unset(unset) => filled(member, found.get(member.name)),
                     given => given.clone(),
                 });
             Ok(Outcome {

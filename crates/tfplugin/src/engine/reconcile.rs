@@ -97,7 +97,7 @@ impl<'a> Reconciler<'a> {
                 _ if member.is_write_only => Value::Null,
                 (Presence::Output, _) => filled(member, observed),
                 (Presence::ServerDefault, _) if is_open => filled(member, observed),
-                _ if member.on_change == OnChange::Nothing => expected.clone(),
+                _ if member.on_change == OnChange::Nothing && !is_exact => expected.clone(),
                 (Presence::Optional, Some(_)) if is_open => expected.clone(),
                 (Presence::Optional, None) if is_open && !is_exact && !member.is_exact => {
                     expected.clone()
@@ -222,10 +222,9 @@ impl<'a> Reconciler<'a> {
         path: &Path,
     ) -> bool {
         let is_rewritten = !found.is_null()
-            && member
-                .rewritten
-                .zip(expected.as_str())
-                .is_some_and(|(rewritten, text)| rewritten(key, text));
+            && expected
+                .as_str()
+                .is_some_and(|text| member.is_rewritten(key, text));
         let fingerprint = fingerprint(member.name, key, expected, found);
         let is_known = self.known.is_some_and(|known| known.contains(&fingerprint));
         let is_accepted =

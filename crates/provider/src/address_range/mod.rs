@@ -1,0 +1,7 @@
+//! Address ranges, as resources of their own and inside a network.
+
+pub mod calls;
+mod model;
+mod resource;
+
+pub use model::{AddressRange, Addresses};

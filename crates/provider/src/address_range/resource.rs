@@ -1,0 +1,242 @@
+//! Its calls. A range is a part of a network, not an object in a pool.
+
+use std::time::Duration;
+
+use opennebula_client::{NetworkId, Object as Remote, Vector, Version, kind};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Operation, Path, Plan, Provider, Resource};
+
+use super::{AddressRange, calls};
+use crate::cloud::{Cloud, Cx, Job};
+use crate::failure::{Failure, Result};
+use crate::shared::{codec, marker, minutes, pairs, parse_id};
+
+/// The note that holds the range's marker.
+const MARKER: &str = "marker";
+
+/// What the server works out for a range.
+const DERIVED: [&str; 15] = [
+    "AR_ID",
+    "ALLOCATED",
+    "IP_END",
+    "IP6_END",
+    "IP6_GLOBAL",
+    "IP6_GLOBAL_END",
+    "IP6_ULA",
+    "IP6_ULA_END",
+    "MAC_END",
+    "NEXT_INDEX",
+    "PARENT_NETWORK_AR_ID",
+    "USED_LEASES",
+    "VN_MAD",
+    "PORT_END",
+    marker::KEY,
+];
+
+type Found = (Remote<kind::Network>, opennebula_client::AddressRange);
+
+impl Resource for AddressRange {
+    type Provider = Cloud;
+    type Model = Self;
+
+    const NAME: &'static str = "opennebula_virtual_network_address_range";
+    const TIMEOUTS: &'static [(Operation, Duration)] = &[
+        (Operation::Create, minutes(5)),
+        (Operation::Delete, minutes(5)),
+    ];
+
+    fn validate(config: &Self, diagnostics: &mut Diagnostics) {
+        config.addresses.validate(|name| name.into(), diagnostics);
+        for (key, _) in pairs(&config.custom).filter(|(key, _)| !is_custom(&key.to_uppercase())) {
+            let detail = "The server or another argument sets this attribute.";
+            diagnostics.push(Diagnostic::invalid(Path::from("custom").key(key), detail));
+        }
+    }
+
+    async fn plan(cx: &Cx, plan: &mut Plan<Self>) -> tfplugin::Result<()> {
+        if plan.prior.is_none() && plan.planned.shared.is_true() && cx.provider.is_reachable() {
+            let supported = async {
+                Job::new(cx)?
+                    .require_version(Version::new(7, 2), "shared")
+                    .await
+            };
+            return supported
+                .await
+                .map_err(|failure| plan.planned.explain("plan", failure));
+        }
+        Ok(())
+    }
+
+    async fn create(cx: &Cx, planned: &mut Self) -> tfplugin::Result<()> {
+        planned
+            .add(cx)
+            .await
+            .map_err(|failure| planned.explain("create", failure))
+    }
+
+    async fn read(cx: &Cx, expected: &Self) -> tfplugin::Result<Option<Self>> {
+        expected
+            .observe(cx)
+            .await
+            .map_err(|failure| expected.explain("read", failure))
+    }
+
+    async fn update(cx: &Cx, prior: &mut Self, planned: &mut Self) -> tfplugin::Result<()> {
+        planned
+            .change(cx, prior)
+            .await
+            .map_err(|failure| prior.explain("update", failure))
+    }
+
+    async fn delete(cx: &Cx, prior: &Self) -> tfplugin::Result<()> {
+        prior
+            .remove(cx)
+            .await
+            .map_err(|failure| prior.explain("delete", failure))
+    }
+
+    async fn import(_: &Cx, id: &str) -> tfplugin::Result<Self> {
+        let ids = id.split_once(':').and_then(|(network, range)| {
+            Some((parse_id(network).ok()?, parse_id::<u32>(range).ok()?))
+        });
+        let (network, range): (NetworkId, _) = ids.ok_or_else(|| {
+            Failure::new(format!(
+                "{id:?} is not of the form NETWORK_ID:RANGE_ID, such as \"7:0\"."
+            ))
+            .explain("import", "the address range")
+        })?;
+        let mut model = Self {
+            virtual_network_id: network.into(),
+            ..Self::default()
+        };
+        model.identity.id = range.to_string().into();
+        Ok(model)
+    }
+}
+
+fn is_custom(key: &str) -> bool {
+    !DERIVED.contains(&key) && !codec::keyed(AddressRange::schema()).any(|(taken, _)| taken == key)
+}
+
+impl AddressRange {
+    fn explain(&self, verb: &str, failure: Failure) -> Diagnostic {
+        let range = self
+            .identity
+            .id
+            .as_str()
+            .map_or("an address range".to_owned(), |id| {
+                format!("address range {id}")
+            });
+        let network = self
+            .virtual_network_id
+            .get()
+            .map(|id| format!(" of virtual network {id}"));
+        failure.explain(verb, range + &network.unwrap_or_default())
+    }
+
+    fn network(&self) -> Result<NetworkId> {
+        self.virtual_network_id
+            .value()
+            .ok_or_else(|| Failure::new("`virtual_network_id` is not set."))
+    }
+
+    fn encode(&self) -> Vector {
+        let mut range = codec::encode_vector(
+            "AR",
+            &Self {
+                addresses: Default::default(),
+                ..self.clone()
+            },
+        );
+        range.extend(self.addresses.encode().iter());
+        range.extend(pairs(&self.custom));
+        range
+    }
+
+    fn holds(&self) -> Vec<&String> {
+        self.hold_ips.get().into_iter().flatten().collect()
+    }
+
+    /// The server reuses the last ID, so the range there must be shown to be ours.
+    async fn locate(&self, job: &Job<'_>) -> Result<Option<Found>> {
+        let Some(network) = job.look(self.network()?).await? else {
+            return Ok(None);
+        };
+        let range = network.range(self.identity.parse()?).filter(|range| {
+            match (
+                job.cx.note::<String>(MARKER),
+                range.attributes.get(marker::KEY),
+            ) {
+                (Some(ours), Some(held)) => ours == held,
+                // Any tool that edits a range drops the attributes that it does not know.
+                _ => self.addresses.starts(&range.attributes),
+            }
+        });
+        Ok(range.map(|range| (network, range)))
+    }
+
+    async fn add(&mut self, cx: &Cx) -> Result<()> {
+        let (job, network, mark) = (Job::new(cx)?, self.network()?, marker::fresh());
+        let _turn = job.exclusive(network).await;
+        let range = calls::add(&job, network, self.encode(), &mark).await?;
+        self.identity.id = range.id.to_string().into();
+        cx.set_note(MARKER, mark);
+        calls::hold(&job, network, Some(range.id), &[], &self.holds()).await
+    }
+
+    async fn observe(&self, cx: &Cx) -> Result<Option<Self>> {
+        let job = Job::new(cx)?;
+        let Some((_, range)) = self.locate(&job).await? else {
+            return Ok(None);
+        };
+        let held: Self = codec::decode_vector(&range.attributes);
+        let custom = range.attributes.iter().filter(|(key, _)| is_custom(key));
+        let held_ips: Attr<_> = calls::held_addresses(&range).collect();
+        let ours = self
+            .holds()
+            .into_iter()
+            .filter(|address| calls::is_held(std::slice::from_ref(&range), address));
+        Ok(Some(Self {
+            identity: self.identity.clone(),
+            virtual_network_id: self.virtual_network_id,
+            addresses: self.addresses.observe(&range.attributes),
+            custom: custom
+                .map(|(key, value)| (key.to_owned(), value.to_owned()))
+                .collect(),
+            hold_ips: if job.is_import() {
+                held_ips.clone()
+            } else {
+                ours.cloned().collect()
+            },
+            held_ips,
+            ..held
+        }))
+    }
+
+    async fn change(&self, cx: &Cx, prior: &Self) -> Result<()> {
+        let (job, network) = (Job::new(cx)?, self.network()?);
+        let _turn = job.exclusive(network).await;
+        let (_, range) = prior.locate(&job).await?.ok_or_else(|| {
+            Failure::new("It was removed after the plan was made.")
+                .advise("Apply again to create it anew.")
+        })?;
+        // A hold past the new end would block a shrink, and one past the old end needs the growth.
+        let (before, after) = (prior.holds(), self.holds());
+        let kept: Vec<_> = after
+            .iter()
+            .copied()
+            .filter(|address| before.contains(address))
+            .collect();
+        calls::hold(&job, network, Some(range.id), &before, &kept).await?;
+        calls::update(&job, network, &range, &prior.encode(), &self.encode()).await?;
+        calls::hold(&job, network, Some(range.id), &[], &after).await
+    }
+
+    async fn remove(&self, cx: &Cx) -> Result<()> {
+        let job = Job::new(cx)?;
+        let _turn = job.exclusive(self.network()?).await;
+        match self.locate(&job).await? {
+            Some((network, range)) => calls::remove(&job, &network, &range).await,
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Errors that say what failed, on which object, why, and what to do.
+
+use std::fmt::Display;
+
+use opennebula_client::Error;
+use tfplugin::{Diagnostic, Path};
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+/// Why a step failed. [`Failure::explain`] adds which object it was.
+#[derive(Debug)]
+pub struct Failure(Box<Facts>);
+
+#[derive(Debug, Default)]
+struct Facts {
+    step: Option<String>,
+    reason: String,
+    advice: Option<String>,
+    path: Path,
+}
+
+impl Failure {
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self(Box::new(Facts {
+            reason: reason.into(),
+            ..Facts::default()
+        }))
+    }
+
+    /// Says what to do, in place of any general advice.
+    pub fn advise(mut self, advice: impl Into<String>) -> Self {
+        self.0.advice = Some(advice.into());
+        self
+    }
+
+    /// Names the step, to follow "Could not", as in "attach disk[1]".
+    pub fn during(mut self, step: impl Into<String>) -> Self {
+        self.0.step = Some(step.into());
+        self
+    }
+
+    /// Points at the argument concerned.
+    pub fn at(mut self, path: impl Into<Path>) -> Self {
+        self.0.path = path.into();
+        self
+    }
+
+    /// The one place where a failure becomes a message.
+    pub fn explain(self, verb: &str, subject: impl Display) -> Diagnostic {
+        let Facts {
+            step,
+            reason,
+            advice,
+            path,
+        } = *self.0;
+        let mut detail = match step {
+            Some(step) => format!("Could not {step}: {reason}"),
+            None => capitalised(&reason),
+        };
+        if !detail.ends_with('.') {
+            detail.push('.');
+        }
+        detail.extend(advice.map(|advice| format!("\n\n{advice}")));
+        Diagnostic::error(format!("Cannot {verb} {subject}"), detail).at(path)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let failure = Self::new(error.to_string());
+        match advice(&error) {
+            Some(advice) => failure.advise(advice),
+            None => failure,
+        }
+    }
+}
+
+fn advice(error: &Error) -> Option<&'static str> {
+    Some(match error {
+        Error::Unreachable { .. } => {
+            "Check the provider's `endpoint` and `flow_endpoint`, and that OpenNebula is running."
+        }
+        Error::TimedOut { .. } => {
+            "If it only needs more time, raise the limit in the resource's `timeouts` block."
+        }
+        Error::Failed { .. } => {
+            "The object's log in OpenNebula has the details. Mend the cause and apply again."
+        }
+        Error::Cancelled => "What was done so far is in the state. Apply again to finish.",
+        Error::OutcomeUnknown { .. } => {
+            "Look in OpenNebula for what the call would have made, and import it if it is there."
+        }
+        _ if error.is_unauthenticated() => {
+            "Check the provider's `username` and `password`. A disabled user and an expired token give this error too."
+        }
+        _ if error.is_over_quota() => {
+            "Free some of what the quota counts, or ask an administrator to raise it."
+        }
+        _ if error.is_locked() => {
+            "Apply `lock = \"UNLOCK\"` to the locked object first, or ask whoever locked it."
+        }
+        _ if error.says("restricted attribute") => {
+            "Only administrators may set that attribute. Leave it out, or have them put it in a template."
+        }
+        _ if error.is_unauthorized() => {
+            "Ask an administrator for the permission. A locked object gives this error too."
+        }
+        _ if error.is_name_taken() => {
+            "Choose another name, or import the object that has this one."
+        }
+        _ if error.says("Cannot get IP/MAC lease") => {
+            "The address is taken, on hold or outside the network's ranges, or the network has no free address. If a range is added in the same apply, take `network_id` from that range's `virtual_network_id`, so that it comes first."
+        }
+        _ => return None,
+    })
+}
+
+fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
+}
+
+/// "a, b and c", cut short after ten.
+pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    const MOST: usize = 10;
+    let mut items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.len() > MOST {
+        let more = items.split_off(MOST).len();
+        items.push(format!("{more} more"));
+    }
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}

@@ -1,0 +1,8 @@
+//! Disk images.
+
+mod lookup;
+mod model;
+mod resource;
+
+pub use lookup::ImageLookup;
+pub use model::Image;

@@ -1,0 +1,8 @@
+//! Security groups.
+
+mod lookup;
+mod model;
+mod resource;
+
+pub use lookup::SecurityGroupLookup;
+pub use model::SecurityGroup;

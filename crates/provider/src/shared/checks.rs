@@ -1,0 +1,65 @@
+//! Checks of single values, for declarations to name.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use opennebula_client::{Permissions, check_key};
+
+use super::marker;
+
+type Outcome = Result<(), String>;
+
+fn parses<T: std::str::FromStr>(text: &str, what: &str) -> Outcome {
+    text.parse::<T>()
+        .map(drop)
+        .map_err(|_| format!("{text:?} is not {what}."))
+}
+
+pub fn permissions(text: &str) -> Outcome {
+    parses::<Permissions>(text, "three digits from 0 to 7, such as \"640\"")
+}
+
+pub fn ip(text: &str) -> Outcome {
+    parses::<IpAddr>(text, "an IP address")
+}
+
+pub fn ip4(text: &str) -> Outcome {
+    parses::<Ipv4Addr>(text, "an IPv4 address, such as \"192.0.2.10\"")
+}
+
+pub fn ip6(text: &str) -> Outcome {
+    parses::<Ipv6Addr>(
+        text,
+        "an IPv6 address or prefix without a length, such as \"2001:db8::\"",
+    )
+}
+
+pub fn whole_number(text: &str) -> Outcome {
+    parses::<u64>(text, "a whole number")
+}
+
+pub fn duration(text: &str) -> Outcome {
+    parses::<humantime::Duration>(text, "a duration such as \"90s\" or \"5m\"")
+}
+
+pub fn mac(text: &str) -> Outcome {
+    let is_byte =
+        |part: &str| part.len() == 2 && part.bytes().all(|digit| digit.is_ascii_hexdigit());
+    if text.split(':').count() == 6 && text.split(':').all(is_byte) {
+        return Ok(());
+    }
+    Err(format!(
+        "{text:?} is not a MAC address, such as \"02:00:c0:00:02:0a\"."
+    ))
+}
+
+pub fn tag_key(key: &str) -> Outcome {
+    if key.eq_ignore_ascii_case(marker::KEY) {
+        return Err(format!("The provider keeps {} for itself.", marker::KEY));
+    }
+    check_key(key)
+}
+
+/// Whether two texts spell one IP address.
+pub fn same_ip(a: &str, b: &str) -> bool {
+    a.parse::<IpAddr>().is_ok_and(|a| b.parse() == Ok(a))
+}

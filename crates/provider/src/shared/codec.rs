@@ -1,0 +1,188 @@
+//! Between declarations and OpenNebula's templates, by each member's `key`.
+//!
+//! A flag is `YES` or `NO`, a list is joined by commas, and a map or block is a vector.
+//! A key such as `NETWORK_MODE=auto` makes a flag stand for that one value.
+
+use opennebula_client::{Template, Vector};
+use tfplugin::{Member, Number, Object, Presence, Schema, Type, Value};
+
+/// The members that have a name on the server, each with that name.
+pub fn keyed(schema: &Schema) -> impl Iterator<Item = (&'static str, &Member)> {
+    schema
+        .members
+        .iter()
+        .filter_map(|member| Some((member.key?.split('=').next()?, member)))
+}
+
+/// Those of them that a configuration sets.
+pub fn arguments(schema: &Schema) -> impl Iterator<Item = (&'static str, &Member)> {
+    keyed(schema).filter(|(_, member)| member.presence != Presence::Output)
+}
+
+/// The arguments that are set, as the server takes them.
+pub fn encode<M: Object>(model: &M) -> Template {
+    let (mut template, object) = (Template::new(), model.to_value());
+    for (key, member) in arguments(M::schema()) {
+        let value = object.get(member.name);
+        let vectors: Vec<Vector> = match (member.block_schema(), &member.ty) {
+            (Some(schema), _) => value
+                .items()
+                .iter()
+                .map(|block| vector(key, schema, block))
+                .collect(),
+            (None, Type::Map(_)) => {
+                let mut vector = Vector::new(key);
+                vector.extend(
+                    value
+                        .entries()
+                        .filter_map(|(key, value)| Some((key, value.as_str()?))),
+                );
+                vec![vector]
+            }
+            _ => {
+                template.extend(text(member, value).map(|text| (key, text)));
+                continue;
+            }
+        };
+        template.extend(vectors.into_iter().filter(|vector| !vector.is_empty()));
+    }
+    template
+}
+
+/// One block's arguments, as a vector called `name`.
+pub fn encode_vector<M: Object>(name: &str, model: &M) -> Vector {
+    vector(name, M::schema(), &model.to_value())
+}
+
+/// One block's outputs, which say what the server held.
+pub fn outputs<M: Object>(name: &str, model: &M) -> Vector {
+    let (mut vector, block) = (Vector::new(name), model.to_value());
+    let outputs = keyed(M::schema()).filter(|(_, member)| member.presence == Presence::Output);
+    vector.extend(
+        outputs.filter_map(|(key, member)| Some((key, text(member, block.get(member.name))?))),
+    );
+    vector
+}
+
+fn vector(name: &str, schema: &Schema, block: &Value) -> Vector {
+    let mut vector = Vector::new(name);
+    vector.extend(
+        arguments(schema)
+            .filter_map(|(key, member)| Some((key, text(member, block.get(member.name))?))),
+    );
+    vector
+}
+
+/// One value as the server takes it; none if it is unset or unknown.
+pub fn text(member: &Member, value: &Value) -> Option<String> {
+    match (value, flag_value(member)) {
+        (Value::Bool(flag), Some(value)) => flag.then(|| value.to_owned()),
+        (Value::Bool(flag), None) => Some(if *flag { "YES" } else { "NO" }.to_owned()),
+        (Value::Number(number), _) => Some(number.to_string()),
+        (Value::String(text), _) => Some(text.clone()),
+        (Value::List(items), _) => Some(
+            items
+                .iter()
+                .filter_map(|item| text(member, item))
+                .collect::<Vec<_>>()
+                .join(","),
+        ),
+        _ => None,
+    }
+}
+
+fn flag_value(member: &Member) -> Option<&'static str> {
+    Some(member.key?.split_once('=')?.1)
+}
+
+/// `model` with each keyed member as `template` has it.
+pub fn decode<M: Object>(model: &M, template: &Template) -> M {
+    overlay(model, |key, member, expected| {
+        match (member.block_schema(), &member.ty) {
+            (Some(schema), _) => {
+                let blocks = template.vectors(key).enumerate().map(|(index, vector)| {
+                    // A block may have members that the server does not know.
+                    let mut block =
+                        Value::Map(expected.item(index).as_map().cloned().unwrap_or_default());
+                    keyed(schema).for_each(|(key, member)| {
+                        block.set(member.name, parse(member, vector.get(key)))
+                    });
+                    block
+                });
+                Value::List(
+                    blocks
+                        .take(member.max_items.unwrap_or(usize::MAX))
+                        .collect(),
+                )
+            }
+            (None, Type::Map(_)) => {
+                let pairs = template.vector(key).into_iter().flat_map(Vector::iter);
+                Value::Map(
+                    pairs
+                        .map(|(key, value)| (key.to_owned(), value.into()))
+                        .collect(),
+                )
+            }
+            _ => parse(member, template.get(key)),
+        }
+    })
+}
+
+/// A block with each keyed member as `vector` has it.
+pub fn decode_vector<M: Object>(vector: &Vector) -> M {
+    overlay(&M::default(), |key, member, _| {
+        parse(member, vector.get(key))
+    })
+}
+
+/// `model` with each keyed member replaced by what `value_of` makes of its key and present value.
+pub fn overlay<M: Object>(
+    model: &M,
+    mut value_of: impl FnMut(&str, &Member, &Value) -> Value,
+) -> M {
+    let mut object = model.to_value();
+    for (key, member) in keyed(M::schema()) {
+        let value = value_of(key, member, object.get(member.name));
+        object.set(member.name, value);
+    }
+    M::from_value(&object)
+}
+
+/// One value as the server gave it; null if it is missing or does not fit the type.
+pub fn parse(member: &Member, text: Option<&str>) -> Value {
+    text.map_or(Value::Null, |text| typed(member, &member.ty, text))
+}
+
+fn typed(member: &Member, ty: &Type, text: &str) -> Value {
+    match ty {
+        Type::String => text.into(),
+        Type::Bool => match flag_value(member) {
+            Some(value) => text.eq_ignore_ascii_case(value).into(),
+            None => is_yes(text).into(),
+        },
+        Type::Integer | Type::Id => text
+            .trim()
+            .parse()
+            .map_or(Value::Null, |int| Value::Number(Number::Int(int))),
+        Type::Number => text
+            .trim()
+            .parse()
+            .ok()
+            .filter(|float: &f64| float.is_finite())
+            .map_or(Value::Null, Value::from),
+        Type::List(element) | Type::Set(element) => {
+            let items = text
+                .split(',')
+                .map(str::trim)
+                .filter(|item| !item.is_empty());
+            Value::List(items.map(|item| typed(member, element, item)).collect())
+        }
+        Type::Map(_) | Type::Object(_) => Value::Null,
+    }
+}
+
+pub fn is_yes(text: &str) -> bool {
+    ["yes", "true", "1"]
+        .iter()
+        .any(|yes| text.trim().eq_ignore_ascii_case(yes))
+}

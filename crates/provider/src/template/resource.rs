@@ -1,0 +1,73 @@
+//! Its calls.
+
+use opennebula_client::{Object as Remote, Template, VmTemplateId, kind};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Path, Value};
+
+use super::VmTemplate;
+use crate::cloud::Job;
+use crate::failure::Result;
+use crate::guest::context;
+use crate::shared::{Managed, codec, pairs};
+
+impl Managed for VmTemplate {
+    type Kind = kind::VmTemplate;
+
+    const NAME: &'static str = "opennebula_template";
+
+    fn name(&mut self) -> &mut Attr<String> {
+        &mut self.name
+    }
+
+    fn validate(&self, diagnostics: &mut Diagnostics) {
+        if self.features.items().len() > 1 {
+            diagnostics.push(Diagnostic::invalid(
+                "features",
+                "The server reads only one such block. Merge them.",
+            ));
+        }
+        for (index, disk) in self.disk.items().iter().enumerate() {
+            disk.spec
+                .validate(&Path::from("disk").index(index), diagnostics);
+        }
+        for (key, value) in pairs(&self.hardware.context) {
+            if let Err(reason) = context::variables(value) {
+                let (path, detail) = (
+                    Path::from("context").key(key),
+                    format!("{reason} {}", context::way_round(key)),
+                );
+                diagnostics.push(
+                    Diagnostic::warning(format!("VMs cannot get {path} as it is"), detail).at(path),
+                );
+            }
+        }
+    }
+
+    async fn allocate(&mut self, job: &Job<'_>, template: Template) -> Result<VmTemplateId> {
+        Self::allocate_marked(job, &template, || job.template_allocate(&template)).await
+    }
+
+    async fn observe(&mut self, job: &Job<'_>, template: &Remote<kind::VmTemplate>) -> Result<()> {
+        let expected = self.to_value();
+        let mut held = codec::decode(self, &template.template).to_value();
+        // A block with nothing in it has no vector on the server.
+        for (_, member) in codec::arguments(Self::schema()).filter(|(_, member)| member.is_block) {
+            let mut blocks = held.get(member.name).items().to_vec();
+            for (index, block) in expected.get(member.name).items().iter().enumerate() {
+                if index <= blocks.len()
+                    && block
+                        .entries()
+                        .all(|(_, value)| matches!(value, Value::Null | Value::Unknown))
+                {
+                    blocks.insert(index, Value::Map(Default::default()));
+                }
+            }
+            held.set(member.name, Value::List(blocks));
+        }
+        *self = Self::from_value(&held);
+        self.reg_time = template.parsed("REGTIME").into();
+        if job.is_import() {
+            self.hardware.forget_unwritable();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,266 @@
+//! Changes to a VM's context, boot, console and other sections, and to its capacity.
+
+use opennebula_client::{Template, UpdateMode, Vector, VmId};
+use tfplugin::Object;
+
+use super::boot::{self, Bootable};
+use super::model::Machine;
+use super::power::{self, HOTPLUG_SIGN, Step, Vm};
+use crate::cloud::Job;
+use crate::failure::{Failure, Result};
+use crate::guest::{Capacity, Hardware, context};
+use crate::shared::{Patch, codec};
+
+/// The sections that `updateconf` changes. A replacing call deletes each that it is not sent, but CONTEXT.
+pub const SECTIONS: [&str; 8] = [
+    "CONTEXT",
+    "CPU_MODEL",
+    "FEATURES",
+    "GRAPHICS",
+    "INPUT",
+    "OS",
+    "RAW",
+    "VIDEO",
+];
+
+/// Keys that the call ignores in a section that exists, and takes in one that does not.
+const ONLY_IN_NEW_SECTIONS: [(&str, &str); 2] =
+    [("OS", "FIRMWARE_SECURE"), ("GRAPHICS", "RANDOM_PASSWD")];
+
+/// What the server chose, which outlives the block that it shows in.
+const CHOSEN: [(&str, &str); 2] = [("OS", "UUID"), ("GRAPHICS", "PORT")];
+
+/// Those of a template's attributes that are such sections.
+pub fn sections(template: &Template) -> Template {
+    template
+        .all_vectors()
+        .filter(|vector| SECTIONS.contains(&vector.name()))
+        .cloned()
+        .collect()
+}
+
+/// A change of sections.
+pub struct Reconfiguration<'a> {
+    pub before: Template,
+    pub after: Template,
+    pub devices: &'a [Bootable],
+}
+
+impl Reconfiguration<'_> {
+    pub async fn apply(&self, job: &Job<'_>, vm: &Vm) -> Result<()> {
+        let held = sections(&vm.template);
+        let drops = |old: &Vector| {
+            self.after
+                .vector(old.name())
+                .is_none_or(|new| old.iter().any(|(key, _)| new.get(key).is_none()))
+        };
+        let source = if self.before.all_vectors().any(drops) {
+            super::launch::source(job, vm).await?
+        } else {
+            Template::new()
+        };
+        let next = self.outcome(&held, &sections(&source), job.cx.is_unclaimed);
+        let is_stubborn = |(name, key): &(&str, &str)| {
+            held.vector(name)
+                .zip(next.vector(name))
+                .is_some_and(|(held, next)| held.get(key) != next.get(key))
+        };
+        let mut current = held.clone();
+        for (name, _) in ONLY_IN_NEW_SECTIONS.iter().filter(|pair| is_stubborn(pair)) {
+            current.remove(name);
+        }
+        if current != held {
+            // The server checks the boot order on every call.
+            if let Some(os) = current.vector_mut("OS").zip(next.vector("OS")) {
+                *os.0 = os.1.clone();
+            }
+            send(job, vm.id, &held, &current, UpdateMode::Replace).await?;
+        }
+        let loses = |old: &Vector| {
+            let new: Vec<_> = next.vectors(old.name()).collect();
+            new.is_empty()
+                || old
+                    .iter()
+                    .any(|(key, _)| new.iter().all(|new| new.get(key).is_none()))
+        };
+        let mode = if current.all_vectors().any(loses) {
+            UpdateMode::Replace
+        } else {
+            UpdateMode::Merge
+        };
+        send(job, vm.id, &current, &next, mode).await
+    }
+
+    /// The sections that the VM should have.
+    fn outcome(&self, held: &Template, inherited: &Template, is_unclaimed: bool) -> Template {
+        let mut after = self.after.clone();
+        for (name, key) in CHOSEN {
+            let is_removed = self.before.contains(name) && !after.contains(name) && !is_unclaimed;
+            let fallback = inherited
+                .vector(name)
+                .cloned()
+                .or_else(|| (name == "OS").then(|| Vector::new(name)));
+            if let Some(mut fallback) = fallback.filter(|_| is_removed) {
+                fallback.extend(
+                    held.vector(name)
+                        .and_then(|held| held.get(key))
+                        .map(|value| (key, value)),
+                );
+                after.push(fallback);
+            }
+        }
+        let mut next = Patch {
+            schema: Hardware::schema(),
+            before: &self.before,
+            after: &after,
+            beneath: inherited,
+            is_unclaimed,
+        }
+        .apply(held);
+        if let Some(os) = next.vector_mut("OS") {
+            let order = boot::resolve(os.get("BOOT").unwrap_or_default(), self.devices);
+            let as_held = held.vector("OS").and_then(|os| os.get("BOOT"));
+            match as_held.filter(|held| held.trim().eq_ignore_ascii_case(&order)) {
+                Some(held) => os.set("BOOT", held),
+                None if order.is_empty() => drop(os.remove("BOOT")),
+                None => os.set("BOOT", order),
+            }
+        }
+        let had = |name, key| {
+            self.before
+                .vector(name)
+                .is_some_and(|vector| vector.get(key).is_some())
+        };
+        let has = |name, key| {
+            after
+                .vector(name)
+                .is_some_and(|vector| vector.get(key).is_some())
+        };
+        if let Some(graphics) = next.vector_mut("GRAPHICS") {
+            // A made-up password goes with the wish for one.
+            if had("GRAPHICS", "RANDOM_PASSWD")
+                && graphics.get("RANDOM_PASSWD").is_none()
+                && !has("GRAPHICS", "PASSWD")
+            {
+                graphics.remove("PASSWD");
+            }
+        }
+        match next.vector_mut("CONTEXT") {
+            // The plan has said that the server cannot add one.
+            Some(_) if !held.contains("CONTEXT") => drop(next.remove("CONTEXT")),
+            Some(variables)
+                if had("CONTEXT", "NETWORK")
+                    && !variables.get("NETWORK").is_some_and(codec::is_yes) =>
+            {
+                variables.retain(|key, _| {
+                    !(key.starts_with("ETH") && context::is_generated(key))
+                        || after
+                            .vector("CONTEXT")
+                            .is_some_and(|ours| ours.get(key).is_some())
+                });
+            }
+            _ => {}
+        }
+        next
+    }
+}
+
+/// Sends what differs between `held` and `next`, and waits for the guest to be given it.
+async fn send(
+    job: &Job<'_>,
+    id: VmId,
+    held: &Template,
+    next: &Template,
+    mode: UpdateMode,
+) -> Result<()> {
+    let differs = |name: &str| !held.vectors(name).eq(next.vectors(name));
+    if !SECTIONS.into_iter().any(differs) {
+        return Ok(());
+    }
+    let is_needed =
+        |name: &str| differs(name) || (mode == UpdateMode::Replace && name != "CONTEXT");
+    let sent: Template = next
+        .all_vectors()
+        .filter(|vector| is_needed(vector.name()))
+        .cloned()
+        .collect();
+    let before = power::at_rest(job, id).await?;
+    job.vm_update_conf(id, &sent, mode)
+        .await
+        .map_err(|error| Failure::from(error).during("change its configuration"))?;
+    let after = power::at_rest(job, id).await?;
+    match after.error().filter(|error| Some(*error) != before.error()) {
+        Some(error) => Err(Failure::new(format!(
+            "The server stored the change, but could not give it to the running guest: {error}"
+        ))
+        .advise("The guest gets it when it is next powered on.")),
+        None => Ok(()),
+    }
+}
+
+impl Capacity {
+    /// What `vm` has, and this where they agree: the server rounds CPU shares.
+    pub fn as_held(&self, vm: &Vm) -> Self {
+        let held = codec::decode(self, &vm.template);
+        let is_rounded = self
+            .cpu
+            .get()
+            .zip(held.cpu.get())
+            .is_some_and(|(wanted, held)| (wanted - held).abs() < 0.0051);
+        Self {
+            cpu: if is_rounded { self.cpu } else { held.cpu },
+            ..held
+        }
+    }
+
+    /// Those of its values that `vm` does not have.
+    pub fn changes(&self, vm: &Vm) -> Template {
+        let held = codec::encode(&self.as_held(vm));
+        codec::encode(self)
+            .singles()
+            .filter(|(key, value)| held.get(key) != Some(value))
+            .collect()
+    }
+
+    /// Whether a running VM must be powered off for it. A guest takes only what it was given room for.
+    pub fn needs_restart(&self, vm: &Vm) -> bool {
+        let room = |key: &str| vm.template.parsed::<f64>(&format!("{key}_MAX"));
+        let fits = |(key, value): (&str, &str)| match key {
+            "CPU" => room("VCPU").or(room("MEMORY")).is_some(),
+            _ => room(key)
+                .zip(value.parse().ok())
+                .is_some_and(|(most, wanted): (f64, f64)| wanted <= most),
+        };
+        vm.is_running() && !self.changes(vm).singles().all(fits)
+    }
+}
+
+impl Machine {
+    pub async fn resize(&self, job: &Job<'_>, vm: &Vm) -> Result<()> {
+        let (id, changes) = (vm.id, self.capacity.changes(vm));
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let restarts = self.capacity.needs_restart(&power::at_rest(job, id).await?);
+        if restarts {
+            power::power_off(job, id, self.hard_shutdown.is_true()).await?;
+        }
+        let step = Step {
+            goal: "to be resized",
+            is_done: &|vm| self.capacity.changes(vm).is_empty(),
+            first_sign: HOTPLUG_SIGN,
+        };
+        let resized = step
+            .run(job, id, || job.vm_resize(id, &changes, true))
+            .await;
+        // It was running, and runs again whether or not the resize worked.
+        let resumed = if restarts {
+            power::resume(job, id).await.map(drop)
+        } else {
+            Ok(())
+        };
+        resized
+            .map_err(|failure| failure.during("resize it"))
+            .and(resumed)
+    }
+}

@@ -1,0 +1,205 @@
+//! NICs and their aliases, which share IDs and depend on each other.
+
+mod kinds;
+mod model;
+
+use model::{Aliases, HeldLease, Nics};
+use opennebula_client::Template;
+use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Path};
+
+use super::apply::Changes;
+use super::{Outlook, differ, fit};
+use crate::cloud::Job;
+use crate::failure::{Failure, Result};
+use crate::virtual_machine::power::Vm;
+
+#[derive(Clone, Default, Object)]
+pub struct Networking {
+    #[flatten]
+    pub nics: Nics,
+    #[flatten]
+    aliases: Aliases,
+    /// Keeps the NICs' IDs in the order of their blocks, by attaching again each NIC after the first
+    /// one out of place. Those get new addresses, unless `ip` is set.
+    #[arg(on_change = Nothing)]
+    keep_nic_order: Attr<bool>,
+    /// The IPv4 address of its first NIC.
+    #[output]
+    ip: Attr<String>,
+    /// The static IPv6 address of its first NIC.
+    #[output]
+    ip6: Attr<String>,
+    /// The global IPv6 address of its first NIC.
+    #[output]
+    ip6_global: Attr<String>,
+    /// The unique local IPv6 address of its first NIC.
+    #[output]
+    ip6_ula: Attr<String>,
+    /// The link-local IPv6 address of its first NIC.
+    #[output]
+    ip6_link: Attr<String>,
+}
+
+impl Networking {
+    pub fn validate(&self, diagnostics: &mut Diagnostics) {
+        for (index, nic) in self.nics.nic.items().iter().enumerate() {
+            if nic.spec.network_mode_auto.is_true() && nic.spec.lease.network_id.is_set() {
+                let detail = "Set either `network_id` or `network_mode_auto`, not both.";
+                diagnostics.push(Diagnostic::invalid(
+                    Path::from("nic").index(index).attribute("network_id"),
+                    detail,
+                ));
+            }
+        }
+        for (index, alias) in self.aliases.nic_alias.items().iter().enumerate() {
+            if alias.spec.network.is_unset() && alias.spec.lease.network_id.is_unset() {
+                diagnostics.push(Diagnostic::invalid(
+                    Path::from("nic_alias").index(index),
+                    "An alias needs `network_id` or `network`.",
+                ));
+            }
+        }
+        fit::refuse_repeats(&self.nics, diagnostics);
+    }
+
+    pub fn differs(&self, planned: &Self) -> bool {
+        differ(&self.nics, &planned.nics) || differ(&self.aliases, &planned.aliases)
+    }
+
+    pub fn prepare(&mut self, request: &mut Template, source: Option<&Template>) {
+        super::prepare(&mut self.nics, request, source.is_some());
+        super::prepare(&mut self.aliases, request, source.is_some());
+        // The template's aliases go with its NICs.
+        if let Some(source) = source.filter(|source| {
+            source.contains("NIC_ALIAS")
+                && request.contains("NIC")
+                && !request.contains("NIC_ALIAS")
+        }) {
+            let has_parent = |alias: &&opennebula_client::Vector| {
+                request
+                    .vectors("NIC")
+                    .any(|nic| nic.get("NAME") == alias.get("PARENT"))
+            };
+            let kept: Template = source
+                .vectors("NIC_ALIAS")
+                .filter(has_parent)
+                .cloned()
+                .collect();
+            request.clear("NIC_ALIAS");
+            request.merge(kept);
+        }
+    }
+
+    pub fn finish_creation(&mut self, job: &Job<'_>, vm: &Vm) {
+        super::finish_creation(job, vm, &mut self.nics);
+        super::finish_creation(job, vm, &mut self.aliases);
+    }
+
+    pub fn observe(&mut self, job: &Job<'_>, vm: &Vm) {
+        super::observe(job, vm, &mut self.nics);
+        super::observe(job, vm, &mut self.aliases);
+        self.take_first_addresses();
+    }
+
+    pub async fn plan(&mut self, job: &Job<'_>, vm: &Vm, prior: &Self) -> Result<Outlook> {
+        let keeps_order = self.keep_nic_order.is_true();
+        let mut nics = super::plan(
+            job,
+            vm,
+            &prior.nics,
+            &mut self.nics,
+            &Outlook::default(),
+            keeps_order,
+        )
+        .await?;
+        let is_automatic = |index: &&usize| {
+            self.nics.nic.items()[**index]
+                .spec
+                .network_mode_auto
+                .is_true()
+        };
+        if let Some(index) = nics.new.iter().find(is_automatic) {
+            return Err(Failure::new(
+                "The scheduler chooses a network only for a VM that is not deployed yet.",
+            )
+            .advise("Set `network_id`, or make a new VM with `apply -replace=ADDRESS`.")
+            .at(Path::from("nic")
+                .index(*index)
+                .attribute("network_mode_auto")));
+        }
+        let aliases = super::plan(job, vm, &prior.aliases, &mut self.aliases, &nics, false).await?;
+        if aliases.plugs || aliases.is_open {
+            self.nics
+                .nic
+                .items_mut()
+                .iter_mut()
+                .for_each(|nic| nic.held.computed_alias_ids = Attr::Unknown);
+            for list in [&mut self.nics.template_nic, &mut self.nics.unmanaged_nic] {
+                list.items_mut()
+                    .iter_mut()
+                    .for_each(|nic| nic.held.computed_alias_ids = Attr::Unknown);
+            }
+        }
+        self.take_first_addresses();
+        nics.plugs |= aliases.plugs;
+        nics.edits |= aliases.edits;
+        nics.warnings.extend(aliases.warnings);
+        Ok(nics)
+    }
+
+    pub fn forget(&mut self) {
+        super::forget(&mut self.nics);
+        super::forget(&mut self.aliases);
+        self.take_first_addresses();
+    }
+
+    pub fn forget_deployment(&mut self) {
+        super::forget_deployment(&mut self.nics);
+        self.take_first_addresses();
+    }
+
+    /// Detaches first, which frees fixed addresses, and attaches a NIC before its aliases.
+    pub async fn apply(&mut self, job: &Job<'_>, vm: &mut Vm, prior: &mut Self) -> Result<()> {
+        let aliases = Changes::new(job, vm, &prior.aliases, &mut self.aliases).await?;
+        let nics = Changes::new(job, vm, &prior.nics, &mut self.nics).await?;
+        aliases.detach(job, vm).await?;
+        nics.detach(job, vm).await?;
+        nics.build(job, vm, &mut prior.nics, &mut self.nics).await?;
+        aliases
+            .build(job, vm, &mut prior.aliases, &mut self.aliases)
+            .await
+    }
+
+    fn take_first_addresses(&mut self) {
+        let Nics {
+            nic,
+            template_nic,
+            unmanaged_nic,
+        } = &self.nics;
+        let own = nic
+            .items()
+            .iter()
+            .find(|nic| !<Nics as super::Kind>::is_blank(nic))
+            .map(|nic| &nic.held);
+        // State that other tools wrote can have both, and then the template's came first.
+        let first = template_nic
+            .items()
+            .first()
+            .map(|nic| &nic.held)
+            .or(own)
+            .or(unmanaged_nic.items().first().map(|nic| &nic.held));
+        let is_open = nic.is_unknown()
+            || template_nic.is_unknown()
+            || (first.is_none() && unmanaged_nic.is_unknown());
+        let address = |pick: fn(&HeldLease) -> &Attr<String>| match first {
+            _ if is_open => Attr::Unknown,
+            Some(nic) => pick(&nic.lease).clone(),
+            None => Attr::Unset,
+        };
+        self.ip = address(|lease| &lease.computed_ip);
+        self.ip6 = address(|lease| &lease.computed_ip6);
+        self.ip6_global = address(|lease| &lease.computed_ip6_global);
+        self.ip6_ula = address(|lease| &lease.computed_ip6_ula);
+        self.ip6_link = address(|lease| &lease.computed_ip6_link);
+    }
+}

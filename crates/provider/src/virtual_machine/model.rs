@@ -1,0 +1,83 @@
+//! Its arguments.
+
+use opennebula_client::{VmTemplateId, check_name};
+use tfplugin::{Attr, Object};
+
+use super::devices::{Disks, Networking};
+use crate::guest::{Capacity, Hardware, Placement, VmGroup};
+use crate::shared::{Access, Identity, Lock, Pairs, Sections, Tags, checks};
+
+/// A virtual machine, made from its arguments alone or laid over a template.
+///
+/// With `template_id`, whatever the configuration leaves out comes from the template. Any `disk`
+/// or `nic` block replaces the template's whole list of that kind, and `context` is merged.
+#[derive(Clone, Default, Object)]
+pub struct VirtualMachine {
+    #[flatten]
+    pub identity: Identity,
+    /// The template to make it from.
+    #[arg(on_change = Replace)]
+    pub template_id: Attr<VmTemplateId>,
+    #[flatten]
+    pub machine: Machine,
+    #[flatten]
+    pub networking: Networking,
+    #[flatten]
+    pub access: Access,
+    #[flatten]
+    pub lock: Lock,
+    #[flatten]
+    pub tags: Tags,
+    #[flatten]
+    pub sections: Sections,
+}
+
+/// What any VM has, whether or not it manages its own NICs.
+#[derive(Clone, Default, Object)]
+pub struct Machine {
+    /// Its name. It need not be unique.
+    #[arg(server_default, check = check_name, on_change = Update)]
+    pub name: Attr<String>,
+    #[flatten]
+    pub capacity: Capacity,
+    #[flatten]
+    pub placement: Placement,
+    #[flatten]
+    pub hardware: Hardware,
+    #[flatten]
+    pub disks: Disks,
+    /// What a change that would detach a disk does: `swap` detaches it, and `recreate` replaces the VM.
+    #[arg(default = "swap", ignore_case, one_of = &["swap", "recreate"], on_change = Nothing)]
+    pub on_disk_change: Attr<String>,
+    /// The VM group that it joins.
+    #[block(max_items = 1, key = "VMGROUP", on_change = Replace)]
+    pub vmgroup: Attr<Vec<VmGroup>>,
+    /// Creates it on hold, and returns at once. Setting this back to `false` releases it.
+    #[arg(default = false, on_change = Update)]
+    pub pending: Attr<bool>,
+    /// Powers it off and destroys it without asking the guest.
+    #[arg(default = false, on_change = Nothing)]
+    pub hard_shutdown: Attr<bool>,
+    /// How long the guest gets to shut down on destroy, before it is stopped hard.
+    #[arg(default = "5m", check = checks::duration, on_change = Nothing)]
+    pub shutdown_grace: Attr<String>,
+    /// If even a hard stop fails on destroy, removes the VM from OpenNebula regardless. That needs
+    /// an administrator, and can leave the VM or its disks on the host.
+    #[arg(default = false, on_change = Nothing)]
+    pub recover_delete: Attr<bool>,
+    /// The time limit of each operation, in minutes.
+    #[arg(default = 20, at_least = 0, deprecated = "Use the `timeouts` block.", on_change = Nothing)]
+    pub timeout: Attr<i64>,
+    /// Its state's number: 2 on hold, 3 active, 8 powered off, and so on.
+    #[output(follows(pending))]
+    pub state: Attr<i64>,
+    /// The number of its life-cycle state while active: 3 is running.
+    #[output(follows(pending))]
+    pub lcmstate: Attr<i64>,
+    /// The attributes that its template had when it was made.
+    #[output]
+    pub template_tags: Attr<Pairs>,
+    /// The names of the vectors that its template had when it was made, each with an empty value.
+    #[output]
+    pub template_section_names: Attr<Pairs>,
+}
