@@ -38,54 +38,19 @@ pub fn register(methods: &mut Methods) {
         methods,
         "disksnapshotdelete",
         Right::Manage,
-        |cloud, vm, call| {
-            let (disk, id) = (call.int(1)?, call.int(2)?);
-            let routes = [
-                (Running, DiskSnapshotDelete),
-                (Poweroff, DiskSnapshotDeletePoweroff),
-                (Suspended, DiskSnapshotDeleteSuspended),
-            ];
-            let through = vm.route(&routes, "delete a disk snapshot of")?;
-            snapshots_of(vm, disk)?
-                .check_removable(id)
-                .map_err(Failure::action)?;
-            vm.record_change(Action::DiskSnapshotDelete, call);
-            change_for_disk(cloud, vm, through, disk, move |snapshots| {
-                snapshots.remove(id)
-            });
-            Ok(vm.id().into())
-        },
+        |cloud, vm, call| change_existing(cloud, vm, call, true),
     );
     method(
         methods,
         "disksnapshotrevert",
         Right::Manage,
-        |cloud, vm, call| {
-            let (disk, id) = (call.int(1)?, call.int(2)?);
-            let through = vm.route(
-                &[(Poweroff, DiskSnapshotRevertPoweroff)],
-                "revert to a disk snapshot of",
-            )?;
-            snapshots_of(vm, disk)?
-                .check_exists(id)
-                .map_err(Failure::action)?;
-            vm.record_change(Action::DiskSnapshotRevert, call);
-            change_for_disk(cloud, vm, through, disk, move |snapshots| {
-                snapshots.revert(id)
-            });
-            Ok(vm.id().into())
-        },
+        |cloud, vm, call| change_existing(cloud, vm, call, false),
     );
     method(
         methods,
         "disksnapshotrename",
         Right::Manage,
-        |_, vm, call| {
-            let (snapshots, id) = (snapshots_of(vm, call.int(1)?)?, call.int(2)?);
-            snapshots.check_exists(id).map_err(Failure::action)?;
-            snapshots.rename(id, call.string(3)?);
-            Ok(vm.id().into())
-        },
+        rename_for_disk,
     );
 }
 
@@ -174,6 +139,52 @@ fn create_for_disk(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
         snapshots.take(name, size)
     });
     Ok(id.into())
+}
+
+fn rename_for_disk(_: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
+    let (snapshots, id) = (snapshots_of(vm, call.int(1)?)?, call.int(2)?);
+    snapshots.check_exists(id).map_err(Failure::action)?;
+    snapshots.rename(id, call.string(3)?);
+    Ok(vm.id().into())
+}
+
+/// Deletes a snapshot of a disk, or reverts to it.
+fn change_existing(cloud: &mut Cloud, vm: &mut Vm, call: &Call, deletes: bool) -> Reply {
+    let (disk, id) = (call.int(1)?, call.int(2)?);
+    let snapshots = snapshots_of(vm, disk)?;
+    if deletes {
+        snapshots.check_removable(id)
+    } else {
+        snapshots.check_exists(id)
+    }
+    .map_err(Failure::action)?;
+    let (through, action) = if deletes {
+        let routes = [
+            (Running, DiskSnapshotDelete),
+            (Poweroff, DiskSnapshotDeletePoweroff),
+            (Suspended, DiskSnapshotDeleteSuspended),
+        ];
+        (
+            vm.route(&routes, "delete a disk snapshot of")?,
+            Action::DiskSnapshotDelete,
+        )
+    } else {
+        let routes = [(Poweroff, DiskSnapshotRevertPoweroff)];
+        (
+            vm.route(&routes, "revert to a disk snapshot of")?,
+            Action::DiskSnapshotRevert,
+        )
+    };
+    vm.record_change(action, call);
+    let apply = if deletes {
+        Snapshots::remove
+    } else {
+        Snapshots::revert
+    };
+    change_for_disk(cloud, vm, through, disk, move |snapshots| {
+        apply(snapshots, id)
+    });
+    Ok(vm.id().into())
 }
 
 fn change_for_disk(
