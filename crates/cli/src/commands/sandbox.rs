@@ -34,6 +34,9 @@ pub struct Arguments {
     slow: Vec<(DriverAction, Duration)>,
     #[arg(long, value_name = "ACTION", help = fail_help())]
     fail: Vec<DriverAction>,
+    /// Make OneFlow skip, as old releases do, a network whose selector is not its first key
+    #[arg(long)]
+    flow_key_order_bug: bool,
     /// The command to run, such as `terraform test`
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -59,6 +62,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         delay: arguments.delay.unwrap_or(defaults.delay),
         delays: arguments.slow.into_iter().collect(),
         failing: arguments.fail.into_iter().collect(),
+        flow_key_order_bug: arguments.flow_key_order_bug,
         ..defaults
     })
     .context("cannot listen; choose other ports with --port and --flow-port")?;

@@ -106,11 +106,13 @@ fn instantiate(cloud: &mut Cloud, call: &Call) -> Reply {
             name.into()
         },
     );
-    if cloud.is_v6() {
-        template.set("TEMPLATE_ID", id);
-    }
     let network = network::create(cloud, call.session, template, clusters)
         .map_err(|reason| Failure::allocate(Kind::NetworkTemplate, reason))?;
-    cloud.get_mut::<Network>(network)?.template_id = Some(id);
+    let is_v6 = cloud.is_v6();
+    let made = cloud.get_mut::<Network>(network)?;
+    made.template_id = Some(id);
+    if is_v6 {
+        made.meta.template.set("TEMPLATE_ID", id);
+    }
     Ok(network.into())
 }

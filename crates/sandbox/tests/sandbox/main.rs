@@ -5,5 +5,6 @@ mod client;
 mod compare;
 mod drivers;
 mod flow_replay;
+mod platform;
 mod replay;
 mod transport;
