@@ -2,7 +2,6 @@
 
 mod cli_config;
 mod commands;
-mod registry;
 
 use std::process::ExitCode;
 
@@ -37,14 +36,14 @@ fn main() -> ExitCode {
 
 fn run() -> Result<ExitCode> {
     if std::env::args_os().len() == 1 && tfplugin::is_plugin_process() {
-        tfplugin::serve(registry::current())?;
+        tfplugin::serve(opennebula_provider::plugin())?;
         return Ok(ExitCode::SUCCESS);
     }
     let arguments = Arguments::parse();
     if let Some(command) = arguments.command {
         command.run()
     } else if arguments.debug {
-        tfplugin::serve_reattached(registry::current(), &cli_config::addresses())?;
+        tfplugin::serve_reattached(opennebula_provider::plugin(), &cli_config::addresses())?;
         Ok(ExitCode::SUCCESS)
     } else {
         eprint!("{}", Arguments::command().render_help());

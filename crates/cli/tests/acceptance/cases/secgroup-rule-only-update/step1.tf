@@ -1,0 +1,9 @@
+resource "opennebula_security_group" "fw" {
+  name = "acc-fw"
+
+  rule {
+    protocol  = "TCP"
+    rule_type = "INBOUND"
+    range     = "8080"
+  }
+}

@@ -1,0 +1,133 @@
+//! Tests made from a resource's declarations and its [fixture](crate::fixtures).
+//!
+//! Each argument has an instance of its own in one configuration, so a resource costs the same few
+//! runs however many arguments it has. An instance is named after its argument: `os-arch`.
+
+mod evidence;
+mod trial;
+
+use serde_json::{Map, Value, json};
+
+use self::trial::Trial;
+use crate::fixtures::Fixture;
+use crate::rig::{Case, Workspace};
+
+fn config(resource: &str, trials: &[Trial], arguments: impl Fn(&Trial) -> Value) -> String {
+    let instances = trials.iter().map(|trial| (trial.label(), arguments(trial)));
+    json!({ "resource": { resource: Map::from_iter(instances) } }).to_string()
+}
+
+fn prepare(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
+    let plugin = opennebula_provider::plugin();
+    let trials = trial::plan(plugin.resource_schema(resource).unwrap(), fixture);
+    let case = Case::new();
+    case.cloud.new_user("owner");
+    let locals = json!({ "locals": (fixture.by_hand)(&case.cloud) });
+    case.write("locals.tf.json", &locals.to_string());
+    case.write("support.tf", &fixture.support);
+    (case, trials)
+}
+
+/// Sets each argument that changes in place, sees it on the server, and takes it back.
+pub fn change_each_argument(resource: &str, fixture: &Fixture) {
+    let (case, trials) = prepare(resource, fixture);
+    let apply = |arguments: fn(&Trial) -> Value| {
+        let report = case.apply(&config(resource, &trials, arguments));
+        let replaced = report.changes().into_iter().filter(|c| c.1 == "replace");
+        assert_eq!(replaced.collect::<Vec<_>>(), []);
+        let mut states = case.states();
+        let observe = |trial: &Trial| {
+            let state = states.remove(&trial.address(resource)).unwrap();
+            ((fixture.observe)(&case.cloud, &state), state)
+        };
+        (trials.iter().map(observe).collect::<Vec<_>>(), report)
+    };
+    let (before, _) = apply(|trial| trial.before.clone());
+    let (changed, report) = apply(|trial| trial.after.clone());
+    let (restored, _) = apply(|trial| trial.before.clone());
+
+    let mut faults = Vec::new();
+    for (index, trial) in trials.iter().enumerate() {
+        if trial.sample.is_overridden {
+            let address = format!("{}:", trial.address(resource));
+            report.assert_warning(&[&address, trial.path.last().unwrap()]);
+            continue;
+        }
+        let servers = [&before, &changed, &restored].map(|step| &step[index].0);
+        let expected = evidence::expected(trial, &changed[index].1);
+        let counts = expected
+            .iter()
+            .map(|sign| servers.map(|xml| sign.count_in(xml)));
+        let counts: Vec<_> = counts.collect();
+        let path = trial.path.join(".");
+        if counts.iter().all(|[before, changed, _]| changed <= before) {
+            faults.push(format!("{path}: none of {expected:?} is new on the server"));
+        }
+        for (sign, [before, changed, restored]) in expected.iter().zip(counts) {
+            if changed == 0 {
+                faults.push(format!("{path}: the server lacks {sign:?}"));
+            } else if restored > before && !trial.stays() {
+                faults.push(format!("{path}: the server keeps {sign:?}"));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+}
+
+/// Creates an instance with each argument, and imports them all with a generated configuration.
+pub fn import_by_id(resource: &str, fixture: &Fixture) {
+    let (case, trials) = prepare(resource, fixture);
+    case.apply(&config(resource, &trials, |trial| trial.after.clone()));
+    let states = case.states();
+
+    let elsewhere = Workspace::new(&case.cloud);
+    let import = |trial: &Trial| {
+        let address = trial.address(resource);
+        let id = (fixture.import_id)(&states[&address]);
+        format!("import {{\n  to = {address}\n  id = {id:?}\n}}\n")
+    };
+    let imports: String = trials.iter().map(import).collect();
+    elsewhere.configure(&imports);
+    let generate = ["plan", "-generate-config-out=generated.tf"];
+    elsewhere.run(&generate).succeeded();
+    let plan = elsewhere.plan(&imports);
+
+    let mut faults = Vec::new();
+    for trial in &trials {
+        let (address, path) = (trial.address(resource), trial.path.join("."));
+        let (state, change) = (&states[&address], plan.change(&address));
+        if change["actions"] != json!(["no-op"]) {
+            let [before, after] = [&change["before"], &change["after"]];
+            let mut names = before.as_object().unwrap().keys();
+            let name = names.find(|name| before[name] != after[name]);
+            let shown = name.map(|name| format!("{name} {} -> {}", before[name], after[name]));
+            faults.push(format!(
+                "{path}: the plan is {} {shown:?}",
+                change["actions"]
+            ));
+        }
+        if trial.sample.is_overridden {
+            continue;
+        }
+        let server = (fixture.observe)(&case.cloud, state);
+        let imported = evidence::expected(trial, &change["before"]);
+        for sign in evidence::expected(trial, state) {
+            if sign.count_in(&server) == 0 {
+                faults.push(format!("{path}: created without {sign:?}"));
+            } else if trial.is_imported() && !imported.iter().any(|other| other.is_like(&sign)) {
+                faults.push(format!("{path}: imported without {sign:?}"));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+
+    // A destroy never lifts a lock.
+    if trials.iter().any(|trial| trial.path == ["lock"]) {
+        let unlocked = |trial: &Trial| match trial.path[..] {
+            ["lock"] => trial.before.clone(),
+            _ => trial.after.clone(),
+        };
+        case.try_apply(&config(resource, &trials, unlocked))
+            .succeeded();
+    }
+}

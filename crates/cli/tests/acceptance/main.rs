@@ -1,0 +1,17 @@
+//! Acceptance tests: the real Terraform or OpenTofu, this provider, and a sandbox or a real cloud.
+//!
+//! Run them with `cargo xtask test [--live] [--tool tofu] [FILTER]`. Each topic is a module, and
+//! [`rig`] says how to write one. A new resource needs a file in [`fixtures`] and an example.
+#![cfg(test)]
+
+#[macro_use]
+mod rig;
+
+mod cases;
+mod command_line;
+mod examples;
+mod fixtures;
+mod generated;
+mod lookups;
+mod official;
+mod settings;

@@ -1,0 +1,111 @@
+//! What every acceptance test stands on.
+//!
+//! ```text
+//! let case = Case::new();
+//! case.apply(r#"resource "opennebula_template" "t" { name = "acc-web" }"#);
+//! let template = case.object::<VmTemplate>("opennebula_template.t");
+//! assert_eq!(template.name, case.name("web"));
+//! ```
+//!
+//! - Start every object's name with `acc-`. The rig makes that prefix unique, so tests can share a
+//!   real cloud, and finds leftovers by it.
+//! - [`Workspace::apply`] also demands that the next plan is empty.
+//! - When a [`Case`] is dropped it destroys, and demands that nothing is left.
+//! - A test that needs [`Cloud::sandbox`] has `sandbox_only` in its name or its module's.
+//! - [`for_both_roles!`] runs a test as the administrator and as an ordinary user.
+//! - A failed test keeps its folder. `TF_LOG` and `TF_LOG_PATH` are passed on.
+
+mod cloud;
+mod inventory;
+mod report;
+mod rpc;
+mod workspace;
+
+use std::ops::Deref;
+use std::thread;
+
+use opennebula_client::{Id, Kind, Object};
+use opennebula_sandbox::Options;
+
+pub use self::cloud::Cloud;
+pub use self::report::{Plan, Report};
+pub use self::workspace::{PROVIDER, REQUIRED_PROVIDERS, Workspace, isolated, tool};
+
+/// Makes tests `as_admin::NAME` and `as_user::NAME` from functions that take a `&Case`.
+macro_rules! for_both_roles {
+    ($($test:ident),+ $(,)?) => {
+        mod as_admin {
+            $(#[test] fn $test() { super::$test(&$crate::rig::Case::new()) })+
+        }
+        mod as_user {
+            $(#[test] fn $test() { super::$test(&$crate::rig::Case::as_user()) })+
+        }
+    };
+}
+
+/// One test's cloud and working folder. It has all the methods of its [`Workspace`].
+pub struct Case {
+    pub cloud: Cloud,
+    workspace: Workspace,
+}
+
+impl Case {
+    /// As the administrator.
+    pub fn new() -> Self {
+        Self::on(Cloud::open())
+    }
+
+    /// As a new member of the group `users`. The administrator still makes the networks.
+    pub fn as_user() -> Self {
+        Self::on(Cloud::open().with_user())
+    }
+
+    /// On a sandbox with these options, for a test named `sandbox_only`.
+    pub fn on_sandbox(options: Options) -> Self {
+        Self::on(Cloud::sandbox_with(options))
+    }
+
+    fn on(cloud: Cloud) -> Self {
+        let workspace = Workspace::new(&cloud);
+        Self { cloud, workspace }
+    }
+
+    /// The real name of what a configuration calls `acc-{name}`.
+    pub fn name(&self, name: &str) -> String {
+        format!("{}{name}", self.cloud.prefix)
+    }
+
+    /// The ID that the state has for a resource or lookup.
+    pub fn id<K>(&self, address: &str) -> Id<K> {
+        let id = self.state(address)["id"].to_string();
+        id.trim_matches('"').parse().unwrap()
+    }
+
+    /// What the server holds for a resource in the state.
+    pub fn object<K: Kind>(&self, address: &str) -> Object<K> {
+        self.cloud.object(self.id(address))
+    }
+}
+
+impl Deref for Case {
+    type Target = Workspace;
+
+    fn deref(&self) -> &Workspace {
+        &self.workspace
+    }
+}
+
+impl Drop for Case {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.cloud.sweep(&self.workspace.vms());
+            return;
+        }
+        let destroy = self.workspace.try_destroy();
+        let left = self.cloud.sweep(&self.workspace.vms());
+        if let Some(report) = destroy {
+            report.succeeded();
+        }
+        assert!(left.is_empty(), "left on the server: {left:#?}");
+    }
+}
