@@ -1,42 +1,13 @@
-//! The `provider` block, and the connection that it gives.
+//! The configured provider, and one request's use of it.
 
 use std::ops::Deref;
 
-use opennebula_client::{Client, Credentials, Id, Kind, Object as Remote, Version, check_value};
-use tfplugin::{Attr, Context, Diagnostic, Dialect, Object, Provider, Purpose};
+use opennebula_client::{Client, Id, Kind, Object as Remote, Version, check_value};
+use tfplugin::{Attr, Context, Dialect, Provider, Purpose};
 
 use crate::failure::{Failure, Result};
-use crate::shared::{Pairs, checks, same_text};
-
-/// Manages an OpenNebula cloud, version 6.10 or later.
-#[derive(Clone, Default, Object)]
-pub struct Settings {
-    /// The address of OpenNebula's XML-RPC API, such as `https://one.example.com:2633/RPC2`.
-    #[input(uncomputed, env = "OPENNEBULA_ENDPOINT")]
-    endpoint: Attr<String>,
-    /// The address of OneFlow. It is contacted only when a service needs it.
-    #[input(uncomputed, env = "OPENNEBULA_FLOW_ENDPOINT")]
-    flow_endpoint: Attr<String>,
-    /// The user to act as.
-    #[input(uncomputed, env = "OPENNEBULA_USERNAME")]
-    username: Attr<String>,
-    /// That user's password, or a login token.
-    #[input(uncomputed, sensitive, env = "OPENNEBULA_PASSWORD")]
-    password: Attr<String>,
-    /// Accepts any TLS certificate from the server. Unset, it is `false`.
-    #[input(server_default, uncomputed, env = "OPENNEBULA_INSECURE")]
-    insecure: Attr<bool>,
-    /// Tags for every resource that has `tags`. A resource's own tag of the same name wins.
-    #[input(block, set)]
-    default_tags: Attr<Vec<DefaultTags>>,
-}
-
-#[derive(Clone, Default, Object)]
-struct DefaultTags {
-    /// The tags.
-    #[input(uncomputed, check = check_value, check_keys = checks::tag_key)]
-    tags: Attr<Pairs>,
-}
+use crate::settings::Settings;
+use crate::shared::{Pairs, same_text};
 
 /// The configured provider.
 pub struct Cloud {
@@ -55,92 +26,20 @@ impl Provider for Cloud {
     };
 
     async fn configure(settings: Settings) -> tfplugin::Result<Self> {
-        let blocks = settings.default_tags.items();
-        let default_tags = if settings.default_tags.is_unknown()
-            || blocks.iter().any(|block| block.tags.is_unknown())
-        {
-            Attr::Unknown
+        let client = if settings.is_known() {
+            Some(settings.connect().await?)
         } else {
-            blocks
-                .iter()
-                .filter_map(|block| block.tags.value())
-                .flatten()
-                .collect()
+            None
         };
         Ok(Self {
-            client: settings.connection()?.map(Client::new),
-            default_tags,
+            client,
+            default_tags: settings.default_tags(),
         })
     }
 
     fn is_reachable(&self) -> bool {
         self.client.is_some()
     }
-}
-
-impl Settings {
-    fn connection(&self) -> tfplugin::Result<Option<opennebula_client::Settings>> {
-        let texts = [
-            &self.endpoint,
-            &self.flow_endpoint,
-            &self.username,
-            &self.password,
-        ];
-        if texts.iter().any(|setting| setting.is_unknown()) || self.insecure.is_unknown() {
-            return Ok(None);
-        }
-        let endpoint = required("endpoint", &self.endpoint)?;
-        let credentials = Credentials::new(
-            required("username", &self.username)?,
-            required("password", &self.password)?,
-        );
-        let mut settings = opennebula_client::Settings::new(endpoint, credentials);
-        settings.flow_endpoint = self
-            .flow_endpoint
-            .value()
-            .or_else(|| from_environment("flow_endpoint"));
-        settings.insecure = match (self.insecure.value(), from_environment("insecure")) {
-            (Some(insecure), _) => insecure,
-            (None, None) => false,
-            (None, Some(text)) => match text.trim().to_lowercase().as_str() {
-                "1" | "t" | "true" | "yes" => true,
-                "0" | "f" | "false" | "no" => false,
-                _ => {
-                    return Err(Diagnostic::error(
-                        "Invalid OPENNEBULA_INSECURE",
-                        format!("{text:?} is neither true nor false."),
-                    ));
-                }
-            },
-        };
-        Ok(Some(settings))
-    }
-}
-
-fn variable(setting: &str) -> &'static str {
-    Settings::schema()
-        .member(setting)
-        .and_then(|member| member.env)
-        .unwrap_or_default()
-}
-
-fn from_environment(setting: &str) -> Option<String> {
-    std::env::var(variable(setting))
-        .ok()
-        .filter(|value| !value.is_empty())
-}
-
-fn required(setting: &str, configured: &Attr<String>) -> tfplugin::Result<String> {
-    configured
-        .value()
-        .or_else(|| from_environment(setting))
-        .ok_or_else(|| {
-            let detail = format!(
-                "Set `{setting}` in the provider block, or {} in the environment.",
-                variable(setting)
-            );
-            Diagnostic::error(format!("The OpenNebula provider has no {setting}"), detail)
-        })
 }
 
 /// What a request gives a resource.

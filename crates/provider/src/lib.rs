@@ -10,11 +10,13 @@ mod guest;
 mod image;
 mod lookup;
 mod security_group;
+mod settings;
 mod shared;
 mod template;
 mod virtual_machine;
 mod virtual_network;
 
+pub use settings::client_from_environment;
 use shared::Standard;
 
 /// The provider, with every resource and lookup registered.

@@ -42,7 +42,7 @@ pub fn isolated(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
-        let steers = ["TF_", "OPENNEBULA_", "ONE_"]
+        let steers = ["TF_", "OPENNEBULA_", "ONE_", "ONEFLOW_"]
             .iter()
             .any(|p| text.starts_with(p));
         if steers && !text.starts_with("TF_LOG") {
@@ -91,6 +91,8 @@ impl Workspace {
             ("OPENNEBULA_FLOW_ENDPOINT", &cloud.flow_endpoint),
             ("OPENNEBULA_USERNAME", &login.username),
             ("OPENNEBULA_PASSWORD", &login.password),
+            // The provider falls back on the files in ~/.one.
+            ("HOME", folder.path().to_str().unwrap()),
             ("TF_CLI_CONFIG_FILE", cli_config.to_str().unwrap()),
             // The tool's P-521 keys are a good part of a run. The command line's tests keep TLS.
             ("TF_DISABLE_PLUGIN_TLS", "1"),
