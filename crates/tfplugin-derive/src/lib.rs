@@ -20,6 +20,8 @@ use syn::{Attribute, Data, DeriveInput, Error, Expr, Field, Lit, Meta, Token};
 ///
 /// The options in the parentheses are the methods of `tfplugin::Member`: `sensitive` calls
 /// `.sensitive()`, `key = "X"` calls `.key("X")`, and `follows(a, b)` calls `.follows(&["a", "b"])`.
+///
+/// `#[flatten(except = f)]` leaves out each member whose name `f` accepts. Its field stays unset.
 #[proc_macro_derive(Object, attributes(arg, block, input, output, flatten))]
 pub fn derive_object(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let input = syn::parse_macro_input!(input as DeriveInput);
@@ -38,16 +40,27 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
             .ident
             .as_ref()
             .ok_or_else(|| Error::new_spanned(field, "name this"))?;
-        let (kind, options) = options(field)?;
+        let (kind, options, except) = options(field)?;
         if kind == "flatten" {
             let ty = &field.ty;
             let as_object = quote!(<#ty as ::tfplugin::Object>);
-            declare.push(quote!(members.extend(#as_object::schema().members.iter().map(|member| member.clone() #options));));
+            let mut kept = quote!(#as_object::schema().members.iter());
+            match except {
+                Some(except) => {
+                    kept.extend(quote!(.filter(|member| !#except(member.name))));
+                    write.push(quote! {
+                        let mut all = ::std::collections::BTreeMap::new();
+                        #as_object::write_members(&self.#ident, &mut all);
+                        members.extend(all.into_iter().filter(|(name, _)| !#except(name)));
+                    });
+                }
+                None => write.push(quote!(#as_object::write_members(&self.#ident, members);)),
+            }
+            declare.push(quote!(members.extend(#kept.map(|member| member.clone() #options));));
             read.push(quote!(#ident: {
-                members.by_ref().take(#as_object::schema().members.len()).for_each(drop);
+                members.by_ref().take(#kept.count()).for_each(drop);
                 #as_object::from_value(value)
             }));
-            write.push(quote!(#as_object::write_members(&self.#ident, members);));
             parts.push(ident);
             continue;
         }
@@ -107,8 +120,8 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     })
 }
 
-/// Which attribute a field has, and the chain of `Member` methods that it stands for.
-fn options(field: &Field) -> syn::Result<(&'static str, TokenStream)> {
+/// Which attribute a field has, the chain of `Member` methods that it stands for, and its `except`.
+fn options(field: &Field) -> syn::Result<(&'static str, TokenStream, Option<Expr>)> {
     let kinds = ["arg", "block", "input", "output", "flatten"];
     let (kind, attr) = (field.attrs.iter())
         .find_map(|attr| {
@@ -135,9 +148,14 @@ fn options(field: &Field) -> syn::Result<(&'static str, TokenStream)> {
         "output" => quote!(.output()),
         _ => quote!(),
     };
+    let mut except = None;
     for option in &options {
         let method = option.path();
         chain.extend(match option {
+            Meta::NameValue(pair) if kind == "flatten" && method.is_ident("except") => {
+                except = Some(pair.value.clone());
+                continue;
+            }
             Meta::Path(_) => quote!(.#method()),
             Meta::NameValue(pair) if method.is_ident("on_change") => {
                 let change = &pair.value;
@@ -155,7 +173,7 @@ fn options(field: &Field) -> syn::Result<(&'static str, TokenStream)> {
             }
         });
     }
-    Ok((kind, chain))
+    Ok((kind, chain, except))
 }
 
 /// A doc comment with the lines of each paragraph joined.

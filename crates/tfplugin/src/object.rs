@@ -161,3 +161,47 @@ pub fn encode<How, T: Field<How>>(attr: &Attr<T>) -> Value {
         Attr::Set(value) => value.encode(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Attr, Object};
+
+    #[derive(Clone, Default, Object)]
+    struct Whole {
+        /// Left out.
+        #[input]
+        left_out: Attr<bool>,
+        /// Kept.
+        #[input]
+        kept: Attr<i64>,
+    }
+
+    #[derive(Clone, Default, Object)]
+    struct Narrow {
+        #[flatten(except = is_left_out)]
+        whole: Whole,
+        /// Its own.
+        #[input]
+        own: Attr<String>,
+    }
+
+    fn is_left_out(name: &str) -> bool {
+        name == "left_out"
+    }
+
+    #[test]
+    fn an_excepted_member_is_in_neither_the_schema_nor_the_value() {
+        let narrow = Narrow {
+            whole: Whole {
+                left_out: true.into(),
+                kept: 7.into(),
+            },
+            own: "x".into(),
+        };
+        let names: Vec<_> = Narrow::schema().members.iter().map(|m| m.name).collect();
+        assert_eq!(names, ["kept", "own"]);
+        let Narrow { whole, own } = Narrow::from_value(&narrow.to_value());
+        assert_eq!((whole.left_out, whole.kept), (Attr::Unset, 7.into()));
+        assert_eq!(own.text(), "x");
+    }
+}

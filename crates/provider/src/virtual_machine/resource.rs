@@ -134,12 +134,7 @@ impl Managed for VirtualMachine {
             ),
             None => None,
         };
-        self.yield_default_tags(&mut request, source.as_ref(), &job.cx.provider.default_tags);
-        self.machine.prepare(&mut request, source.as_ref());
-        self.networking.prepare(&mut request, source.as_ref());
-        if self.machine.vmgroup.is_set() {
-            job.cx.set_note(plan::OWN_GROUP_NOTE, true);
-        }
+        self.prepare(job, &mut request, source.as_ref());
         let (name, hold) = (self.machine.name.text(), self.machine.pending.is_true());
         match self.template_id.value() {
             Some(id) => {
@@ -308,6 +303,16 @@ impl Managed for VirtualMachine {
 }
 
 impl VirtualMachine {
+    /// Completes the `request` for a new VM, which is to be laid over the template `source`.
+    pub fn prepare(&mut self, job: &Job<'_>, request: &mut Template, source: Option<&Template>) {
+        self.yield_default_tags(request, source, &job.cx.provider.default_tags);
+        self.machine.prepare(request, source);
+        self.networking.prepare(request, source);
+        if self.machine.vmgroup.is_set() {
+            job.cx.set_note(plan::OWN_GROUP_NOTE, true);
+        }
+    }
+
     /// Its blocks and custom sections that `updateconf` changes.
     pub(super) fn sections_to_configure(&self) -> Template {
         let mut sections = configuration::sections(&self.sections.encode());
