@@ -13,5 +13,6 @@ mod examples;
 mod fixtures;
 mod generated;
 mod lookups;
+mod machines;
 mod official;
 mod settings;
