@@ -85,7 +85,7 @@ impl Cloud {
                 ));
             }
         };
-        match reply {
+        match reply.map_err(|failure| self.in_own_words(method, failure)) {
             Ok(value) => {
                 if let Value::String(text) = &value {
                     rpc::check_plane(text).map_err(|text| Fault {
@@ -105,6 +105,22 @@ impl Cloud {
                 Value::Long(-1),
             ])),
             Err(Failure::Fault(fault)) => Err(fault),
+        }
+    }
+
+    /// 6.10 gives only the reason for a refused allocation, except that of an image.
+    fn in_own_words(&self, method: &str, failure: Failure) -> Failure {
+        let is_bare =
+            self.is_v6() && method.ends_with(".allocate") && method != "one.image.allocate";
+        match &failure {
+            Failure::Refused {
+                code: Code::Allocate,
+                text,
+                ..
+            } if is_bare => {
+                Failure::internal(text.split_once(". ").map_or(&**text, |(_, reason)| reason))
+            }
+            _ => failure,
         }
     }
 

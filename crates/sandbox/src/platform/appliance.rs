@@ -138,7 +138,7 @@ fn allocate(cloud: &mut Cloud, call: &Call) -> Reply {
     cloud.authorize_create(call.session, Kind::Appliance)?;
     let market = cloud.get::<Marketplace>(marketplace).map_err(|_| {
         Failure::internal(format!(
-            "Cannot find associated MARKETPLACE ID={marketplace}"
+            "Cannot find associated MARKETPLACE ID = {marketplace}"
         ))
     })?;
     if !market.is_writable(cloud) {

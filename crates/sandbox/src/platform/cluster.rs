@@ -137,7 +137,7 @@ fn move_host(cloud: &mut Cloud, call: &Call, cluster: Id) -> Reply {
     cloud.authorize::<Cluster>(call.session, Right::Admin, cluster)?;
     cloud.authorize::<Host>(call.session, Right::Admin, host)?;
     cloud.get_mut::<Host>(host)?.cluster = cluster;
-    Ok(named.into())
+    Ok(if cloud.is_v6() { cluster } else { named }.into())
 }
 
 fn set_membership<T: Object>(

@@ -167,7 +167,8 @@ fn read_event(cloud: &Cloud, template: &mut Template) -> Result<Event, String> {
         ("state", "NET") => NETWORK_STATES,
         ("state", "") => return Err("RESOURCE attribute is required for STATE hooks.".into()),
         ("state", other) => return Err(format!("Invalid resource type: {other}")),
-        _ => return Err("No TYPE or invalid one in template for Hook.".into()),
+        ("", _) => return Err("No TYPE or invalid one in template for Hook.".into()),
+        (other, _) => return Err(format!("Invalid Hook type: {other}")),
     };
     let state = template.text("STATE").to_uppercase();
     if !states.contains(&state.as_str()) {

@@ -84,10 +84,12 @@ fn instantiate(cloud: &mut Cloud, call: &Call) -> Reply {
             .unwrap_or("0"),
     );
     clusters.retain(|&cluster| cloud.platform.clusters.get(cluster).is_some());
-    extra
-        .take_vectors("AR")
-        .into_iter()
-        .for_each(|range| template.push_vector("AR", range));
+    // In 6.10 the ranges that are sent replace those of the template.
+    if !cloud.is_v6() {
+        for range in extra.take_vectors("AR") {
+            template.push_vector("AR", range);
+        }
+    }
     template.merge(extra);
     if let Some(name) = call
         .session

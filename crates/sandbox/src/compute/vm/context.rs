@@ -146,6 +146,9 @@ fn add_nics(cloud: &Cloud, vm: &Vm, context: &mut Vector, wanted: impl Fn(&Vecto
             );
         }
         for (end, key) in FROM_NETWORK {
+            if cloud.is_v6() && *end == "ROUTES" {
+                continue;
+            }
             let inherited = || Some(network_of(cloud, nic)?.attribute(nic.number("AR_ID"), key));
             context.set(
                 &format!("{prefix}_{end}"),

@@ -3,7 +3,7 @@
 use super::limits::Subject;
 use super::usage::{ALLOCATED, RUNNING, cluster_of, is_running};
 use super::{Usage, check};
-use crate::cloud::{Call, Cloud, Failure, Id, Meta, Methods, Session, Stored};
+use crate::cloud::{Call, Cloud, Code, Failure, Id, Meta, Methods, Session, Stored};
 use crate::compute::{Image, Network, Vm};
 use crate::platform::router::Router;
 use crate::template::Template;
@@ -72,8 +72,21 @@ pub fn guard_methods(methods: &mut Methods) {
             let mut demand = Usage::default();
             demand_of(cloud, call, &mut demand).map_or(Ok(()), |(uid, gid)| {
                 check(cloud, call.session.uid, uid, gid, &demand)
+                    .map_err(|failure| reword(name, failure))
             })
         });
+    }
+}
+
+/// The methods that do not report an exceeded quota as the others do.
+fn reword(method: &str, failure: Failure) -> Failure {
+    match (method, failure.text().split_once(" : ")) {
+        ("vm.action", Some((_, reason))) => Failure::action(reason.trim_end_matches('.')),
+        ("vm.attach" | "vm.diskresize", Some((user, _))) => Failure::new(
+            Code::Authorization,
+            format!("{user} not authorized to perform action on virtual machine."),
+        ),
+        _ => failure,
     }
 }
 

@@ -114,10 +114,12 @@ fn amount(value: f32) -> String {
 
 fn write_sections(cloud: &Cloud, limits: &Limits, used: &Usage, xml: &mut Xml) {
     // Usage makes an entry appear by itself.
-    let unlimited = used
+    // That for all VMs is taken to be older than any limit per cluster.
+    let (all_vms, unlimited): (Vec<_>, Vec<_>) = used
         .subjects()
-        .filter(|subject| limits.subjects().all(|other| other != *subject));
-    let subjects: Vec<&Subject> = limits.subjects().chain(unlimited).collect();
+        .filter(|subject| limits.subjects().all(|other| other != *subject))
+        .partition(|subject| **subject == Subject::ALL_VMS);
+    let subjects = [all_vms, limits.subjects().collect(), unlimited].concat();
     for section in ["DATASTORE", "NETWORK", "VM", "IMAGE"] {
         xml.element(&format!("{section}_QUOTA"), |xml| {
             for subject in subjects
