@@ -89,7 +89,7 @@ pub struct Os {
     /// `BIOS`, or the path of a UEFI firmware on the host.
     #[arg(key = "FIRMWARE", on_change = Update)]
     pub firmware: Attr<String>,
-    /// Turns Secure Boot on.
+    /// Turns Secure Boot on. An existing VM cannot change it.
     #[arg(key = "FIRMWARE_SECURE", on_change = Update)]
     pub firmware_secure: Attr<bool>,
     /// The path of a boot loader on the host.

@@ -1,5 +1,7 @@
 //! Changes to a VM's context, boot, console and other sections, and to its capacity.
 
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE;
 use opennebula_client::{Template, UpdateMode, Vector, VmId};
 use tfplugin::Object;
 
@@ -22,10 +24,6 @@ pub const SECTIONS: [&str; 8] = [
     "RAW",
     "VIDEO",
 ];
-
-/// Keys that the call ignores in a section that exists, and takes in one that does not.
-const ONLY_IN_NEW_SECTIONS: [(&str, &str); 2] =
-    [("OS", "FIRMWARE_SECURE"), ("GRAPHICS", "RANDOM_PASSWD")];
 
 /// What the server chose, which outlives the block that it shows in.
 const CHOSEN: [(&str, &str); 2] = [("OS", "UUID"), ("GRAPHICS", "PORT")];
@@ -59,23 +57,7 @@ impl Reconfiguration<'_> {
         } else {
             Template::new()
         };
-        let next = self.outcome(&held, &sections(&source), job.cx.is_unclaimed);
-        let is_stubborn = |(name, key): &(&str, &str)| {
-            held.vector(name)
-                .zip(next.vector(name))
-                .is_some_and(|(held, next)| held.get(key) != next.get(key))
-        };
-        let mut current = held.clone();
-        for (name, _) in ONLY_IN_NEW_SECTIONS.iter().filter(|pair| is_stubborn(pair)) {
-            current.remove(name);
-        }
-        if current != held {
-            // The server checks the boot order on every call.
-            if let Some(os) = current.vector_mut("OS").zip(next.vector("OS")) {
-                *os.0 = os.1.clone();
-            }
-            send(job, vm.id, &held, &current, UpdateMode::Replace).await?;
-        }
+        let next = self.outcome(&held, &sections(&source), job.cx.is_unclaimed)?;
         let loses = |old: &Vector| {
             let new: Vec<_> = next.vectors(old.name()).collect();
             new.is_empty()
@@ -83,16 +65,21 @@ impl Reconfiguration<'_> {
                     .iter()
                     .any(|(key, _)| new.iter().all(|new| new.get(key).is_none()))
         };
-        let mode = if current.all_vectors().any(loses) {
+        let mode = if held.all_vectors().any(loses) {
             UpdateMode::Replace
         } else {
             UpdateMode::Merge
         };
-        send(job, vm.id, &current, &next, mode).await
+        send(job, vm.id, &held, &next, mode).await
     }
 
     /// The sections that the VM should have.
-    fn outcome(&self, held: &Template, inherited: &Template, is_unclaimed: bool) -> Template {
+    fn outcome(
+        &self,
+        held: &Template,
+        inherited: &Template,
+        is_unclaimed: bool,
+    ) -> Result<Template> {
         let mut after = self.after.clone();
         for (name, key) in CHOSEN {
             let is_removed = self.before.contains(name) && !after.contains(name) && !is_unclaimed;
@@ -137,13 +124,23 @@ impl Reconfiguration<'_> {
                 .is_some_and(|vector| vector.get(key).is_some())
         };
         if let Some(graphics) = next.vector_mut("GRAPHICS") {
-            // A made-up password goes with the wish for one.
-            if had("GRAPHICS", "RANDOM_PASSWD")
-                && graphics.get("RANDOM_PASSWD").is_none()
-                && !has("GRAPHICS", "PASSWD")
-            {
-                graphics.remove("PASSWD");
+            // The call ignores RANDOM_PASSWD, so we make the password up in the server's place.
+            match (
+                had("GRAPHICS", "RANDOM_PASSWD"),
+                has("GRAPHICS", "RANDOM_PASSWD"),
+            ) {
+                (false, true) => graphics.set("PASSWD", random_password()?),
+                (true, false) if !is_unclaimed && !has("GRAPHICS", "PASSWD") => {
+                    drop(graphics.remove("PASSWD"))
+                }
+                _ => {}
             }
+            graphics.remove("RANDOM_PASSWD");
+            graphics.extend(
+                held.vector("GRAPHICS")
+                    .and_then(|held| held.get("RANDOM_PASSWD"))
+                    .map(|flag| ("RANDOM_PASSWD", flag)),
+            );
         }
         match next.vector_mut("CONTEXT") {
             // The plan has said that the server cannot add one.
@@ -161,8 +158,18 @@ impl Reconfiguration<'_> {
             }
             _ => {}
         }
-        next
+        Ok(next)
     }
+}
+
+fn random_password() -> Result<String> {
+    let mut bytes = [0; 24];
+    getrandom::fill(&mut bytes).map_err(|error| {
+        Failure::new(format!(
+            "The system gave no random bytes for a password: {error}"
+        ))
+    })?;
+    Ok(BASE64_URL_SAFE.encode(bytes))
 }
 
 /// Sends what differs between `held` and `next`, and waits for the guest to be given it.

@@ -10,7 +10,7 @@ use super::{VirtualMachine, boot, configuration};
 use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result, listed};
 use crate::guest::context;
-use crate::shared::{pairs, spare};
+use crate::shared::{codec, pairs, spare};
 
 /// Set when we put the VM in its group, as opposed to its template or an import.
 pub const OWN_GROUP_NOTE: &str = "joined_vmgroup";
@@ -208,18 +208,37 @@ fn check_fixed(cx: &Cx, vm: &Vm, prior: &VirtualMachine, planned: &VirtualMachin
     for (block, name, section, key) in [
         ("os", "kernel_ds", "OS", "KERNEL_DS"),
         ("os", "initrd_ds", "OS", "INITRD_DS"),
+        ("os", "firmware_secure", "OS", "FIRMWARE_SECURE"),
         ("graphics", "port", "GRAPHICS", "PORT"),
     ] {
         let [before, after, held] = [&before, &after, &vm.template]
             .map(|template| template.vector(section).and_then(|vector| vector.get(key)));
         let is_removed = after.is_none() && before.is_some() && block == "os" && !cx.is_unclaimed;
-        let is_new_console = block == "graphics" && !vm.template.contains(section);
-        if is_removed || (after.is_some() && after != held && !is_new_console) {
+        let is_held = after == held || (after == Some("YES") && held.is_some_and(codec::is_yes));
+        if is_removed || (after.is_some() && after != before && !is_held) {
             return refuse(
                 Path::from(block).index(0).attribute(name),
                 format!("change `{name}`"),
             );
         }
+    }
+    let asks = |template: &Template, key| {
+        template
+            .vector("GRAPHICS")
+            .is_some_and(|graphics| graphics.get(key).is_some())
+    };
+    let wants_no_password =
+        after.contains("GRAPHICS") && !asks(&after, "RANDOM_PASSWD") && !asks(&after, "PASSWD");
+    let makes_one_up = vm
+        .template
+        .vector("GRAPHICS")
+        .and_then(|graphics| graphics.get("RANDOM_PASSWD"))
+        .is_some_and(codec::is_yes);
+    if wants_no_password && makes_one_up && asks(&before, "RANDOM_PASSWD") && !cx.is_unclaimed {
+        return refuse(
+            Path::from("graphics").index(0).attribute("random_passwd"),
+            "stop making up a password, unless `passwd` is set,".into(),
+        );
     }
     if planned.tags.tags.is_unknown() || !planned.sections.to_value().is_known() || cx.is_unclaimed
     {
@@ -255,7 +274,7 @@ async fn warn_of_variables(
     };
     let mut ours = planned.tags.encode();
     ours.extend(pairs(&cx.provider.default_tags));
-    ours.merge(crate::shared::codec::encode(&planned.machine.placement));
+    ours.merge(codec::encode(&planned.machine.placement));
     let mut strangers = Vec::new();
     for (key, value) in pairs(&planned.machine.hardware.context).filter(is_new) {
         let names = context::variables(value).unwrap_or_default().into_iter();

@@ -217,6 +217,17 @@ impl Managed for VirtualMachine {
                 held.boot = wanted.boot.clone();
             }
         }
+        for (held, wanted) in machine
+            .hardware
+            .graphics
+            .items_mut()
+            .iter_mut()
+            .zip(expected.graphics.items())
+        {
+            if wanted.random_passwd.is_true() {
+                held.random_passwd = held.passwd.is_set().into();
+            }
+        }
         if expected.context.is_set() && !vm.template.contains("CONTEXT") {
             machine.hardware.context = expected.context;
             let detail = "It was made without one, and the server cannot add one. To give it its `context`, make a new VM with `apply -replace=ADDRESS`.";

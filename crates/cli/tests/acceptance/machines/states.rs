@@ -56,7 +56,7 @@ fn a_powered_off_vm_takes_changes_and_stays_off(case: &Case) {
 
     put(case, VM, VmAction::Poweroff, VmState::Poweroff);
     assert_eq!(
-        case.apply(&vm("fr", 3, "firmware_secure = true"))
+        case.apply(&vm("fr", 3, r#"sd_disk_bus = "sata""#))
             .warnings(),
         [""; 0]
     );
@@ -67,12 +67,12 @@ fn a_powered_off_vm_takes_changes_and_stays_off(case: &Case) {
         "TEMPLATE/GRAPHICS/KEYMAP",
         "TEMPLATE/VCPU",
         "TEMPLATE/OS/ROOT",
-        "TEMPLATE/OS/FIRMWARE_SECURE",
+        "TEMPLATE/OS/SD_DISK_BUS",
         "TEMPLATE/OS/UUID",
     ];
     assert_eq!(
         paths.map(|path| held.field(path).unwrap_or("-").trim()),
-        ["fr", "fr", "fr", "3", "-", "YES", &uuid]
+        ["fr", "fr", "fr", "3", "-", "sata", &uuid]
     );
     assert_eq!(
         (
@@ -81,6 +81,8 @@ fn a_powered_off_vm_takes_changes_and_stays_off(case: &Case) {
         ),
         (VmState::Poweroff, true)
     );
+    case.plan_fails(&vm("fr", 3, "firmware_secure = true"))
+        .assert_error(&["firmware_secure", "-replace"]);
 }
 
 fn destroy_finishes_from_every_resting_state(case: &Case) {

@@ -244,7 +244,7 @@ fn updated(cloud: &Cloud, vm: &Vm, sent: &Template, merges: bool) -> Result<Temp
                 section.retain(|key| merges || !keys.contains(&key));
                 section.merge(new.only(keys));
             }
-            (None, Some(new)) => template.set_vector(name, new.clone()),
+            (None, Some(new)) => template.set_vector(name, new.only(keys)),
             (_, None) if merges => {}
             (_, None) => _ = template.remove(name),
         }
