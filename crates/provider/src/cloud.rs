@@ -76,7 +76,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn is_import(&self) -> bool {
-        self.cx.purpose == Purpose::Import
+        matches!(self.cx.purpose, Purpose::Import | Purpose::Survey)
     }
 
     /// The object, or none on proof that it is gone. A refresh may be served by a batch.
@@ -86,6 +86,16 @@ impl<'a> Job<'a> {
         } else {
             self.find(id).await?
         })
+    }
+
+    /// Like [`Job::look`], but a survey takes the object from its pool, which has no leases or quotas.
+    pub async fn look_in_pool<K: Kind>(&self, id: Id<K>) -> Result<Option<Remote<K>>> {
+        if self.cx.purpose == Purpose::Survey
+            && let Some(object) = self.pooled(id).await
+        {
+            return Ok(Some(object));
+        }
+        self.look(id).await
     }
 
     /// Refuses the argument at `path` on a server older than `needed`.

@@ -74,7 +74,9 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         }
         declare.push(quote! {
             let ty = ::tfplugin::derive::type_of(|object: &Self| &object.#ident);
-            members.push(::tfplugin::Member::new(#name, #description, ty) #options);
+            let mut member = ::tfplugin::Member::new(#name, #description, ty) #options;
+            member.id_type = ::tfplugin::derive::id_type_of(|object: &Self| &object.#ident);
+            members.push(member);
         });
         read.push(quote!(#ident: ::tfplugin::derive::decode(members.next(), value)));
         write.push(quote! {

@@ -33,19 +33,23 @@ mod plugin;
 mod resource;
 mod schema;
 mod server;
+mod survey;
 mod value;
 
 pub use attr::Attr;
 pub use diagnostics::{Diagnostic, Diagnostics, Path, Result, Severity, Step};
 pub use object::Object;
 pub use plugin::{Change, Outcome, Plugin};
-pub use resource::{Context, DataSource, Dialect, Operation, Plan, Provider, Purpose, Resource};
+pub use resource::{
+    Context, DataSource, Dialect, DynamicDataSource, Operation, Plan, Provider, Purpose, Resource,
+};
 pub use schema::{Check, Member, OnChange, Presence, Schema, Type};
 pub use server::{is_plugin_process, serve, serve_reattached};
+pub use survey::Surveyor;
 pub use tfplugin_derive::Object;
 pub use value::{Number, Value};
 
 #[doc(hidden)]
 pub mod derive {
-    pub use crate::object::{decode, encode, type_of};
+    pub use crate::object::{decode, encode, id_type_of, type_of};
 }

@@ -1,6 +1,6 @@
 //! The bridge between typed declarations and Terraform's values.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{Attr, Member, Presence, Schema, Type, Value};
@@ -35,6 +35,9 @@ pub trait Field<How>: Sized {
     fn ty() -> Type;
     fn decode(value: &Value) -> Option<Self>;
     fn encode(&self) -> Value;
+    fn id_type() -> Option<TypeId> {
+        None
+    }
 }
 
 pub struct AsScalar;
@@ -67,7 +70,10 @@ scalar!(f64, Number, |value| Some(value.as_number()?.as_f64()));
 scalar!(String, String, |value| value.as_str().map(str::to_owned));
 
 /// Whatever converts to and from `u32` is an ID.
-impl<T: From<u32> + Into<u32> + Copy> Field<AsId> for T {
+impl<T: From<u32> + Into<u32> + Copy + 'static> Field<AsId> for T {
+    fn id_type() -> Option<TypeId> {
+        Some(TypeId::of::<T>())
+    }
     fn ty() -> Type {
         Type::Id
     }
@@ -98,6 +104,9 @@ macro_rules! collection {
         impl<How, T: Field<How> $(+ $bound)?> Field<AsCollection<How>> for $rust<T> {
             fn ty() -> Type {
                 Type::$ty(Box::new(T::ty()))
+            }
+            fn id_type() -> Option<TypeId> {
+                T::id_type()
             }
             fn decode(value: &Value) -> Option<Self> {
                 Some(value.items().iter().filter_map(T::decode).collect())
@@ -132,6 +141,11 @@ impl<How, T: Field<How>> Field<AsCollection<How>> for BTreeMap<String, T> {
 /// The type of the field that a closure picks.
 pub fn type_of<S, How, T: Field<How>>(_field: fn(&S) -> &Attr<T>) -> Type {
     T::ty()
+}
+
+/// The Rust type of the IDs in the field that a closure picks.
+pub fn id_type_of<S, How, T: Field<How>>(_field: fn(&S) -> &Attr<T>) -> Option<TypeId> {
+    T::id_type()
 }
 
 /// One field of the typed form of `object`.

@@ -4,16 +4,17 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use crate::engine::lifecycle::{AnyResource, Lifecycle, Session, guarded};
-use crate::engine::lookup::{AnyDataSource, Lookup};
+use crate::engine::lookup::{AnyDataSource, Typed};
 use crate::engine::validate::validate;
 use crate::{
-    DataSource, Diagnostic, Diagnostics, Dialect, Object, Path, Provider, Resource, Result, Schema,
-    Value,
+    Context, DataSource, Diagnostic, Diagnostics, Dialect, DynamicDataSource, Object, Path,
+    Provider, Purpose, Resource, Result, Schema, Surveyor, Value,
 };
 
 type AnyProvider = Arc<dyn Any + Send + Sync>;
@@ -63,7 +64,7 @@ impl Outcome {
 pub struct Plugin {
     settings: fn() -> &'static Schema,
     configure: fn(&Value) -> BoxFuture<'static, Result<AnyProvider>>,
-    resources: BTreeMap<&'static str, Box<dyn AnyResource>>,
+    resources: BTreeMap<&'static str, Arc<dyn AnyResource>>,
     data_sources: BTreeMap<&'static str, Box<dyn AnyDataSource>>,
     provider: RwLock<Option<AnyProvider>>,
     cancellation: RwLock<CancellationToken>,
@@ -88,15 +89,33 @@ impl Plugin {
     /// Registers a resource.
     pub fn resource<R: Resource>(mut self) -> Self {
         self.resources
-            .insert(R::NAME, Box::new(Lifecycle::<R>::new()));
+            .insert(R::NAME, Arc::new(Lifecycle::<R>::new()));
         self
     }
 
     /// Registers a lookup.
-    pub fn data_source<D: DataSource>(mut self) -> Self {
-        self.data_sources
-            .insert(D::NAME, Box::new(Lookup::<D>(PhantomData)));
+    pub fn data_source<D: DataSource>(self) -> Self {
+        self.dynamic_data_source(D::NAME, Typed::<D>(PhantomData))
+    }
+
+    /// Registers a lookup whose schema is put together at run time.
+    pub fn dynamic_data_source(
+        mut self,
+        name: &'static str,
+        source: impl DynamicDataSource,
+    ) -> Self {
+        self.data_sources.insert(name, Box::new(source));
         self
+    }
+
+    /// What reads the objects of a registered resource.
+    pub fn surveyor(&self, name: &str) -> Option<Surveyor> {
+        self.resources.get(name).cloned().map(Surveyor)
+    }
+
+    /// The configured provider, for work that Terraform did not ask for.
+    pub fn context<P: Provider>(&self, limit: Duration) -> Result<Context<P>> {
+        self.session().context(Purpose::Plan, limit)
     }
 
     /// The schema of the `provider` block.
@@ -188,7 +207,11 @@ impl Plugin {
 
     /// Imports a resource.
     pub async fn import(&self, name: &str, id: &str) -> Outcome {
-        let import = guarded(async { self.find_resource(name)?.import(&self.session(), id).await });
+        let import = guarded(async {
+            self.find_resource(name)?
+                .import(&self.session(), id, Purpose::Import)
+                .await
+        });
         import.await.unwrap_or_else(Outcome::failed)
     }
 
@@ -246,7 +269,7 @@ impl Plugin {
     fn find_resource(&self, name: &str) -> Result<&dyn AnyResource> {
         self.resources
             .get(name)
-            .map(Box::as_ref)
+            .map(Arc::as_ref)
             .ok_or_else(|| unknown("resource", name))
     }
 

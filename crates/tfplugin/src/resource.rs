@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-use crate::{Diagnostic, Diagnostics, Object, Path, Result};
+use crate::{Diagnostic, Diagnostics, Object, Path, Result, Schema, Value};
 
 /// A configured provider.
 pub trait Provider: Sized + Send + Sync + 'static {
@@ -134,6 +134,25 @@ pub trait DataSource: 'static {
     ) -> impl Future<Output = Result<Self::Model>> + Send;
 }
 
+/// A lookup whose schema is put together at run time, such as from a resource's.
+pub trait DynamicDataSource: Send + Sync + 'static {
+    /// The provider that it belongs to.
+    type Provider: Provider;
+
+    /// Its arguments and outputs.
+    fn schema(&self) -> &Schema;
+
+    /// Checks what the schema cannot say. Any value may be unknown.
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics);
+
+    /// Looks the thing up. Whatever the configuration gave comes back unchanged regardless.
+    fn read(
+        &self,
+        cx: &Context<Self::Provider>,
+        config: &Value,
+    ) -> impl Future<Output = Result<Value>> + Send;
+}
+
 /// A plan in the making.
 pub struct Plan<M> {
     /// The configuration.
@@ -156,6 +175,8 @@ pub enum Purpose {
     Refresh,
     /// To import: `read` should return everything.
     Import,
+    /// To read as an import would, but one of many, so that a listing may serve.
+    Survey,
     /// To write, or to read back after a write.
     Apply,
 }

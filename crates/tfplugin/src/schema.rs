@@ -118,6 +118,8 @@ pub struct Member {
     pub description: &'static str,
     /// Its type. A block is an object, or a list or set of objects.
     pub ty: Type,
+    /// The Rust type of the IDs that it holds, which tells what they refer to.
+    pub id_type: Option<std::any::TypeId>,
     /// Whether it is written as a block.
     pub is_block: bool,
     /// Who gives it its value.
@@ -167,6 +169,7 @@ impl Member {
             name,
             description,
             ty,
+            id_type: None,
             is_block: false,
             presence: Presence::Optional,
             is_computed: true,
@@ -231,7 +234,7 @@ impl Member {
     }
 
     /// What the state holds when there is no value.
-    pub(crate) fn blank(&self) -> Value {
+    pub fn blank(&self) -> Value {
         match &self.presence {
             Presence::Default(default) => default.clone(),
             _ if self.is_write_only || (!self.is_computed && !self.is_block) => Value::Null,

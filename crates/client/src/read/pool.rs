@@ -23,7 +23,10 @@ const LIFETIME: Duration = Duration::from_secs(30);
 
 /// A slot for each kind. It stays locked during a download, so that others wait for that one.
 #[derive(Default)]
-pub(crate) struct Pools(Mutex<HashMap<&'static str, Arc<tokio::sync::Mutex<Option<Download>>>>>);
+pub(crate) struct Pools(Mutex<HashMap<Key, Arc<tokio::sync::Mutex<Option<Download>>>>>);
+
+/// A kind, and for documents their type.
+type Key = (&'static str, Option<i32>);
 
 struct Download {
     epoch: u64,
@@ -38,6 +41,24 @@ impl Client {
     /// Networks come without their leases, and VMs without their scheduled actions.
     pub async fn pool<K: Kind>(&self) -> Result<Arc<[Object<K>]>> {
         self.pool_no_older_than(LIFETIME).await
+    }
+
+    /// An object as the cached [`pool`](Self::pool) has it. None proves nothing: the pool may be
+    /// unreadable or older than the object, or have left out a VM's scheduled actions.
+    pub async fn pooled<K: Kind>(&self, id: Id<K>) -> Option<Object<K>> {
+        let pool = self.pool::<K>().await.ok()?;
+        let object = pool.get(pool.binary_search_by_key(&id, |object| object.id).ok()?)?;
+        let is_whole = object.xml().child("SCHED_ACTIONS/ID").is_none();
+        is_whole.then(|| object.clone())
+    }
+
+    /// Like [`document_pool`](Self::document_pool), but cached as a [`pool`](Self::pool) is.
+    pub async fn cached_document_pool(
+        &self,
+        document_type: i32,
+    ) -> Result<Arc<[Object<kind::Document>]>> {
+        let download = self.document_pool(document_type);
+        self.cached(Some(document_type), LIFETIME, download).await
     }
 
     /// Like [`pool`](Self::pool), but always downloaded anew.
@@ -88,9 +109,18 @@ impl Client {
     }
 
     async fn pool_no_older_than<K: Kind>(&self, age: Duration) -> Result<Arc<[Object<K>]>> {
+        self.cached(None, age, self.fresh_pool()).await
+    }
+
+    async fn cached<K: Kind>(
+        &self,
+        document_type: Option<i32>,
+        age: Duration,
+        download: impl Future<Output = Result<Vec<Object<K>>>>,
+    ) -> Result<Arc<[Object<K>]>> {
         let (wanted_epoch, asked) = (self.shared.epoch(), Instant::now());
         let slot = lock(&self.shared.pools.0)
-            .entry(K::API)
+            .entry((K::API, document_type))
             .or_default()
             .clone();
         let mut slot = self.limited("a pool listing", slot.lock()).await?;
@@ -103,7 +133,7 @@ impl Client {
         }
         *slot = None;
         let epoch = self.shared.epoch();
-        let objects: Arc<[Object<K>]> = self.fresh_pool().await?.into();
+        let objects: Arc<[Object<K>]> = download.await?.into();
         *slot = Some(Download {
             epoch,
             ended: Instant::now(),

@@ -317,7 +317,7 @@ async fn create<M: Managed>(cx: &Cx, planned: &mut M) -> Result<()> {
 
 async fn read<M: Managed>(cx: &Cx, expected: &M) -> Result<Option<M>> {
     let job = Job::new(cx)?;
-    let Some(object) = job.look(id_of(expected)?).await? else {
+    let Some(object) = job.look_in_pool(id_of(expected)?).await? else {
         return Ok(None);
     };
     let mut model = expected.clone();

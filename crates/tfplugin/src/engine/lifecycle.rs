@@ -96,7 +96,12 @@ pub(crate) trait AnyResource: Send + Sync {
         prior: &'a Value,
         private: &'a [u8],
     ) -> BoxFuture<'a, Result<Outcome>>;
-    fn import<'a>(&'a self, session: &'a Session, id: &'a str) -> BoxFuture<'a, Result<Outcome>>;
+    fn import<'a>(
+        &'a self,
+        session: &'a Session,
+        id: &'a str,
+        purpose: Purpose,
+    ) -> BoxFuture<'a, Result<Outcome>>;
     fn plan<'a>(
         &'a self,
         session: &'a Session,
@@ -159,13 +164,18 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
         })
     }
 
-    fn import<'a>(&'a self, session: &'a Session, id: &'a str) -> BoxFuture<'a, Result<Outcome>> {
+    fn import<'a>(
+        &'a self,
+        session: &'a Session,
+        id: &'a str,
+        purpose: Purpose,
+    ) -> BoxFuture<'a, Result<Outcome>> {
         Box::pin(async move {
             let private = Private {
                 unclaimed: true,
                 ..Private::default()
             };
-            let cx = session.context_for(Purpose::Import, timeouts::DEFAULT, &private)?;
+            let cx = session.context_for(purpose, timeouts::DEFAULT, &private)?;
             let observed = R::read(&cx, &R::import(&cx, id).await?)
                 .await?
                 .ok_or_else(|| {

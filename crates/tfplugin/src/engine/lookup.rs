@@ -8,37 +8,58 @@ use futures::future::BoxFuture;
 use super::lifecycle::{Session, guarded};
 use super::plan::filled;
 use super::{timeouts, validate};
-use crate::{DataSource, Diagnostics, Object, Outcome, Provider, Purpose, Schema, Value};
+use crate::{
+    Context, DataSource, Diagnostics, DynamicDataSource, Object, Outcome, Provider, Purpose,
+    Result, Schema, Value,
+};
 
 /// A [`DataSource`] without its types.
 pub(crate) trait AnyDataSource: Send + Sync {
-    fn schema(&self) -> &'static Schema;
+    fn schema(&self) -> &Schema;
     fn validate(&self, config: &Value) -> Diagnostics;
     fn read<'a>(&'a self, session: &'a Session, config: &'a Value) -> BoxFuture<'a, Outcome>;
 }
 
-pub(crate) struct Lookup<D>(pub PhantomData<fn() -> D>);
+/// A [`DataSource`], whose schema is its declaration.
+pub(crate) struct Typed<D>(pub PhantomData<fn() -> D>);
 
-impl<D: DataSource> AnyDataSource for Lookup<D> {
-    fn schema(&self) -> &'static Schema {
+impl<D: DataSource> DynamicDataSource for Typed<D> {
+    type Provider = D::Provider;
+
+    fn schema(&self) -> &Schema {
         D::Model::schema()
     }
 
+    fn validate(&self, config: &Value, diagnostics: &mut Diagnostics) {
+        D::validate(&D::Model::from_value(config), diagnostics);
+    }
+
+    async fn read(&self, cx: &Context<D::Provider>, config: &Value) -> Result<Value> {
+        Ok(D::read(cx, &D::Model::from_value(config)).await?.to_value())
+    }
+}
+
+impl<D: DynamicDataSource> AnyDataSource for D {
+    fn schema(&self) -> &Schema {
+        DynamicDataSource::schema(self)
+    }
+
     fn validate(&self, config: &Value) -> Diagnostics {
-        let mut diagnostics = validate::validate(&D::Provider::DIALECT, self.schema(), config);
-        D::validate(&D::Model::from_value(config), &mut diagnostics);
+        let mut diagnostics = validate::validate(
+            &D::Provider::DIALECT,
+            DynamicDataSource::schema(self),
+            config,
+        );
+        DynamicDataSource::validate(self, config, &mut diagnostics);
         diagnostics
     }
 
     fn read<'a>(&'a self, session: &'a Session, config: &'a Value) -> BoxFuture<'a, Outcome> {
         let read = async move {
             let cx = session.context(Purpose::Plan, timeouts::DEFAULT)?;
-            let found = guarded(D::read(&cx, &D::Model::from_value(config)))
-                .await?
-                .to_value();
-            let state = self
-                .schema()
-                .object(|member| match config.get(member.name) {
+            let found = guarded(DynamicDataSource::read(self, &cx, config)).await?;
+            let state =
+                DynamicDataSource::schema(self).object(|member| match config.get(member.name) {
                     unset if member.is_unset(unset) => filled(member, found.get(member.name)),
                     given => given.clone(),
                 });

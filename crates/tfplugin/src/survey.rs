@@ -1,0 +1,31 @@
+//! Reading a resource's objects outside Terraform's own requests, as lookups and exports do.
+
+use std::sync::Arc;
+
+use crate::engine::lifecycle::{AnyResource, Session, guarded};
+use crate::{Context, Outcome, Provider, Purpose, Result, Schema};
+
+/// Reads the objects of one resource as an import does. [`Plugin::surveyor`](crate::Plugin::surveyor) makes one.
+#[derive(Clone)]
+pub struct Surveyor(pub(crate) Arc<dyn AnyResource>);
+
+impl Surveyor {
+    /// The resource's schema.
+    pub fn schema(&self) -> &Schema {
+        self.0.schema()
+    }
+
+    /// What importing `id` would give. `purpose` is [`Purpose::Survey`] or [`Purpose::Import`].
+    pub async fn read<P: Provider>(
+        &self,
+        cx: &Context<P>,
+        id: &str,
+        purpose: Purpose,
+    ) -> Result<Outcome> {
+        let session = Session {
+            provider: Some(cx.provider.clone()),
+            cancellation: cx.cancellation.clone(),
+        };
+        guarded(self.0.import(&session, id, purpose)).await
+    }
+}
