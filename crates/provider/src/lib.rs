@@ -15,6 +15,7 @@ mod shared;
 mod template;
 mod virtual_machine;
 mod virtual_network;
+mod virtual_router;
 
 pub use settings::client_from_environment;
 use shared::Standard;
@@ -28,6 +29,10 @@ pub fn plugin() -> tfplugin::Plugin {
         .resource::<Standard<template::VmTemplate>>()
         .resource::<Standard<virtual_machine::VirtualMachine>>()
         .resource::<Standard<virtual_network::Network>>()
+        .resource::<Standard<virtual_router::Router>>()
+        .resource::<Standard<virtual_router::RouterInstance>>()
+        .resource::<Standard<virtual_router::RouterTemplate>>()
+        .resource::<virtual_router::RouterNic>()
         .data_source::<lookup::Single<image::ImageLookup>>()
         .data_source::<lookup::Single<security_group::SecurityGroupLookup>>()
         .data_source::<lookup::Single<template::TemplateLookup>>()

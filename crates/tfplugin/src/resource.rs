@@ -166,6 +166,18 @@ pub struct Plan<M> {
     pub replace: Vec<Path>,
 }
 
+impl<M> Plan<M> {
+    /// The same plan for another declaration, such as one that is flattened into this.
+    pub fn map<N>(&self, convert: impl Fn(&M) -> N) -> Plan<N> {
+        Plan {
+            config: convert(&self.config),
+            prior: self.prior.as_ref().map(&convert),
+            planned: convert(&self.planned),
+            replace: self.replace.clone(),
+        }
+    }
+}
+
 /// Why the engine calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {

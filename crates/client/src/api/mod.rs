@@ -6,6 +6,7 @@
 mod common;
 mod image;
 mod network;
+mod router;
 mod security_group;
 mod template;
 mod vm;

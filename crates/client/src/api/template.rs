@@ -28,17 +28,20 @@ impl Client {
         extra: &Template,
         persistent: bool,
     ) -> Result<VmId> {
-        // Only the text syntax can say `DISK=[]`.
-        let needs_text = extra.is_empty() || extra.all_vectors().any(Vector::is_empty);
-        let extra = if needs_text {
-            extra.to_text()?
-        } else {
-            extra.to_xml()?
-        };
+        let extra = overlay(extra)?;
         self.write(
             "one.template.instantiate",
             (id, name, hold, extra, persistent),
         )
         .await
+    }
+}
+
+/// The attributes to lay over a template. Only the text syntax can say `DISK=[]`.
+pub(super) fn overlay(extra: &Template) -> Result<String> {
+    if extra.is_empty() || extra.all_vectors().any(Vector::is_empty) {
+        extra.to_text()
+    } else {
+        extra.to_xml()
     }
 }

@@ -18,6 +18,8 @@ pub fn is_generated(key: &str) -> bool {
     };
     is_numbered("ETH")
         || is_numbered("PCI")
+        || key == "VROUTER_ID"
+        || key.starts_with("VROUTER_KEEPALIVED_")
         || matches!(
             key.as_str(),
             "DISK_ID" | "TARGET" | "VMID" | "ONEGATE_ENDPOINT"

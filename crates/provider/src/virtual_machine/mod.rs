@@ -6,8 +6,9 @@ mod devices;
 mod launch;
 mod model;
 mod plan;
-mod power;
+pub mod power;
 mod resource;
 
+pub use devices::Networking;
 pub use model::VirtualMachine;
 pub use power::wait_until_gone;

@@ -76,6 +76,10 @@ pub async fn plan(cx: &Cx, plan: &mut Plan<VirtualMachine>) -> Result<()> {
         plan.replace.push("disk".into());
         return Ok(());
     }
+    if disks.plugs && vm.template.contains("VROUTER_ID") {
+        let reason = "The server cannot attach or detach the disks of a router's VM.";
+        return Err(Failure::new(reason).advise(REPLACE).at("disk"));
+    }
     let nics = planned
         .networking
         .plan(&job, &vm, &prior.networking)

@@ -1,0 +1,142 @@
+//! Its life.
+
+use std::time::Duration;
+
+use opennebula_client::{RouterId, Vector};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Operation, Resource};
+
+use super::{RouterNic, calls};
+use crate::cloud::{Cloud, Cx, Job};
+use crate::failure::{Failure, Result};
+use crate::shared::{codec, marker, minutes, parse_id};
+use crate::virtual_router::Held;
+
+/// The note that holds the NIC's marker.
+const MARKER: &str = "marker";
+
+impl Resource for RouterNic {
+    type Provider = Cloud;
+    type Model = Self;
+
+    const NAME: &'static str = "opennebula_virtual_router_nic";
+    const TIMEOUTS: &'static [(Operation, Duration)] = &[
+        (Operation::Create, minutes(10)),
+        (Operation::Delete, minutes(10)),
+    ];
+
+    fn validate(config: &Self, diagnostics: &mut Diagnostics) {
+        if config.floating_only.is_true() && config.floating_ip == false.into() {
+            let summary = "`floating_only` leaves this NIC with no address";
+            let warning = Diagnostic::warning(summary, "Set `floating_ip = true` too.");
+            diagnostics.push(warning.at("floating_only"));
+        }
+    }
+
+    async fn create(cx: &Cx, planned: &mut Self) -> tfplugin::Result<()> {
+        let outcome = planned.attach(cx).await;
+        outcome.map_err(|failure| planned.explain("create", failure))
+    }
+
+    async fn read(cx: &Cx, expected: &Self) -> tfplugin::Result<Option<Self>> {
+        let outcome = expected.observe(cx).await;
+        outcome.map_err(|failure| expected.explain("read", failure))
+    }
+
+    /// Only `timeouts` changes in place.
+    async fn update(_: &Cx, _: &mut Self, _: &mut Self) -> tfplugin::Result<()> {
+        Ok(())
+    }
+
+    async fn delete(cx: &Cx, prior: &Self) -> tfplugin::Result<()> {
+        let outcome = prior.detach(cx).await;
+        outcome.map_err(|failure| prior.explain("delete", failure))
+    }
+
+    async fn import(cx: &Cx, id: &str) -> tfplugin::Result<Self> {
+        let (router, nic) = id.split_once(':').unwrap_or(("0", id));
+        let (Ok(router), Ok(nic)) = (parse_id::<RouterId>(router), parse_id::<u32>(nic)) else {
+            let reason = format!("{id:?} is not of the form ROUTER_ID:NIC_ID, such as \"7:0\".");
+            return Err(Failure::new(reason).explain("import", "the router's NIC"));
+        };
+        if !id.contains(':') {
+            cx.report(Diagnostic::warning(
+                format!("Taking {id:?} for a NIC of virtual router 0"),
+                "For any other router, use ROUTER_ID:NIC_ID.",
+            ));
+        }
+        let mut model = Self {
+            virtual_router_id: router.into(),
+            ..Self::default()
+        };
+        model.identity.id = nic.to_string().into();
+        Ok(model)
+    }
+}
+
+impl RouterNic {
+    fn explain(&self, verb: &str, failure: Failure) -> Diagnostic {
+        let id = self.identity.id.as_str();
+        let nic = id.map_or("a NIC".to_owned(), |id| format!("NIC {id}"));
+        let router = self.virtual_router_id.get();
+        let router = router.map(|id| format!(" of virtual router {id}"));
+        failure.explain(verb, nic + &router.unwrap_or_default())
+    }
+
+    fn router(&self) -> Result<RouterId> {
+        let id = self.virtual_router_id.value();
+        id.ok_or_else(|| Failure::new("`virtual_router_id` is not set."))
+    }
+
+    /// The server reuses the last ID, so the NIC there must be shown to be ours.
+    fn locate<'a>(&self, cx: &Cx, router: &'a Held) -> Option<&'a Vector> {
+        let mut nics = router.template.vectors("NIC");
+        let nic = nics.find(|nic| nic.get("NIC_ID") == self.identity.id.as_str())?;
+        let is_ours = match cx.note::<String>(MARKER) {
+            Some(ours) => nic.get(marker::KEY) == Some(&ours),
+            None => {
+                self.network_id.is_unset() || self.network_id == nic.parsed("NETWORK_ID").into()
+            }
+        };
+        is_ours.then_some(nic)
+    }
+
+    async fn attach(&mut self, cx: &Cx) -> Result<()> {
+        if self.floating_ip.is_true() && self.ip.is_set() && self.ip6.is_set() {
+            return Err(Failure::new(
+                "The server leases a floating address by `ip` or by `ip6`, not both.",
+            )
+            .advise("Remove one: it follows from the other.")
+            .at("ip6"));
+        }
+        let (job, mark) = (Job::new(cx)?, marker::fresh());
+        cx.set_note(MARKER, mark.as_str());
+        let nic = codec::encode_vector("NIC", self).with(marker::KEY, mark);
+        let (router, id) = (self.router()?, &mut self.identity.id);
+        calls::attach(&job, router, &nic, |given| *id = given.to_string().into()).await
+    }
+
+    async fn observe(&self, cx: &Cx) -> Result<Option<Self>> {
+        let router = Job::new(cx)?.look(self.router()?).await?;
+        let Some(nic) = router.as_ref().and_then(|router| self.locate(cx, router)) else {
+            return Ok(None);
+        };
+        let held: Self = codec::decode_vector(nic);
+        let first_of = |keys: &[&str]| Attr::from(keys.iter().find_map(|key| nic.get(key)));
+        // A floating address brings its range's groups along, and the server sorts them all.
+        let (asked, groups) = (self.security_groups.items(), held.security_groups.items());
+        let has_all = !asked.is_empty() && asked.iter().all(|group| groups.contains(group));
+        Ok(Some(Self {
+            identity: self.identity.clone(),
+            virtual_router_id: self.virtual_router_id,
+            ip: first_of(&["VROUTER_IP", "IP"]),
+            ip6: first_of(&["VROUTER_IP6", "IP6"]),
+            security_groups: if has_all { asked } else { groups }.to_vec().into(),
+            ..held
+        }))
+    }
+
+    async fn detach(&self, cx: &Cx) -> Result<()> {
+        let locate = |router: &Held| self.locate(cx, router).cloned();
+        calls::detach(&Job::new(cx)?, self.router()?, locate).await
+    }
+}

@@ -1,0 +1,73 @@
+//! The template of a router's VMs, which is any template without NICs.
+
+use opennebula_client::{Object as Remote, Template, VmTemplateId, kind};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Plan};
+
+use crate::cloud::{Cx, Job};
+use crate::failure::{Failure, Result};
+use crate::shared::{Managed, codec};
+use crate::template::VmTemplate;
+
+const FLAG: &str = "VROUTER";
+
+/// A template that a virtual router's VMs are made from. They get their NICs from the router.
+/// A change reaches only the VMs made after it.
+#[derive(Clone, Default, Object)]
+pub struct RouterTemplate {
+    #[flatten(except = is_nic)]
+    template: VmTemplate,
+}
+
+fn is_nic(name: &str) -> bool {
+    matches!(name, "nic" | "nic_alias")
+}
+
+/// Whether a router can be instantiated from `template`.
+pub fn is_for_routers(template: &Template) -> bool {
+    template.get(FLAG).is_some_and(codec::is_yes)
+}
+
+impl Managed for RouterTemplate {
+    type Kind = kind::VmTemplate;
+
+    const NAME: &'static str = "opennebula_virtual_router_instance_template";
+    const RESERVED: &'static [&'static str] = &[FLAG];
+
+    fn name(&mut self) -> &mut Attr<String> {
+        self.template.name()
+    }
+
+    fn render(&self) -> Template {
+        self.template.render().with(FLAG, "YES")
+    }
+
+    fn validate(&self, diagnostics: &mut Diagnostics) {
+        self.template.validate(diagnostics);
+    }
+
+    async fn plan(cx: &Cx, plan: &mut Plan<Self>) -> Result<()> {
+        let mut inner = plan.map(|own| own.template.clone());
+        let outcome = VmTemplate::plan(cx, &mut inner).await;
+        (plan.planned.template, plan.replace) = (inner.planned, inner.replace);
+        outcome
+    }
+
+    async fn allocate(&mut self, job: &Job<'_>, template: Template) -> Result<VmTemplateId> {
+        self.template.allocate(job, template).await
+    }
+
+    async fn observe(&mut self, job: &Job<'_>, held: &Remote<kind::VmTemplate>) -> Result<()> {
+        if !is_for_routers(&held.template) {
+            let reason = "It lacks VROUTER=YES, so no router can use it.";
+            if job.is_import() {
+                return Err(Failure::new(reason).advise("Import it as `opennebula_template`."));
+            }
+            let detail = format!(
+                "{reason} Put that back in OpenNebula, or make a new one with `apply -replace=ADDRESS`."
+            );
+            let summary = format!("Something is wrong with {held}");
+            job.cx.report(Diagnostic::warning(summary, detail));
+        }
+        self.template.observe(job, held).await
+    }
+}
