@@ -13,7 +13,7 @@ pub fn folder() -> PathBuf {
 }
 
 /// Puts `acc-` before the name of each resource, and `tag` too so that examples can share a cloud.
-fn load(path: &str, tag: &str) -> String {
+pub fn load(path: &str, tag: &str) -> String {
     let text = fs::read_to_string(folder().join(path));
     let mut is_resource = false;
     let rename = |line: &str| {

@@ -15,4 +15,5 @@ mod generated;
 mod lookups;
 mod machines;
 mod official;
+mod routers;
 mod settings;

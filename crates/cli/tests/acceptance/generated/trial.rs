@@ -84,6 +84,9 @@ fn walk(
         }
         let path = [&parent.path[..], &[member.name]].concat();
         let dotted = path.join(".");
+        if fixture.left_out.contains(&dotted.as_str()) {
+            continue;
+        }
         let mut before = parent.after.clone();
         let current = &siblings(&mut before, &parent.path)[member.name];
         let sample = (fixture.samples.get(&dotted).cloned())
