@@ -109,6 +109,17 @@ impl<'a> Job<'a> {
         ))
         .at(path))
     }
+
+    /// Refuses `feature`, which starts a sentence, on a server as new as `dropped`.
+    pub async fn refuse_since(&self, dropped: Version, feature: &str) -> Result<()> {
+        let version = self.version().await?;
+        if version < dropped {
+            return Ok(());
+        }
+        Err(Failure::new(format!(
+            "{feature} is not in OpenNebula {dropped} or later, and this server is {version}."
+        )))
+    }
 }
 
 impl Deref for Job<'_> {

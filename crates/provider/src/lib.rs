@@ -5,15 +5,21 @@
 
 mod address_range;
 mod cloud;
+mod cluster;
+mod datastore;
 mod failure;
 mod guest;
+mod host;
 mod image;
 mod lookup;
+mod marketplace;
+mod marketplace_appliance;
 mod security_group;
 mod settings;
 mod shared;
 mod template;
 mod virtual_machine;
+mod virtual_machine_group;
 mod virtual_network;
 mod virtual_router;
 
@@ -24,7 +30,13 @@ use shared::Standard;
 pub fn plugin() -> tfplugin::Plugin {
     tfplugin::Plugin::new::<cloud::Cloud>()
         .resource::<address_range::AddressRange>()
+        .resource::<Standard<cluster::Cluster>>()
+        .resource::<Standard<datastore::Datastore>>()
+        .resource::<Standard<host::Host>>()
         .resource::<Standard<image::Image>>()
+        .resource::<Standard<marketplace::Marketplace>>()
+        .resource::<Standard<marketplace_appliance::Appliance>>()
+        .resource::<Standard<virtual_machine_group::VmGroup>>()
         .resource::<Standard<security_group::SecurityGroup>>()
         .resource::<Standard<template::VmTemplate>>()
         .resource::<Standard<virtual_machine::VirtualMachine>>()

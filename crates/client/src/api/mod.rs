@@ -5,11 +5,14 @@
 
 mod common;
 mod image;
+mod infrastructure;
+mod marketplace;
 mod network;
 mod router;
 mod security_group;
 mod template;
 mod vm;
+mod vm_group;
 
 pub use common::UpdateMode;
 pub use vm::{Recovery, VmAction};

@@ -6,3 +6,4 @@ mod resource;
 
 pub use lookup::ImageLookup;
 pub use model::Image;
+pub use resource::wait_until_usable;

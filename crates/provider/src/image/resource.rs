@@ -205,7 +205,7 @@ fn reason(image: &Remote<kind::Image>) -> String {
     )
 }
 
-async fn wait_until_usable(job: &Job<'_>, id: ImageId) -> Result<Remote<kind::Image>> {
+pub async fn wait_until_usable(job: &Job<'_>, id: ImageId) -> Result<Remote<kind::Image>> {
     let judge = |seen: Option<&Remote<kind::Image>>| match seen {
         None => Progress::Failed("it does not exist".into()),
         Some(image) if image.state().is_failure() => Progress::Failed(reason(image)),

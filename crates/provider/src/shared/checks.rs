@@ -37,6 +37,22 @@ pub fn whole_number(text: &str) -> Outcome {
     parses::<u64>(text, "a whole number")
 }
 
+/// For the elements of a list that the server keeps as words.
+pub fn word(text: &str) -> Outcome {
+    if text.is_empty() || text.contains(char::is_whitespace) {
+        return Err(format!(
+            "{text:?} is not one word. Give each its own element."
+        ));
+    }
+    Ok(())
+}
+
+pub fn base64(text: &str) -> Outcome {
+    super::codec::from_base64(text)
+        .map(drop)
+        .ok_or_else(|| "It is not Base64. Pass the text through `base64encode`.".to_owned())
+}
+
 pub fn duration(text: &str) -> Outcome {
     parses::<humantime::Duration>(text, "a duration such as \"90s\" or \"5m\"")
 }

@@ -3,6 +3,8 @@
 //! A flag is `YES` or `NO`, a list is joined by commas, and a map or block is a vector.
 //! A key such as `NETWORK_MODE=auto` makes a flag stand for that one value.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
 use opennebula_client::{Template, Vector};
 use tfplugin::{Member, Number, Object, Presence, Schema, Type, Value};
 
@@ -85,9 +87,17 @@ pub fn text(member: &Member, value: &Value) -> Option<String> {
                 .iter()
                 .filter_map(|item| text(member, item))
                 .collect::<Vec<_>>()
-                .join(","),
+                .join(separator(member)),
         ),
         _ => None,
+    }
+}
+
+/// Drivers read a few lists as words.
+fn separator(member: &Member) -> &'static str {
+    match member.key {
+        Some("BRIDGE_LIST" | "CEPH_HOST") => " ",
+        _ => ",",
     }
 }
 
@@ -172,7 +182,7 @@ fn typed(member: &Member, ty: &Type, text: &str) -> Value {
             .map_or(Value::Null, Value::from),
         Type::List(element) | Type::Set(element) => {
             let items = text
-                .split(',')
+                .split(separator(member))
                 .map(str::trim)
                 .filter(|item| !item.is_empty());
             Value::List(items.map(|item| typed(member, element, item)).collect())
@@ -185,4 +195,12 @@ pub fn is_yes(text: &str) -> bool {
     ["yes", "true", "1"]
         .iter()
         .any(|yes| text.trim().eq_ignore_ascii_case(yes))
+}
+
+/// The bytes in Base64 text, which may be wrapped and need not be padded.
+pub fn from_base64(text: &str) -> Option<Vec<u8>> {
+    let text: String = text.split_whitespace().collect();
+    BASE64_STANDARD_NO_PAD
+        .decode(text.trim_end_matches('='))
+        .ok()
 }

@@ -2,6 +2,7 @@
 
 mod access;
 pub mod checks;
+pub mod clusters;
 pub mod codec;
 pub mod holders;
 mod lock;

@@ -1,0 +1,6 @@
+//! Clusters.
+
+mod model;
+mod resource;
+
+pub use model::Cluster;

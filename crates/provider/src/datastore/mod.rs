@@ -1,0 +1,6 @@
+//! Datastores.
+
+mod model;
+mod resource;
+
+pub use model::Datastore;

@@ -1,0 +1,6 @@
+//! Hosts.
+
+mod model;
+mod resource;
+
+pub use model::Host;

@@ -1,0 +1,6 @@
+//! Marketplaces.
+
+mod model;
+mod resource;
+
+pub use model::Marketplace;

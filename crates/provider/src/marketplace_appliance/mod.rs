@@ -1,0 +1,6 @@
+//! Appliances in marketplaces.
+
+mod model;
+mod resource;
+
+pub use model::Appliance;

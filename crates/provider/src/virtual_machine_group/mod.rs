@@ -1,0 +1,7 @@
+//! VM groups.
+
+mod model;
+mod resource;
+mod roles;
+
+pub use model::VmGroup;
