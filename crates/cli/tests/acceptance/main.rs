@@ -12,6 +12,7 @@ mod command_line;
 mod examples;
 mod fixtures;
 mod generated;
+mod infrastructure;
 mod lookups;
 mod machines;
 mod official;

@@ -25,10 +25,10 @@ pub struct Datastore {
     #[arg(sticky, on_change = Update)]
     pub cluster_ids: Attr<BTreeSet<ClusterId>>,
     /// Its drivers, by name. Their own settings go in `tags`.
-    #[block(set, max_items = 1, conflicts_with(ceph), on_change = Replace)]
+    #[block(set, conflicts_with(ceph), on_change = Replace)]
     pub custom: Attr<Vec<Drivers>>,
     /// Keeps it in Ceph. An image datastore needs `bridge_list` too.
-    #[block(set, max_items = 1, on_change = Update)]
+    #[block(set, on_change = Update)]
     pub ceph: Attr<Vec<Ceph>>,
     /// The paths that images may not be registered from, separated by spaces.
     #[arg(server_default, key = "RESTRICTED_DIRS", on_change = Update)]

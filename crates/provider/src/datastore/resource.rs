@@ -7,7 +7,7 @@ use super::Datastore;
 use super::model::{Ceph, Drivers, TYPES};
 use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result, listed};
-use crate::shared::{Managed, clusters, codec};
+use crate::shared::{Managed, clusters, codec, refuse_several};
 
 /// What the server shows for a driver that a type of datastore does not have.
 const NO_DRIVER: &str = "-";
@@ -76,6 +76,7 @@ impl Managed for Datastore {
     }
 
     fn validate(&self, diagnostics: &mut Diagnostics) {
+        refuse_several(self, &["custom", "ceph"], diagnostics);
         if self.is("SYSTEM")
             && self
                 .custom

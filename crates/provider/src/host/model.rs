@@ -29,13 +29,13 @@ pub struct Host {
     #[arg(required, one_of = TYPES, on_change = Replace)]
     pub r#type: Attr<String>,
     /// The drivers of a host of type `custom`.
-    #[block(set, max_items = 1, on_change = Replace)]
+    #[block(set, on_change = Replace)]
     pub custom: Attr<Vec<Drivers>>,
     /// The cluster that it is in. Unset, it is in the default cluster.
     #[arg(sticky, on_change = Update)]
     pub cluster_id: Attr<ClusterId>,
     /// How much the scheduler may hand out, which can be more or less than the host has.
-    #[block(set, max_items = 1, on_change = Update)]
+    #[block(set, on_change = Update)]
     pub overcommit: Attr<Vec<Overcommit>>,
     #[flatten]
     pub tags: Tags,

@@ -11,7 +11,7 @@ use super::Host;
 use super::model::{CUSTOM, Drivers, Overcommit, TYPES};
 use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result};
-use crate::shared::{Managed, clusters, holders, minutes};
+use crate::shared::{Managed, clusters, holders, minutes, refuse_several};
 
 const IN_USE: &str = "Migrate or terminate them, then try again.";
 
@@ -64,6 +64,7 @@ impl Managed for Host {
     }
 
     fn validate(&self, diagnostics: &mut Diagnostics) {
+        refuse_several(self, &["custom", "overcommit"], diagnostics);
         let names_both = |drivers: &Drivers| {
             !drivers.information.is_unset() && !drivers.virtualization.is_unset()
         };

@@ -23,20 +23,21 @@ pub struct Marketplace {
     #[arg(default = false, on_change = Update)]
     pub disabled: Attr<bool>,
     /// Keeps appliances on a web server.
-    #[block(set, max_items = 1, conflicts_with(s3, one, lxc, turnkey, dockerhub), on_change = Update)]
+    #[block(set, conflicts_with(s3, one, lxc, turnkey, dockerhub), on_change = Update)]
     pub http: Attr<Vec<Http>>,
-    /// Keeps appliances in an S3 bucket.
-    #[block(set, max_items = 1, conflicts_with(one, lxc, turnkey, dockerhub), on_change = Update)]
+    /// Keeps appliances in an S3 bucket. A new marketplace needs the access key, `bucket` and
+    /// `region`; an imported one keeps those that are left out.
+    #[block(set, conflicts_with(one, lxc, turnkey, dockerhub), on_change = Update)]
     pub s3: Attr<Vec<S3>>,
     /// Lists OpenNebula's public appliances.
-    #[block(set, max_items = 1, conflicts_with(lxc, turnkey, dockerhub), on_change = Update)]
+    #[block(set, conflicts_with(lxc, turnkey, dockerhub), on_change = Update)]
     pub one: Attr<Vec<One>>,
     /// Lists the images of the Linux Containers project.
-    #[block(set, max_items = 1, conflicts_with(turnkey, dockerhub), on_change = Update)]
+    #[block(set, conflicts_with(turnkey, dockerhub), on_change = Update)]
     pub lxc: Attr<Vec<Lxc>>,
     /// Lists TurnKey Linux's images. Only for a marketplace that exists: OpenNebula 6.10 and later
     /// cannot make one.
-    #[block(set, max_items = 1, conflicts_with(dockerhub), on_change = Replace)]
+    #[block(set, conflicts_with(dockerhub), on_change = Replace)]
     pub turnkey: Attr<Vec<Containers>>,
     /// Lists Docker Hub's images. Only for a marketplace that exists, likewise.
     #[arg(on_change = Replace)]
@@ -71,16 +72,16 @@ pub struct S3 {
     #[arg(key = "ENDPOINT", on_change = Update)]
     pub endpoint_url: Attr<String>,
     /// The ID of the access key.
-    #[arg(required, key = "ACCESS_KEY_ID", on_change = Update)]
+    #[arg(key = "ACCESS_KEY_ID", on_change = Update)]
     pub access_key_id: Attr<String>,
-    /// The access key's secret. Only an imported marketplace may leave it out.
+    /// The access key's secret.
     #[arg(sensitive, key = "SECRET_ACCESS_KEY", on_change = Update)]
     pub secret_access_key: Attr<String>,
     /// The bucket.
-    #[arg(required, key = "BUCKET", on_change = Update)]
+    #[arg(key = "BUCKET", on_change = Update)]
     pub bucket: Attr<String>,
     /// The bucket's region.
-    #[arg(required, key = "REGION", on_change = Update)]
+    #[arg(key = "REGION", on_change = Update)]
     pub region: Attr<String>,
     /// The most that it may hold, in MB.
     #[arg(default = 1_048_576, key = "TOTAL_MB", on_change = Update)]

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use opennebula_client::{MarketplaceId, Object as Remote, Template, Version, kind};
-use tfplugin::{Attr, Diagnostic, Object, Operation, Plan, Provider};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Operation, Plan, Provider};
 
 use super::Marketplace;
 use super::model::S3;
 use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result, listed};
-use crate::shared::{Managed, codec, minutes};
+use crate::shared::{Managed, codec, minutes, refuse_several};
 
 const DRIVER: &str = "MARKET_MAD";
 
@@ -71,6 +71,10 @@ impl Managed for Marketplace {
             );
         }
         template
+    }
+
+    fn validate(&self, diagnostics: &mut Diagnostics) {
+        refuse_several(self, &["http", "s3", "one", "lxc", "turnkey"], diagnostics);
     }
 
     async fn plan(cx: &Cx, plan: &mut Plan<Self>) -> Result<()> {
@@ -153,13 +157,11 @@ impl Managed for Marketplace {
 
 impl Marketplace {
     async fn check_new(&self, cx: &Cx) -> Result<()> {
-        if self
-            .s3
-            .items()
-            .iter()
-            .any(|s3| s3.secret_access_key.is_unset())
-        {
-            return Err(Failure::new("A new S3 marketplace needs `secret_access_key`.").at("s3"));
+        for s3 in self.s3.items().iter().map(Object::to_value) {
+            let needed = ["access_key_id", "secret_access_key", "bucket", "region"];
+            if let Some(name) = needed.iter().find(|name| s3.get(name).is_null()) {
+                return Err(Failure::new(format!("A new S3 marketplace needs `{name}`.")).at("s3"));
+            }
         }
         let template = self.render();
         match template.get(DRIVER) {

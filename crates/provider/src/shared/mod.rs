@@ -51,3 +51,18 @@ pub fn legacy_timeout(timeout: &tfplugin::Attr<i64>) -> Option<std::time::Durati
         .filter(|count| *count > 0)
         .map(|count| minutes(count.cast_unsigned()))
 }
+
+/// Refuses a second block of each of `names`. They are sets without a limit in the official schema.
+pub fn refuse_several(
+    model: &impl tfplugin::Object,
+    names: &[&str],
+    diagnostics: &mut tfplugin::Diagnostics,
+) {
+    let model = model.to_value();
+    let repeated = names
+        .iter()
+        .filter(|name| model.get(name).items().len() > 1);
+    diagnostics.extend(repeated.map(|name| {
+        tfplugin::Diagnostic::invalid(*name, format!("There can be only one `{name}` block."))
+    }));
+}

@@ -8,10 +8,16 @@ use serde_json::{Value as Json, json};
 use tfplugin::{Member, Presence, Schema, Type, Value};
 
 /// Each difference that is meant, as the test prints it, with its reason.
-const INTENDED: &[(&str, &str)] = &[(
-    "provider.insecure has another default",
-    "Unset, it is read from the environment, and is false only after that.",
-)];
+const INTENDED: &[(&str, &str)] = &[
+    (
+        "provider.insecure has another default",
+        "Unset, it is read from the environment, and is false only after that.",
+    ),
+    (
+        "opennebula_marketplace.s3.secret_access_key is optional",
+        "An import leaves secrets unset. A plan to create a marketplace demands it.",
+    ),
+];
 
 #[test]
 fn our_schema_keeps_the_official_interface() {
