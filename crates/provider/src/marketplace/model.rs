@@ -84,10 +84,10 @@ pub struct S3 {
     #[arg(key = "REGION", on_change = Update)]
     pub region: Attr<String>,
     /// The most that it may hold, in MB.
-    #[arg(default = 1_048_576, key = "TOTAL_MB", on_change = Update)]
+    #[arg(default = 1_048_576, sticky, key = "TOTAL_MB", on_change = Update)]
     pub total_size: Attr<i64>,
     /// The size of each part of an upload, in MB.
-    #[arg(default = 100, key = "READ_LENGTH", on_change = Update)]
+    #[arg(default = 100, sticky, key = "READ_LENGTH", on_change = Update)]
     pub read_block_length: Attr<i64>,
 }
 

@@ -82,7 +82,8 @@ impl Planner<'_> {
             && match member.presence {
                 Presence::Output | Presence::ServerDefault => true,
                 Presence::Optional => self.keeps_imported && is_sticky,
-                Presence::Required | Presence::Default(_) => false,
+                Presence::Default(_) => self.keeps_imported && member.is_sticky,
+                Presence::Required => false,
             };
         // Terraform lets the prior stand in for a configured value unless it is null,
         // and for a missing one if the attribute is computed.

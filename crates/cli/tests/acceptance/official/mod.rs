@@ -13,11 +13,16 @@ const INTENDED: &[(&str, &str)] = &[
         "provider.insecure has another default",
         "Unset, it is read from the environment, and is false only after that.",
     ),
+    ("opennebula_marketplace.s3.access_key_id is optional", S3),
+    ("opennebula_marketplace.s3.bucket is optional", S3),
+    ("opennebula_marketplace.s3.region is optional", S3),
     (
         "opennebula_marketplace.s3.secret_access_key is optional",
-        "An import leaves secrets unset. A plan to create a marketplace demands it.",
+        S3,
     ),
 ];
+
+const S3: &str = "A generated configuration leaves a set block with a secret empty. A plan to create a marketplace demands it.";
 
 #[test]
 fn our_schema_keeps_the_official_interface() {
