@@ -28,6 +28,11 @@ use shared::Standard;
 
 /// The provider, with every resource and lookup registered.
 pub fn plugin() -> tfplugin::Plugin {
+    lookup::register(resources())
+}
+
+/// Each also needs a line in `lookup/kinds`, which says how to list its objects.
+fn resources() -> tfplugin::Plugin {
     tfplugin::Plugin::new::<cloud::Cloud>()
         .resource::<address_range::AddressRange>()
         .resource::<Standard<cluster::Cluster>>()
@@ -45,8 +50,4 @@ pub fn plugin() -> tfplugin::Plugin {
         .resource::<Standard<virtual_router::RouterInstance>>()
         .resource::<Standard<virtual_router::RouterTemplate>>()
         .resource::<virtual_router::RouterNic>()
-        .data_source::<lookup::Single<image::ImageLookup>>()
-        .data_source::<lookup::Single<security_group::SecurityGroupLookup>>()
-        .data_source::<lookup::Single<template::TemplateLookup>>()
-        .data_source::<lookup::Single<virtual_network::NetworkLookup>>()
 }

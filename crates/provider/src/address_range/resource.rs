@@ -8,7 +8,7 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Operation, Path, Plan, Pro
 use super::{AddressRange, calls};
 use crate::cloud::{Cloud, Cx, Job};
 use crate::failure::{Failure, Result};
-use crate::shared::{codec, marker, minutes, pairs, parse_id};
+use crate::shared::{checks, codec, marker, minutes, pairs, parse_id};
 
 /// The note that holds the range's marker.
 const MARKER: &str = "marker";
@@ -189,7 +189,9 @@ impl AddressRange {
             return Ok(None);
         };
         let held: Self = codec::decode_vector(&range.attributes);
-        let custom = range.attributes.iter().filter(|(key, _)| is_custom(key));
+        let custom = range.attributes.iter().filter(|(key, value)| {
+            is_custom(key) && (!job.is_import() || checks::is_importable(key, value))
+        });
         let held_ips: Attr<_> = calls::held_addresses(&range).collect();
         let ours = self
             .holds()

@@ -58,7 +58,7 @@ impl Hardware {
     /// Leaves out of an import the secrets, and the blocks that no configuration could repeat.
     pub fn forget_unwritable(&mut self) {
         if let Attr::Set(context) = &mut self.context {
-            context.retain(|key, _| key != "PASSWORD" && check_key(key).is_ok());
+            context.retain(|key, value| key != "PASSWORD" && checks::is_importable(key, value));
         }
         if self
             .os

@@ -1,8 +1,6 @@
 //! Security groups.
 
-mod lookup;
 mod model;
 mod resource;
 
-pub use lookup::SecurityGroupLookup;
 pub use model::SecurityGroup;

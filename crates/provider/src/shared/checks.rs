@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use opennebula_client::{Permissions, check_key};
+use opennebula_client::{Permissions, check_key, check_value};
 
 use super::marker;
 
@@ -78,4 +78,30 @@ pub fn tag_key(key: &str) -> Outcome {
 /// Whether two texts spell one IP address.
 pub fn same_ip(a: &str, b: &str) -> bool {
     a.parse::<IpAddr>().is_ok_and(|a| b.parse() == Ok(a))
+}
+
+/// Whether an attribute holds a secret, going by its name. A lone variable such as `$PASSWORD` holds none.
+pub fn is_secret(key: &str, value: &str) -> bool {
+    const SIGNS: [&str; 7] = [
+        "PASSWORD",
+        "PASSWD",
+        "PASSPHRASE",
+        "SECRET",
+        "PRIVATE_KEY",
+        "API_KEY",
+        "TOKEN",
+    ];
+    let key = key.to_uppercase();
+    let is_flag = ["YES", "NO"]
+        .iter()
+        .any(|flag| flag.eq_ignore_ascii_case(value));
+    let is_variable = value
+        .strip_prefix('$')
+        .is_some_and(|name| check_key(name).is_ok());
+    SIGNS.iter().any(|sign| key.contains(sign)) && !is_flag && !is_variable
+}
+
+/// Whether an import takes an attribute: a configuration could repeat it, and it is no secret.
+pub fn is_importable(key: &str, value: &str) -> bool {
+    tag_key(key).is_ok() && check_value(value).is_ok() && !is_secret(key, value)
 }

@@ -114,7 +114,9 @@ impl Sections {
     /// Every vector in `held` whose name `is_section` accepts.
     pub fn import(held: &Template, is_section: &dyn Fn(&str) -> bool) -> Self {
         let is_writable = |vector: &Vector| {
-            check_key(vector.name()).is_ok() && vector.iter().all(|(key, _)| check_key(key).is_ok())
+            let mut pairs = vector.iter().filter(|(key, _)| *key != marker::KEY);
+            check_key(vector.name()).is_ok()
+                && pairs.all(|(key, value)| checks::is_importable(key, value))
         };
         let mut vectors: Vec<_> = held
             .all_vectors()

@@ -107,8 +107,8 @@ impl Tags {
             pairs(expected).filter_map(pair).collect()
         };
         if let Some(is_tag) = import {
-            let found = held.singles().filter(|(key, _)| {
-                is_tag(key) && !SERVER_KEYS.contains(key) && checks::tag_key(key).is_ok()
+            let found = held.singles().filter(|(key, value)| {
+                is_tag(key) && !SERVER_KEYS.contains(key) && checks::is_importable(key, value)
             });
             let is_default =
                 |key: &str| pairs(defaults).any(|(default, _)| default.eq_ignore_ascii_case(key));

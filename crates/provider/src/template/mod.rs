@@ -1,8 +1,8 @@
 //! VM templates.
 
-mod lookup;
 mod model;
+mod named;
 mod resource;
 
-pub use lookup::{TemplateLookup, named_id};
 pub use model::VmTemplate;
+pub use named::named_id;

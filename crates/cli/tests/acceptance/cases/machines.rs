@@ -206,12 +206,10 @@ fn template_nic_ipv6(case: &Case) {
     assert_eq!(case.output("v6"), global);
 }
 
-/// Applies step 1, and hands step 2 the ID of its VM.
+/// Applies step 1, and returns its VM.
 fn original(case: &Case, name: &str) -> Object<Vm> {
     case.apply(&step(name, 1));
-    let vm = case.object::<Vm>(ORIGINAL);
-    case.set_env("TF_VAR_vm_id", Some(&vm.id.to_string()));
-    vm
+    case.object::<Vm>(ORIGINAL)
 }
 
 fn vm_import_from_template(case: &Case) {

@@ -1,5 +1,6 @@
 //! Faults that users reported of the official provider. Each folder has one case's steps.
 
+mod lookups;
 mod machines;
 mod objects;
 

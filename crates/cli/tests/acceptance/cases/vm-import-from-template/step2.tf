@@ -24,16 +24,20 @@ removed {
   }
 }
 
-variable "vm_id" {
-  type = string
+data "opennebula_virtual_machines" "found" {
+  name_regex = "^acc-vm$"
 }
 
 import {
   to = opennebula_virtual_machine.adopted
-  id = var.vm_id
+  id = tostring(data.opennebula_virtual_machines.found.virtual_machines[0].id)
 }
 
 resource "opennebula_virtual_machine" "adopted" {
   name        = "acc-vm"
   template_id = opennebula_template.base.id
+}
+
+output "found" {
+  value = tostring(data.opennebula_virtual_machines.found.virtual_machines[0].id)
 }

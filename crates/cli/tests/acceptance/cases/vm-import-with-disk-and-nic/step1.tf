@@ -8,7 +8,7 @@ resource "opennebula_image" "root" {
 resource "opennebula_virtual_network" "lan" {
   name   = "acc-lan"
   type   = "dummy"
-  bridge = "vimp-lan"
+  bridge = "br-lan"
 }
 
 resource "opennebula_virtual_network_address_range" "lan" {

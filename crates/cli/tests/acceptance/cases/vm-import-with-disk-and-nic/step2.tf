@@ -8,7 +8,7 @@ resource "opennebula_image" "root" {
 resource "opennebula_virtual_network" "lan" {
   name   = "acc-lan"
   type   = "dummy"
-  bridge = "vimp-lan"
+  bridge = "br-lan"
 }
 
 resource "opennebula_virtual_network_address_range" "lan" {
@@ -26,13 +26,13 @@ removed {
   }
 }
 
-variable "vm_id" {
-  type = string
+data "opennebula_virtual_machines" "found" {
+  name_regex = "^acc-vm$"
 }
 
 import {
   to = opennebula_virtual_machine.adopted
-  id = var.vm_id
+  id = tostring(data.opennebula_virtual_machines.found.virtual_machines[0].id)
 }
 
 resource "opennebula_virtual_machine" "adopted" {

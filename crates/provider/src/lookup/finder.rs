@@ -1,0 +1,172 @@
+//! The filter engine: from criteria to objects.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use tfplugin::{Diagnostic, Member, Object, Plugin, Purpose, Surveyor, Value};
+
+use super::{Age, Candidate, Criteria, Subject, explain, shape};
+use crate::cloud::{Cx, Job};
+use crate::failure::Failure;
+
+/// How many objects are read at once, where a listing does not say all.
+pub const AT_ONCE: usize = 16;
+
+/// Finds and describes the objects of one subject.
+pub struct Finder {
+    pub subject: &'static Subject,
+    /// None for what no resource manages, such as a zone.
+    surveyor: Option<Surveyor>,
+}
+
+/// The outcome of a search.
+pub struct Search {
+    pub matches: Vec<Candidate>,
+    /// Why nothing matched, if nothing did.
+    pub miss: Option<Diagnostic>,
+    age: Age,
+}
+
+impl Finder {
+    pub fn new(plugin: &Plugin, subject: &'static Subject) -> Self {
+        let surveyor = plugin.surveyor(subject.resource);
+        Self { subject, surveyor }
+    }
+
+    /// All that a lookup says of an object, as outputs.
+    pub fn outputs(&self) -> Vec<Member> {
+        const DESCRIBING: [&str; 8] = [
+            "id",
+            "name",
+            "owner",
+            "group",
+            "cluster_id",
+            "state_name",
+            "labels",
+            "tags",
+        ];
+        let facts = self
+            .subject
+            .facts
+            .iter()
+            .flat_map(|facts| shape::outputs(facts()));
+        let criteria = self
+            .subject
+            .criteria()
+            .filter(|member| DESCRIBING.contains(&member.name));
+        let described = criteria.map(|member| match member.name {
+            "tags" => Member::new(
+                "tags",
+                "The attributes in its template, but for secrets.",
+                member.ty.clone(),
+            )
+            .output(),
+            "labels" => Member::new("labels", "Its labels.", member.ty.clone()).output(),
+            "cluster_id" => Member::new(
+                "cluster_id",
+                "Its cluster, if it is in just one.",
+                member.ty.clone(),
+            )
+            .output(),
+            _ => shape::output(member),
+        });
+        let imported = self
+            .surveyor
+            .iter()
+            .flat_map(|surveyor| shape::outputs(surveyor.schema()));
+        shape::joined(shape::joined(facts.collect(), described), imported)
+    }
+
+    /// The objects that meet the criteria, oldest first.
+    pub async fn search(&self, cx: &Cx, criteria: &Criteria) -> tfplugin::Result<Search> {
+        let search = async {
+            let job = Job::new(cx)?;
+            let mut search = self.search_in(&job, criteria, Age::Cached).await?;
+            if search.miss.is_some() {
+                // Someone else may have made it since the cached download.
+                search = self.search_in(&job, criteria, Age::Fresh).await?;
+            }
+            Ok(search)
+        };
+        search.await.map_err(|failure| self.explain(failure))
+    }
+
+    async fn search_in(
+        &self,
+        job: &Job<'_>,
+        criteria: &Criteria,
+        age: Age,
+    ) -> Result<Search, Failure> {
+        let visible = (self.subject.list)(job, age).await?;
+        let matches = criteria.select(&visible);
+        let why = || {
+            self.explain(explain::none(
+                self.subject,
+                criteria,
+                &visible,
+                job.username(),
+            ))
+        };
+        let miss = matches.is_empty().then(why);
+        Ok(Search { matches, miss, age })
+    }
+
+    /// Why a search did not find exactly one object.
+    pub fn objection(&self, search: &Search) -> Option<Diagnostic> {
+        let several = || self.explain(explain::several(self.subject, &search.matches));
+        search
+            .miss
+            .clone()
+            .or_else(|| (search.matches.len() > 1).then(several))
+    }
+
+    /// The `members` of each match.
+    pub async fn describe(
+        &self,
+        cx: &Cx,
+        search: &Search,
+        members: &[Member],
+    ) -> tfplugin::Result<Vec<Value>> {
+        let reads = search
+            .matches
+            .iter()
+            .map(|it| self.describe_one(cx, it, search.age, members));
+        stream::iter(Vec::from_iter(reads))
+            .buffered(AT_ONCE)
+            .try_collect()
+            .await
+    }
+
+    async fn describe_one(
+        &self,
+        cx: &Cx,
+        candidate: &Candidate,
+        age: Age,
+        members: &[Member],
+    ) -> tfplugin::Result<Value> {
+        let purpose = match age {
+            Age::Cached => Purpose::Survey,
+            Age::Fresh => Purpose::Import,
+        };
+        let mut imported = match &self.surveyor {
+            Some(surveyor) => {
+                surveyor
+                    .read(cx, &candidate.import_id, purpose)
+                    .await?
+                    .state
+            }
+            None => Value::Null,
+        };
+        if let Some(amend) = self.subject.amend {
+            let amended = async { amend(&Job::new(cx)?, candidate, &mut imported).await };
+            amended.await.map_err(|failure| self.explain(failure))?;
+        }
+        let described = Criteria::of(candidate).to_value();
+        Ok(shape::project(
+            members,
+            &[&candidate.facts, &described, &imported],
+        ))
+    }
+
+    fn explain(&self, failure: Failure) -> Diagnostic {
+        failure.explain("look up the", self.subject.noun)
+    }
+}

@@ -1,0 +1,218 @@
+//! Images, templates, VMs and their groups.
+
+use opennebula_client::{ImageType, Kind, Object as Remote, Template, VmTemplateId, kind};
+use tfplugin::{Attr, Object, Value};
+
+use crate::cloud::Job;
+use crate::failure::Result;
+use crate::guest::Capacity;
+use crate::lookup::subject::{Plural, from_pool};
+use crate::lookup::{Candidate, Standing, Subject};
+use crate::shared::codec;
+use crate::template::named_id;
+
+const CAPACITY: &[&str] = &["cpu", "vcpu", "memory"];
+
+pub fn subjects() -> Vec<Subject> {
+    let images = Subject {
+        plural: Some(Plural {
+            name: "opennebula_images",
+            attribute: "images",
+            sort_keys: &["id", "name", "size", "register_date"],
+            has_order: false,
+        }),
+        ..Subject::pooled::<kind::Image>("opennebula_image", |job, age| from_pool(job, age, image))
+    };
+    let templates = Subject {
+        plural: Some(Plural {
+            name: "opennebula_templates",
+            attribute: "templates",
+            sort_keys: &["id", "name", "cpu", "vcpu", "memory", "register_date"],
+            has_order: true,
+        }),
+        amend: Some(|job, template, state| Box::pin(resolve_names(job, template, state))),
+        ..Subject::pooled::<kind::VmTemplate>("opennebula_template", |job, age| {
+            from_pool(job, age, template)
+        })
+    };
+    let vms = Subject {
+        plural: Some(Plural {
+            name: "opennebula_virtual_machines",
+            attribute: "virtual_machines",
+            sort_keys: &["id", "name", "cpu", "vcpu", "memory", "register_date"],
+            has_order: true,
+        }),
+        tidy: tidy_vm,
+        ..Subject::pooled::<kind::Vm>("opennebula_virtual_machine", |job, age| {
+            from_pool(job, age, vm)
+        })
+    };
+    let router_templates = Subject::pooled::<kind::VmTemplate>(
+        "opennebula_virtual_router_instance_template",
+        |job, age| {
+            from_pool(job, age, |it: &Remote<kind::VmTemplate>| {
+                is_for_routers(it).then(|| Candidate::of(it))
+            })
+        },
+    );
+    let router_instances = Subject::part(
+        "opennebula_virtual_router_instance",
+        "router instance",
+        "opennebula_virtual_router",
+        |job, age| {
+            from_pool(job, age, |vm: &Remote<kind::Vm>| {
+                let parent = Some(vm.template.parsed("VROUTER_ID")?);
+                Some(Candidate {
+                    parent,
+                    ..Candidate::of(vm)
+                })
+            })
+        },
+    );
+    vec![
+        images
+            .with_lookup()
+            .offering(&["state_name", "most_recent"])
+            .with_facts::<ImageFacts>(),
+        Subject::pooled::<kind::VmGroup>("opennebula_virtual_machine_group", |job, age| {
+            from_pool(job, age, |group: &Remote<kind::VmGroup>| {
+                [Candidate::of(group)]
+            })
+        })
+        .with_lookup(),
+        templates
+            .with_lookup()
+            .offering(CAPACITY)
+            .offering(&["has_cpu", "has_vcpu", "has_memory", "most_recent"])
+            .with_facts::<MachineFacts>(),
+        vms.with_lookup()
+            .offering(CAPACITY)
+            .offering(&["cluster_id", "state_name", "most_recent"])
+            .with_facts::<MachineFacts>(),
+        Subject {
+            noun: "router template",
+            ..router_templates
+        },
+        Subject {
+            tidy: tidy_vm,
+            ..router_instances
+        },
+    ]
+}
+
+#[derive(Clone, Default, Object)]
+struct ImageFacts {
+    /// Its size in MB.
+    #[output]
+    size: Attr<i64>,
+    /// When it was made, in seconds since 1970.
+    #[output]
+    register_date: Attr<i64>,
+}
+
+fn image(image: &Remote<kind::Image>) -> [Candidate; 1] {
+    let mut candidate = Candidate::of(image);
+    candidate.states = vec![image.state().to_string()];
+    let facts = ImageFacts {
+        size: image.parsed("SIZE").into(),
+        register_date: candidate.created.into(),
+    };
+    candidate.facts = facts.to_value();
+    [candidate.standing_if(image.image_type() == ImageType::Backup, Standing::Foreign)]
+}
+
+#[derive(Clone, Default, Object)]
+struct MachineFacts {
+    #[flatten]
+    capacity: Capacity,
+    /// When it was made, in seconds since 1970.
+    #[output]
+    register_date: Attr<i64>,
+}
+
+fn machine<K: Kind>(object: &Remote<K>) -> Candidate {
+    let mut candidate = Candidate::of(object);
+    let facts = MachineFacts {
+        capacity: codec::decode(&Capacity::default(), &object.template),
+        register_date: candidate.created.into(),
+    };
+    candidate.facts = facts.to_value();
+    candidate
+}
+
+fn is_for_routers(template: &Remote<kind::VmTemplate>) -> bool {
+    template.template.get("VROUTER").is_some_and(codec::is_yes)
+}
+
+fn template(template: &Remote<kind::VmTemplate>) -> [Candidate; 1] {
+    [machine(template).standing_if(is_for_routers(template), Standing::Foreign)]
+}
+
+fn vm(vm: &Remote<kind::Vm>) -> [Candidate; 1] {
+    let mut candidate = machine(vm);
+    candidate.states = vec![vm.state_name(), vm.state().to_string()];
+    candidate.states.dedup();
+    candidate
+        .clusters
+        .extend(vm.last_history().and_then(|stay| stay.cluster_id));
+    let is_taken = vm.template.contains("VROUTER_ID") || vm.user_template().contains("SERVICE_ID");
+    [candidate.standing_if(is_taken, Standing::Foreign)]
+}
+
+/// Gives the ID of each image and network that the template's devices only name.
+async fn resolve_names(job: &Job<'_>, candidate: &Candidate, state: &mut Value) -> Result<()> {
+    let Some(Remote { template, .. }) = job.pooled(VmTemplateId::new(candidate.id)).await else {
+        return Ok(());
+    };
+    resolve::<kind::Image>(job, &template, state, "disk", "IMAGE").await?;
+    resolve::<kind::Network>(job, &template, state, "nic", "NETWORK").await?;
+    resolve::<kind::Network>(job, &template, state, "nic_alias", "NETWORK").await
+}
+
+async fn resolve<K: Kind>(
+    job: &Job<'_>,
+    template: &Template,
+    state: &mut Value,
+    name: &str,
+    reference: &str,
+) -> Result<()> {
+    let mut blocks = state.get(name).items().to_vec();
+    for (block, device) in blocks
+        .iter_mut()
+        .zip(template.vectors(&name.to_uppercase()))
+    {
+        if let Some(id) = named_id::<K>(job, device, reference).await? {
+            block.set(
+                &format!("{}_id", reference.to_lowercase()),
+                i64::from(id.get()).into(),
+            );
+        }
+    }
+    state.set(name, Value::List(blocks));
+    Ok(())
+}
+
+/// A copy of the configuration must not share a UUID, a port or a MAC that the server picked.
+fn tidy_vm(state: &mut Value) {
+    let has_aliases = !state.get("nic_alias").items().is_empty();
+    let is_chosen = |block: &Value, name: &str| match name {
+        "uuid" | "port" | "driver" | "dev_prefix" | "ip6_global" | "ip6_ula" | "ip6_link"
+        | "physical_device" | "network" => true,
+        "mac" => block.get("ip").as_str().is_some_and(|ip| !ip.is_empty()),
+        "name" => !has_aliases && *block.get(name) == format!("NIC{}", block.get("nic_id")).into(),
+        _ => false,
+    };
+    for list in ["os", "graphics", "disk", "nic", "nic_alias"] {
+        let tidied = |block: &Value| {
+            let kept = block.entries().filter(|(name, _)| !is_chosen(block, name));
+            Value::Map(
+                kept.map(|(name, value)| (name.clone(), value.clone()))
+                    .collect(),
+            )
+        };
+        state.set(
+            list,
+            Value::List(state.get(list).items().iter().map(tidied).collect()),
+        );
+    }
+}

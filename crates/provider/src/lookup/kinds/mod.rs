@@ -1,0 +1,32 @@
+//! Every kind of object that can be looked up, listed or exported. A new resource needs a line here.
+
+mod compute;
+mod infrastructure;
+mod networking;
+mod services;
+mod tenants;
+
+use std::sync::LazyLock;
+
+use super::Subject;
+
+/// All of them, each after the one that it is a part of.
+pub fn subjects() -> &'static [Subject] {
+    static SUBJECTS: LazyLock<Vec<Subject>> = LazyLock::new(|| {
+        let families = [
+            tenants::subjects(),
+            infrastructure::subjects(),
+            networking::subjects(),
+            compute::subjects(),
+            services::subjects(),
+        ];
+        families.into_iter().flatten().collect()
+    });
+    &SUBJECTS
+}
+
+/// The name at the position that a state's number gives.
+fn state_names(number: Option<usize>, names: &[&str]) -> Vec<String> {
+    let name = number.and_then(|number| names.get(number));
+    name.map(ToString::to_string).into_iter().collect()
+}

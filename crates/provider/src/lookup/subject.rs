@@ -1,0 +1,163 @@
+//! What the engine needs to know of a kind of object.
+
+use std::any::TypeId;
+
+use futures::future::BoxFuture;
+use opennebula_client::{Id, Kind, Object as Remote, kind::Call};
+use tfplugin::{Member, Object, Schema, Value};
+
+use super::{Candidate, Criteria};
+use crate::cloud::Job;
+use crate::failure::Result;
+
+/// Whether a listing may come from the cache.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Age {
+    Cached,
+    Fresh,
+}
+
+pub type List = for<'a> fn(&'a Job<'a>, Age) -> BoxFuture<'a, Result<Vec<Candidate>>>;
+type Amend = for<'a> fn(&'a Job<'a>, &'a Candidate, &'a mut Value) -> BoxFuture<'a, Result<()>>;
+
+/// A kind of object that can be listed.
+pub struct Subject {
+    /// The resource that manages it. Its import says what a lookup returns.
+    pub resource: &'static str,
+    pub noun: &'static str,
+    /// The data source that finds one.
+    pub singular: Option<&'static str>,
+    /// The data source that finds many.
+    pub plural: Option<Plural>,
+    /// The resource of the object that it is a part of.
+    pub parent: Option<&'static str>,
+    /// The type of the arguments that refer to it.
+    pub id_type: Option<TypeId>,
+    /// The names of the [`Criteria`] that apply to it.
+    pub offered: Vec<&'static str>,
+    /// Declares the candidates' `facts`, which beat the resource's members of the same name.
+    pub facts: Option<fn() -> &'static Schema>,
+    /// Lists what the user may see, oldest first.
+    pub list: List,
+    /// Changes what a lookup returns.
+    pub amend: Option<Amend>,
+    /// Drops from an imported state what the server chose, so that an export does not repeat it.
+    pub tidy: fn(&mut Value),
+}
+
+pub struct Plural {
+    pub name: &'static str,
+    /// The output that holds the list.
+    pub attribute: &'static str,
+    /// What the list can be sorted by. With none, it is in the order of creation.
+    pub sort_keys: &'static [&'static str],
+    /// Whether it has the official provider's `sort_on` and `order`.
+    pub has_order: bool,
+}
+
+impl Subject {
+    /// Something that has no criteria.
+    pub fn bare(resource: &'static str, noun: &'static str, list: List) -> Self {
+        Self {
+            resource,
+            noun,
+            singular: None,
+            plural: None,
+            parent: None,
+            id_type: None,
+            offered: Vec::new(),
+            facts: None,
+            list,
+            amend: None,
+            tidy: |_| {},
+        }
+    }
+
+    /// The objects in `K`'s pool.
+    pub fn pooled<K: Kind>(resource: &'static str, list: List) -> Self {
+        let subject = Self {
+            id_type: Some(TypeId::of::<Id<K>>()),
+            ..Self::bare(resource, K::NOUN, list)
+        };
+        let subject = subject.offering(&[
+            "id",
+            "name",
+            "name_regex",
+            "labels",
+            "tags",
+            "tags_any",
+            "tags_none",
+        ]);
+        subject.offering(if K::supports(Call::Own) {
+            &["owner", "group"]
+        } else {
+            &[]
+        })
+    }
+
+    /// Something inside the objects of the resource `parent`.
+    pub fn part(
+        resource: &'static str,
+        noun: &'static str,
+        parent: &'static str,
+        list: List,
+    ) -> Self {
+        Self {
+            parent: Some(parent),
+            ..Self::bare(resource, noun, list)
+        }
+    }
+
+    pub fn offering(mut self, criteria: &[&'static str]) -> Self {
+        self.offered.extend(criteria);
+        self
+    }
+
+    /// Gives it a data source with its resource's name.
+    pub fn with_lookup(self) -> Self {
+        Self {
+            singular: Some(self.resource),
+            ..self
+        }
+    }
+
+    pub fn with_facts<F: Object>(self) -> Self {
+        Self {
+            facts: Some(F::schema),
+            ..self
+        }
+    }
+
+    pub fn offers(&self, criterion: &str) -> bool {
+        self.offered.contains(&criterion)
+    }
+
+    pub fn criteria(&self) -> impl Iterator<Item = &'static Member> {
+        let all = Criteria::schema().members.iter();
+        all.filter(|member| self.offers(member.name))
+    }
+
+    /// "no images", "1 image" or "2 images".
+    pub fn count(&self, count: usize) -> String {
+        match count {
+            0 => format!("no {}s", self.noun),
+            1 => format!("1 {}", self.noun),
+            _ => format!("{count} {}s", self.noun),
+        }
+    }
+}
+
+/// Whatever `candidates` makes of each object in `K`'s pool.
+pub fn from_pool<'a, K: Kind, I: IntoIterator<Item = Candidate> + 'a>(
+    job: &'a Job<'a>,
+    age: Age,
+    candidates: fn(&Remote<K>) -> I,
+) -> BoxFuture<'a, Result<Vec<Candidate>>> {
+    Box::pin(async move {
+        let pool = match age {
+            Age::Cached => job.pool().await?,
+            Age::Fresh => job.fresh_pool().await?.into(),
+        };
+        Ok(pool.iter().flat_map(candidates).collect())
+    })
+}

@@ -1,0 +1,7 @@
+data "opennebula_cluster" "default" {
+  name = "default"
+}
+
+output "cluster_id" {
+  value = data.opennebula_cluster.default.id
+}

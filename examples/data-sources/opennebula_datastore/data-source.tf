@@ -1,0 +1,7 @@
+data "opennebula_datastore" "images" {
+  name = "default"
+}
+
+output "datastore_id" {
+  value = data.opennebula_datastore.images.id
+}

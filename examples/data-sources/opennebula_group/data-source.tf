@@ -1,0 +1,7 @@
+data "opennebula_group" "users" {
+  name = "users"
+}
+
+output "administrators" {
+  value = data.opennebula_group.users.admins
+}

@@ -1,0 +1,7 @@
+data "opennebula_zone" "master" {
+  id = 0
+}
+
+output "endpoint" {
+  value = data.opennebula_zone.master.endpoint
+}
