@@ -10,6 +10,18 @@ use crate::failure::Failure;
 /// How many objects are read at once, where a listing does not say all.
 pub const AT_ONCE: usize = 16;
 
+/// The criteria that also describe an object, and what they then say.
+const DESCRIBING: [(&str, &str); 8] = [
+    ("id", "Its ID."),
+    ("name", "Its name."),
+    ("owner", "The name of the user who owns it."),
+    ("group", "The name of the group that it belongs to."),
+    ("cluster_id", "Its cluster, or -1 unless it is in just one."),
+    ("state_name", "The name of its state."),
+    ("labels", "Its labels."),
+    ("tags", "The attributes in its template, but for secrets."),
+];
+
 /// Finds and describes the objects of one subject.
 pub struct Finder {
     pub subject: &'static Subject,
@@ -33,40 +45,16 @@ impl Finder {
 
     /// All that a lookup says of an object, as outputs.
     pub fn outputs(&self) -> Vec<Member> {
-        const DESCRIBING: [&str; 8] = [
-            "id",
-            "name",
-            "owner",
-            "group",
-            "cluster_id",
-            "state_name",
-            "labels",
-            "tags",
-        ];
         let facts = self
             .subject
             .facts
             .iter()
             .flat_map(|facts| shape::outputs(facts()));
-        let criteria = self
-            .subject
-            .criteria()
-            .filter(|member| DESCRIBING.contains(&member.name));
-        let described = criteria.map(|member| match member.name {
-            "tags" => Member::new(
-                "tags",
-                "The attributes in its template, but for secrets.",
-                member.ty.clone(),
-            )
-            .output(),
-            "labels" => Member::new("labels", "Its labels.", member.ty.clone()).output(),
-            "cluster_id" => Member::new(
-                "cluster_id",
-                "Its cluster, if it is in just one.",
-                member.ty.clone(),
-            )
-            .output(),
-            _ => shape::output(member),
+        let described = DESCRIBING.into_iter().filter_map(|(name, description)| {
+            let is_basic = self.subject.parent.is_none() && matches!(name, "id" | "name" | "tags");
+            let criterion = Criteria::schema().member(name)?;
+            let output = Member::new(name, description, criterion.ty.clone()).output();
+            (is_basic || self.subject.offers(name)).then_some(output)
         });
         let imported = self
             .surveyor

@@ -30,7 +30,7 @@ pub fn outputs(resource: &Schema) -> impl Iterator<Item = Member> {
     resource.members.iter().filter(describes).map(output)
 }
 
-pub fn output(member: &Member) -> Member {
+fn output(member: &Member) -> Member {
     Member::new(member.name, member.description, output_type(&member.ty)).output()
 }
 

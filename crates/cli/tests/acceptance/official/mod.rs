@@ -10,6 +10,10 @@ use tfplugin::{Member, Presence, Schema, Type, Value};
 /// Each difference that is meant, as the test prints it, with its reason.
 const INTENDED: &[(&str, &str)] = &[
     (
+        "data.opennebula_virtual_network_address_range.id is optional",
+        "Other criteria can pick the range.",
+    ),
+    (
         "provider.insecure has another default",
         "Unset, it is read from the environment, and is false only after that.",
     ),

@@ -73,9 +73,6 @@ fn group(group: &Remote<kind::Group>) -> [Candidate; 1] {
 
 #[derive(Clone, Default, Object)]
 struct UserFacts {
-    /// Its ID.
-    #[output]
-    id: Attr<UserId>,
     /// The ID of its primary group.
     #[output]
     primary_group: Attr<GroupId>,
@@ -86,7 +83,6 @@ struct UserFacts {
 
 fn user(user: &Remote<kind::User>) -> Candidate {
     let facts = UserFacts {
-        id: user.id.into(),
         primary_group: user.parsed::<GroupId>("GID").into(),
         groups: user.ids("GROUPS").into(),
     };
