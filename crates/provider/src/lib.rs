@@ -3,28 +3,35 @@
 //! Each kind of object has a folder with the same files: `model.rs` declares its arguments and
 //! `resource.rs` makes its calls. What they all do alike is in `shared`.
 
+mod acl;
 mod address_range;
 mod cloud;
 mod cluster;
 mod datastore;
 mod failure;
+mod group;
+mod group_admins;
 mod guest;
 mod host;
 mod image;
 mod lookup;
 mod marketplace;
 mod marketplace_appliance;
+mod quotas;
 mod security_group;
 mod settings;
 mod shared;
 mod template;
+mod user;
+mod virtual_data_center;
+mod virtual_data_center_group;
 mod virtual_machine;
 mod virtual_machine_group;
 mod virtual_network;
 mod virtual_router;
 
 pub use settings::client_from_environment;
-use shared::Standard;
+use shared::{Plain, Standard};
 
 /// The provider, with every resource and lookup registered.
 pub fn plugin() -> tfplugin::Plugin {
@@ -34,10 +41,18 @@ pub fn plugin() -> tfplugin::Plugin {
 /// Each also needs a line in `lookup/kinds`, which says how to list its objects.
 fn resources() -> tfplugin::Plugin {
     tfplugin::Plugin::new::<cloud::Cloud>()
+        .resource::<Plain<acl::Acl>>()
         .resource::<address_range::AddressRange>()
         .resource::<Standard<cluster::Cluster>>()
         .resource::<Standard<datastore::Datastore>>()
         .resource::<Standard<host::Host>>()
+        .resource::<Standard<group::Group>>()
+        .resource::<Plain<group_admins::GroupAdmins>>()
+        .resource::<Plain<quotas::GroupQuotas>>()
+        .resource::<Plain<quotas::UserQuotas>>()
+        .resource::<Standard<user::User>>()
+        .resource::<Standard<virtual_data_center::VirtualDataCenter>>()
+        .resource::<Plain<virtual_data_center_group::VirtualDataCenterGroup>>()
         .resource::<Standard<image::Image>>()
         .resource::<Standard<marketplace::Marketplace>>()
         .resource::<Standard<marketplace_appliance::Appliance>>()

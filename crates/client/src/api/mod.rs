@@ -3,6 +3,7 @@
 //! A call is one line: `self.write("one.vm.detach", (id, disk)).await`. Use `write_idempotent`
 //! only where a repeat has the same effect and also succeeds.
 
+mod acl;
 mod common;
 mod image;
 mod infrastructure;
@@ -11,8 +12,11 @@ mod network;
 mod router;
 mod security_group;
 mod template;
+mod tenant;
 mod vm;
 mod vm_group;
 
+pub use acl::AclRule;
 pub use common::UpdateMode;
+pub use tenant::{VdcGrant, VdcResource};
 pub use vm::{Recovery, VmAction};

@@ -60,6 +60,7 @@ mod access;
 mod image;
 mod network;
 mod security_group;
+mod vdc;
 mod vm;
 mod vm_state;
 

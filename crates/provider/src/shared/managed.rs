@@ -21,6 +21,12 @@ pub struct Identity {
 }
 
 impl Identity {
+    pub fn of(id: impl ToString) -> Self {
+        Self {
+            id: id.to_string().into(),
+        }
+    }
+
     pub fn parse<T: From<u32>>(&self) -> Result<T> {
         parse_id(self.id.text())
     }

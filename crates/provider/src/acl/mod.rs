@@ -1,0 +1,7 @@
+//! ACL rules.
+
+mod model;
+mod resource;
+pub mod syntax;
+
+pub use model::Acl;

@@ -1,0 +1,6 @@
+//! The administrators of a group.
+
+mod model;
+mod resource;
+
+pub use model::GroupAdmins;

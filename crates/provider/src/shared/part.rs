@@ -1,0 +1,99 @@
+//! The life of anything that is no object in a pool, such as a rule or a membership.
+
+use std::marker::PhantomData;
+
+use opennebula_client::{Id, Kind};
+use tfplugin::{Attr, Diagnostics, Object, Plan, Resource};
+
+use crate::cloud::{Cloud, Cx, Job};
+use crate::failure::{Failure, Result};
+
+/// A declaration that makes all its calls itself. [`Plain`] explains its failures.
+pub trait Part: Object {
+    const NAME: &'static str;
+
+    /// What messages call it: "the quotas of user 7".
+    fn subject(&self) -> String;
+
+    fn validate(&self, _diagnostics: &mut Diagnostics) {}
+
+    /// Checks a plan against the server. It is skipped while the provider's settings are unknown.
+    fn check(&self, _job: &Job<'_>) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Makes the server hold what this says, and sets its ID. `prior` is none on creation.
+    fn write(
+        &mut self,
+        job: &Job<'_>,
+        prior: Option<&Self>,
+    ) -> impl Future<Output = Result<()>> + Send;
+
+    /// This as the server has it; none on proof that it is gone.
+    fn observe(&self, job: &Job<'_>) -> impl Future<Output = Result<Option<Self>>> + Send;
+
+    fn remove(&self, job: &Job<'_>) -> impl Future<Output = Result<()>> + Send;
+
+    /// Just enough for `observe`.
+    fn from_import_id(id: &str) -> Result<Self>;
+}
+
+/// The resource for a [`Part`].
+pub struct Plain<P>(PhantomData<P>);
+
+impl<P: Part> Resource for Plain<P> {
+    type Provider = Cloud;
+    type Model = P;
+
+    const NAME: &'static str = P::NAME;
+
+    fn validate(config: &P, diagnostics: &mut Diagnostics) {
+        config.validate(diagnostics);
+    }
+
+    async fn plan(cx: &Cx, plan: &mut Plan<P>) -> tfplugin::Result<()> {
+        let Ok(job) = Job::new(cx) else {
+            return Ok(());
+        };
+        let checked = plan.planned.check(&job).await;
+        checked.map_err(|failure| failure.explain("plan", plan.planned.subject()))
+    }
+
+    async fn create(cx: &Cx, planned: &mut P) -> tfplugin::Result<()> {
+        let created = async { planned.write(&Job::new(cx)?, None).await }.await;
+        created.map_err(|failure| failure.explain("create", planned.subject()))
+    }
+
+    async fn read(cx: &Cx, expected: &P) -> tfplugin::Result<Option<P>> {
+        let observed = async { expected.observe(&Job::new(cx)?).await }.await;
+        observed.map_err(|failure| failure.explain("read", expected.subject()))
+    }
+
+    async fn update(cx: &Cx, prior: &mut P, planned: &mut P) -> tfplugin::Result<()> {
+        let updated = async { planned.write(&Job::new(cx)?, Some(prior)).await }.await;
+        updated.map_err(|failure| failure.explain("update", prior.subject()))
+    }
+
+    async fn delete(cx: &Cx, prior: &P) -> tfplugin::Result<()> {
+        let removed = async { prior.remove(&Job::new(cx)?).await }.await;
+        removed.map_err(|failure| failure.explain("delete", prior.subject()))
+    }
+
+    async fn import(_: &Cx, id: &str) -> tfplugin::Result<P> {
+        P::from_import_id(id).map_err(|failure| failure.explain("import", P::NAME))
+    }
+}
+
+/// "group 7", or "a group" while the ID is not known.
+pub fn mention<K: Kind>(id: Attr<Id<K>>) -> String {
+    match id.get() {
+        Some(id) => format!("{} {id}", K::NOUN),
+        None => format!("a {}", K::NOUN),
+    }
+}
+
+/// The value of a required argument, which is always known by the time of a call.
+pub fn given<T: Clone>(argument: &Attr<T>, name: &str) -> Result<T> {
+    let missing = || Failure::new(format!("`{name}` is not set.")).at(name);
+    argument.value().ok_or_else(missing)
+}

@@ -1,0 +1,8 @@
+//! Users.
+
+mod login;
+mod membership;
+mod model;
+mod resource;
+
+pub use model::User;

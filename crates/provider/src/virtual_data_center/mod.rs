@@ -1,0 +1,8 @@
+//! Virtual data centers.
+
+mod model;
+mod overlap;
+mod resource;
+
+pub use model::VirtualDataCenter;
+pub use overlap::keeping_other_grants;
