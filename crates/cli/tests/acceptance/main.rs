@@ -18,3 +18,4 @@ mod machines;
 mod official;
 mod routers;
 mod settings;
+mod tenants;

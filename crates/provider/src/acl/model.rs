@@ -7,8 +7,6 @@ use crate::shared::Identity;
 
 /// A rule that gives users rights beyond what objects' own permissions do. Rules only allow: none
 /// can take a right away.
-///
-/// Import it by its ID.
 #[derive(Clone, Default, Object)]
 pub struct Acl {
     #[flatten]

@@ -14,8 +14,6 @@ use crate::shared::{Identity, Sections, Tags};
 ///
 /// Deleting a group takes its remaining members out of it. Those whose primary group it was move
 /// to the group `users`, with a warning.
-///
-/// Import it by its ID.
 #[derive(Clone, Default, Object)]
 pub struct Group {
     #[flatten]

@@ -8,8 +8,6 @@ use tfplugin::{Attr, Object};
 use crate::shared::Identity;
 
 /// The members who administer a group: they manage its users and its objects.
-///
-/// Import it by the group's ID.
 #[derive(Clone, Default, Object)]
 pub struct GroupAdmins {
     #[flatten]

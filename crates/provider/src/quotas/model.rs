@@ -9,9 +9,6 @@ use crate::shared::Identity;
 
 /// Limits on what a user may own. A limit of -1 follows the cloud's default quota, and -2 is
 /// unlimited. Quotas that have no block here are left alone.
-///
-/// Import all of a user's quotas by its ID, or one kind as `ID:KIND`, where the kind is
-/// `datastore`, `network`, `image` or `vm`.
 #[derive(Clone, Default, Object)]
 pub struct UserQuotas {
     /// The user. oneadmin can have no quotas.
@@ -23,9 +20,6 @@ pub struct UserQuotas {
 
 /// Limits on what a group's objects may use together. A limit of -1 follows the cloud's default
 /// quota, and -2 is unlimited. Quotas that have no block here are left alone.
-///
-/// Import all of a group's quotas by its ID, or one kind as `ID:KIND`, where the kind is
-/// `datastore`, `network`, `image` or `vm`.
 #[derive(Clone, Default, Object)]
 pub struct GroupQuotas {
     /// The group. The group oneadmin can have no quotas.

@@ -10,8 +10,6 @@ use crate::quotas::InlineQuotas;
 use crate::shared::{Identity, Sections, Tags};
 
 /// An account. Deleting it leaves the objects that it owns.
-///
-/// Import it by its ID.
 #[derive(Clone, Default, Object)]
 pub struct User {
     #[flatten]

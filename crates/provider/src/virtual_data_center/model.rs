@@ -13,8 +13,6 @@ use crate::shared::Identity;
 ///
 /// The server turns them into plain ACL rules, and removing one also removes an equal rule from
 /// elsewhere. The provider puts back those that a virtual data center still grants.
-///
-/// Import it by its ID.
 #[derive(Clone, Default, Object)]
 pub struct VirtualDataCenter {
     #[flatten]

@@ -7,8 +7,6 @@ use crate::shared::Identity;
 
 /// One group's membership of a virtual data center that other configurations share. Leave that
 /// one's `group_ids` unset, or each will undo the other.
-///
-/// Import it as `VIRTUAL_DATA_CENTER_ID:GROUP_ID`.
 #[derive(Clone, Default, Object)]
 pub struct VirtualDataCenterGroup {
     #[flatten]

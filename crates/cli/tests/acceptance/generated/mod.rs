@@ -19,8 +19,15 @@ fn config(resource: &str, trials: &[Trial], arguments: impl Fn(&Trial) -> Value)
 
 fn prepare(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
     let plugin = opennebula_provider::plugin();
-    let trials = trial::plan(plugin.resource_schema(resource).unwrap(), fixture);
+    let mut trials = trial::plan(plugin.resource_schema(resource).unwrap(), fixture);
     let case = Case::new();
+    trials.retain(|trial| {
+        let applies = trial.sample.needs.is_none_or(|meets| meets(&case.cloud));
+        if !applies {
+            eprintln!("not applicable to this cloud: {}", trial.address(resource));
+        }
+        applies
+    });
     case.cloud.new_user("owner");
     let locals = json!({ "locals": (fixture.by_hand)(&case.cloud) });
     case.write("locals.tf.json", &locals.to_string());
@@ -33,7 +40,11 @@ pub fn change_each_argument(resource: &str, fixture: &Fixture) {
     let (case, trials) = prepare(resource, fixture);
     let apply = |arguments: fn(&Trial) -> Value| {
         let report = case.apply(&config(resource, &trials, arguments));
-        let replaced = report.changes().into_iter().filter(|c| c.1 == "replace");
+        let mut changes = report.changes();
+        for trial in trials.iter().filter(|trial| trial.replaces()) {
+            changes.remove(trial.address(resource).as_str());
+        }
+        let replaced = changes.into_iter().filter(|c| c.1 == "replace");
         assert_eq!(replaced.collect::<Vec<_>>(), []);
         let mut states = case.states();
         let observe = |trial: &Trial| {

@@ -37,13 +37,18 @@ impl Trial {
         self.sample.stays || is_the_servers && self.value_in(&self.before).is_null()
     }
 
+    pub fn replaces(&self) -> bool {
+        (self.members.last()).is_some_and(|member| member.on_change == OnChange::Replace)
+    }
+
     pub fn is_imported(&self) -> bool {
         let is_left_out = |member: &Member| member.is_sensitive || member.deprecated.is_some();
         !self.sample.is_left_out_of_import && !self.members.iter().any(is_left_out)
     }
 }
 
-/// A trial for every argument and block that changes in place, at any depth.
+/// A trial for every argument and block that changes in place, at any depth, and for each
+/// that replaces the resource if the fixture has a sample for it.
 pub fn plan(schema: &Schema, fixture: &Fixture) -> Vec<Trial> {
     let base = Trial {
         path: Vec::new(),
@@ -79,12 +84,14 @@ fn walk(
 ) {
     for member in &schema.members {
         let is_in_place = !matches!(member.on_change, OnChange::Replace | OnChange::Nothing);
-        if !is_in_place || member.presence == Presence::Output {
-            continue;
-        }
         let path = [&parent.path[..], &[member.name]].concat();
         let dotted = path.join(".");
         if fixture.left_out.contains(&dotted.as_str()) {
+            continue;
+        }
+        let is_sampled_replacement =
+            member.on_change == OnChange::Replace && fixture.samples.contains_key(&dotted);
+        if !(is_in_place || is_sampled_replacement) || member.presence == Presence::Output {
             continue;
         }
         let mut before = parent.after.clone();

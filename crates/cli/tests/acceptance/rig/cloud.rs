@@ -132,6 +132,17 @@ impl Cloud {
         pool
     }
 
+    /// The ACL rules for `#USER` or `@GROUP`, without that part and sorted: `NET/* USE #0`.
+    pub fn acl_rules(&self, whom: &str) -> Vec<String> {
+        let list = self.rpc("one.acl.info", json!([]));
+        let list = opennebula_client::Template::from_xml(&list).unwrap();
+        let rules = list.vectors("ACL").filter_map(|rule| {
+            let rest = rule.get("STRING")?.strip_prefix(whom)?.strip_prefix(' ')?;
+            Some(rest.to_owned())
+        });
+        Vec::from_iter(BTreeSet::from_iter(rules))
+    }
+
     /// Deletes an object behind Terraform's back, and waits until it is gone.
     pub fn delete<K: Kind>(&self, id: Id<K>) {
         self.call(inventory::remove(&self.client, id));

@@ -1,0 +1,5 @@
+# The group's ID for all its quotas, or "123:vm" for one kind: datastore, network, image or vm.
+import {
+  to = opennebula_group_quotas.example
+  id = "123"
+}
