@@ -21,6 +21,7 @@ use crate::{
     http::Endpoint,
     kind::User,
     read::{Poller, Pools, ReadAhead},
+    scheduler::Scheduler,
 };
 
 /// oned serves 15 connections at once, to all of its clients together.
@@ -45,6 +46,7 @@ pub(crate) struct Shared {
     pub(crate) poller: Poller,
     pub(crate) ahead: ReadAhead,
     pub(crate) pools: Pools,
+    pub(crate) scheduler: Scheduler,
     oned: OnceLock<Result<Endpoint>>,
     flow: OnceLock<Result<Endpoint>>,
     version: OnceCell<Version>,
@@ -62,6 +64,7 @@ impl Client {
             poller: Poller::default(),
             ahead: ReadAhead::default(),
             pools: Pools::default(),
+            scheduler: Scheduler::default(),
             oned: OnceLock::new(),
             flow: OnceLock::new(),
             version: OnceCell::new(),

@@ -35,6 +35,7 @@ pub mod kind;
 mod object;
 mod read;
 mod rpc;
+mod scheduler;
 mod settings;
 mod template;
 mod version;

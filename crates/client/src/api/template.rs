@@ -29,11 +29,9 @@ impl Client {
         persistent: bool,
     ) -> Result<VmId> {
         let extra = overlay(extra)?;
-        self.write(
-            "one.template.instantiate",
-            (id, name, hold, extra, persistent),
-        )
-        .await
+        let params = (id, name, hold, extra, persistent);
+        let call = self.write("one.template.instantiate", params);
+        self.submit(hold, call).await
     }
 }
 

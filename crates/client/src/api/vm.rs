@@ -89,7 +89,8 @@ pub enum Recovery {
 impl Client {
     /// Creates a VM, which the scheduler leaves alone if it is on `hold`.
     pub async fn vm_allocate(&self, template: &Template, hold: bool) -> Result<VmId> {
-        self.write("one.vm.allocate", (template, hold)).await
+        let call = self.write("one.vm.allocate", (template, hold));
+        self.submit(hold, call).await
     }
 
     /// Starts a step in the life cycle. It is refused if the VM is already there.

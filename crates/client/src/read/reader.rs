@@ -46,6 +46,7 @@ impl<'a, K: Kind> Reader<'a, K> {
             self.client.sleep(pause).await?;
             self.own_info().await?
         };
+        self.client.shared.scheduler.saw(self.id, found.as_ref());
         Ok(found.filter(|object| !object.is_gone()))
     }
 

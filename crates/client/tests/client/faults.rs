@@ -42,7 +42,7 @@ async fn second_call_fails(fault: fn() -> Reply, value: &'static str) -> (Mock, 
 }
 
 async fn allocate(client: &Client) -> Result<VmId> {
-    client.vm_allocate(&Template::new(), false).await
+    client.vm_allocate(&Template::new(), true).await
 }
 
 #[tokio::test]
