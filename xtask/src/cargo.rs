@@ -31,10 +31,10 @@ pub fn target_folder() -> Result<PathBuf> {
     Ok(folder.context("Cargo names no target folder")?.into())
 }
 
-/// Builds the provider and returns its path.
-pub fn build_provider() -> Result<PathBuf> {
+/// Builds the provider in a Cargo profile and returns its path.
+pub fn build_provider(profile: &str) -> Result<PathBuf> {
     command()
-        .args(["build", "--package", PROVIDER])
+        .args(["build", "--package", PROVIDER, "--profile", profile])
         .arg("--message-format=json-render-diagnostics")
         .read()?
         .lines()

@@ -1,14 +1,13 @@
 //! `cargo xtask demo`.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
 
 use crate::cargo::{self, PROVIDER};
 use crate::process::{Run, executable, live_endpoint, platform};
+use crate::sandbox::Sandbox;
 use crate::tool::Tool;
 
 /// Apply examples/quickstart on the sandbox, show the empty second plan, and destroy
@@ -28,7 +27,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Some(name) => Tool::named(name)?,
         None => Tool::available()?.remove(0),
     };
-    let provider = cargo::build_provider()?;
+    let provider = cargo::build_provider("dev")?;
     let sandbox = (!arguments.live).then(|| Sandbox::start(&provider));
     let sandbox = sandbox.transpose()?;
     let mut folder = tempfile::tempdir_in(cargo::target_folder()?)?;
@@ -71,36 +70,4 @@ fn lay_out(folder: &Path, provider: &Path) -> Result<()> {
         fs::copy(provider, package.join(executable(PROVIDER)))?;
     }
     Ok(())
-}
-
-/// The `sandbox` subcommand, until this is dropped.
-struct Sandbox {
-    process: Child,
-    variables: Vec<(String, String)>,
-}
-
-impl Sandbox {
-    fn start(provider: &Path) -> Result<Self> {
-        let mut command = Command::new(provider);
-        let mut sandbox = Self {
-            process: command.arg("sandbox").stdout(Stdio::piped()).spawn()?,
-            variables: Vec::new(),
-        };
-        let stdout = sandbox.process.stdout.take().context("no pipe")?;
-        let mut lines = BufReader::new(stdout).lines();
-        for _ in 0..4 {
-            let line = lines.next().context("the sandbox did not start")??;
-            let export = line.strip_prefix("export ").and_then(|l| l.split_once('='));
-            let (name, value) = export.with_context(|| format!("the sandbox said {line:?}"))?;
-            sandbox.variables.push((name.to_owned(), value.to_owned()));
-        }
-        Ok(sandbox)
-    }
-}
-
-impl Drop for Sandbox {
-    fn drop(&mut self) {
-        // It can only have ended already.
-        let _ = self.process.kill().and_then(|()| self.process.wait());
-    }
 }

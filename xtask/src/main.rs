@@ -1,9 +1,12 @@
 //! The project's development tasks: `cargo xtask --help`.
 
+#[cfg(unix)]
+mod bench;
 mod cargo;
 mod demo;
 mod install;
 mod process;
+mod sandbox;
 mod test;
 mod tool;
 
@@ -18,6 +21,8 @@ use crate::process::Run;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    #[cfg(unix)]
+    Bench(bench::Arguments),
     Demo(demo::Arguments),
     Test(test::Arguments),
     /// Write the reference pages in docs/ from the declarations and examples/
@@ -27,7 +32,11 @@ enum Task {
 }
 
 fn main() -> ExitCode {
-    match run(Task::parse()) {
+    #[cfg(unix)]
+    let outcome = bench::stand_in().unwrap_or_else(|| run(Task::parse()));
+    #[cfg(not(unix))]
+    let outcome = run(Task::parse());
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
@@ -38,6 +47,8 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     match task {
+        #[cfg(unix)]
+        Task::Bench(arguments) => bench::run(&arguments),
         Task::Demo(arguments) => demo::run(&arguments),
         Task::Test(arguments) => test::run(&arguments),
         // The generator is the test that keeps the pages fresh, so this crate need not link the provider.
