@@ -25,19 +25,29 @@
 #[cfg(test)]
 extern crate self as tfplugin;
 
+mod action;
 mod attr;
 mod diagnostics;
 mod engine;
+mod ephemeral;
+mod function;
+mod identity;
+mod list;
 mod object;
 mod plugin;
+mod registry;
 mod resource;
 mod schema;
 mod server;
 mod survey;
 mod value;
 
+pub use action::{Action, Narrator};
 pub use attr::Attr;
 pub use diagnostics::{Diagnostic, Diagnostics, Path, Result, Severity, Step};
+pub use ephemeral::EphemeralResource;
+pub use function::Function;
+pub use list::{ListResource, Listed};
 pub use object::Object;
 pub use plugin::{Change, Outcome, Plugin};
 pub use resource::{

@@ -65,6 +65,7 @@ scalar!(bool, Bool, |value| match value {
     Value::Bool(flag) => Some(*flag),
     _ => None,
 });
+scalar!(Value, Any, |value| Some(value.clone()));
 scalar!(i64, Integer, |value| value.as_number()?.as_i64());
 scalar!(f64, Number, |value| Some(value.as_number()?.as_f64()));
 scalar!(String, String, |value| value.as_str().map(str::to_owned));

@@ -1,7 +1,6 @@
 //! A provider with its resources and lookups, behind one untyped interface.
 
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
@@ -9,9 +8,14 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
+use crate::action::AnyAction;
 use crate::engine::lifecycle::{AnyResource, Lifecycle, Session, guarded};
 use crate::engine::lookup::{AnyDataSource, Typed};
 use crate::engine::validate::validate;
+use crate::ephemeral::AnyEphemeral;
+use crate::function::AnyFunction;
+use crate::list::AnyList;
+use crate::registry::Registry;
 use crate::{
     Context, DataSource, Diagnostic, Diagnostics, Dialect, DynamicDataSource, Object, Path,
     Provider, Purpose, Resource, Result, Schema, Surveyor, Value,
@@ -64,8 +68,12 @@ impl Outcome {
 pub struct Plugin {
     settings: fn() -> &'static Schema,
     configure: fn(&Value) -> BoxFuture<'static, Result<AnyProvider>>,
-    resources: BTreeMap<&'static str, Arc<dyn AnyResource>>,
-    data_sources: BTreeMap<&'static str, Box<dyn AnyDataSource>>,
+    pub(crate) resources: Registry<dyn AnyResource>,
+    data_sources: Registry<dyn AnyDataSource>,
+    pub(crate) lists: Registry<dyn AnyList>,
+    pub(crate) functions: Registry<AnyFunction>,
+    pub(crate) ephemerals: Registry<dyn AnyEphemeral>,
+    pub(crate) actions: Registry<dyn AnyAction>,
     provider: RwLock<Option<AnyProvider>>,
     cancellation: RwLock<CancellationToken>,
 }
@@ -79,8 +87,12 @@ impl Plugin {
                 let settings = P::Settings::from_value(config);
                 Box::pin(async { Ok(Arc::new(P::configure(settings).await?) as AnyProvider) })
             },
-            resources: BTreeMap::new(),
-            data_sources: BTreeMap::new(),
+            resources: Registry::new("resource"),
+            data_sources: Registry::new("data source"),
+            lists: Registry::new("list resource"),
+            functions: Registry::new("function"),
+            ephemerals: Registry::new("ephemeral resource"),
+            actions: Registry::new("action"),
             provider: RwLock::default(),
             cancellation: RwLock::default(),
         }
@@ -89,6 +101,7 @@ impl Plugin {
     /// Registers a resource.
     pub fn resource<R: Resource>(mut self) -> Self {
         self.resources
+            .entries
             .insert(R::NAME, Arc::new(Lifecycle::<R>::new()));
         self
     }
@@ -104,13 +117,13 @@ impl Plugin {
         name: &'static str,
         source: impl DynamicDataSource,
     ) -> Self {
-        self.data_sources.insert(name, Box::new(source));
+        self.data_sources.entries.insert(name, Arc::new(source));
         self
     }
 
     /// What reads the objects of a registered resource.
     pub fn surveyor(&self, name: &str) -> Option<Surveyor> {
-        self.resources.get(name).cloned().map(Surveyor)
+        self.resources.entries.get(name).cloned().map(Surveyor)
     }
 
     /// The configured provider, for work that Terraform did not ask for.
@@ -125,22 +138,22 @@ impl Plugin {
 
     /// The resources' type names, sorted.
     pub fn resource_names(&self) -> impl Iterator<Item = &'static str> {
-        self.resources.keys().copied()
+        self.resources.names()
     }
 
     /// The lookups' type names, sorted.
     pub fn data_source_names(&self) -> impl Iterator<Item = &'static str> {
-        self.data_sources.keys().copied()
+        self.data_sources.names()
     }
 
     /// The schema of a resource.
     pub fn resource_schema(&self, name: &str) -> Result<&Schema> {
-        Ok(self.find_resource(name)?.schema())
+        Ok(self.resources.find(name)?.schema())
     }
 
     /// The schema of a lookup.
     pub fn data_source_schema(&self, name: &str) -> Result<&Schema> {
-        Ok(self.find_data_source(name)?.schema())
+        Ok(self.data_sources.find(name)?.schema())
     }
 
     /// Checks the `provider` block.
@@ -156,13 +169,15 @@ impl Plugin {
 
     /// Checks a resource's configuration.
     pub fn validate_resource(&self, name: &str, config: &Value) -> Diagnostics {
-        self.find_resource(name)
+        self.resources
+            .find(name)
             .map_or_else(|error| vec![error], |resource| resource.validate(config))
     }
 
     /// Checks a lookup's configuration.
     pub fn validate_data_source(&self, name: &str, config: &Value) -> Diagnostics {
-        self.find_data_source(name)
+        self.data_sources
+            .find(name)
             .map_or_else(|error| vec![error], |lookup| lookup.validate(config))
     }
 
@@ -191,13 +206,14 @@ impl Plugin {
                 error.to_string(),
             )
         })?;
-        Ok(self.find_resource(name)?.upgrade(stored))
+        Ok(self.resources.find(name)?.upgrade(stored))
     }
 
     /// Refreshes a resource.
     pub async fn read(&self, name: &str, prior: &Value, private: &[u8]) -> Outcome {
         let read = guarded(async {
-            self.find_resource(name)?
+            self.resources
+                .find(name)?
                 .read(&self.session(), prior, private)
                 .await
         });
@@ -208,7 +224,8 @@ impl Plugin {
     /// Imports a resource.
     pub async fn import(&self, name: &str, id: &str) -> Outcome {
         let import = guarded(async {
-            self.find_resource(name)?
+            self.resources
+                .find(name)?
                 .import(&self.session(), id, Purpose::Import)
                 .await
         });
@@ -218,7 +235,8 @@ impl Plugin {
     /// Plans a change.
     pub async fn plan(&self, name: &str, change: &Change) -> Outcome {
         let plan = guarded(async {
-            self.find_resource(name)?
+            self.resources
+                .find(name)?
                 .plan(&self.session(), change)
                 .await
         });
@@ -229,7 +247,8 @@ impl Plugin {
     /// Carries out a plan. `planned` is null for a deletion.
     pub async fn apply(&self, name: &str, change: &Change, planned: &Value) -> Outcome {
         let apply = guarded(async {
-            self.find_resource(name)?
+            self.resources
+                .find(name)?
                 .apply(&self.session(), change, planned)
                 .await
         });
@@ -240,7 +259,7 @@ impl Plugin {
 
     /// Runs a lookup.
     pub async fn read_data(&self, name: &str, config: &Value) -> Outcome {
-        match self.find_data_source(name) {
+        match self.data_sources.find(name) {
             Ok(lookup) => lookup.read(&self.session(), config).await,
             Err(error) => Outcome::failed(error),
         }
@@ -251,7 +270,7 @@ impl Plugin {
         self.session().cancellation.cancel();
     }
 
-    fn session(&self) -> Session {
+    pub(crate) fn session(&self) -> Session {
         Session {
             provider: self
                 .provider
@@ -265,25 +284,4 @@ impl Plugin {
                 .clone(),
         }
     }
-
-    fn find_resource(&self, name: &str) -> Result<&dyn AnyResource> {
-        self.resources
-            .get(name)
-            .map(Arc::as_ref)
-            .ok_or_else(|| unknown("resource", name))
-    }
-
-    fn find_data_source(&self, name: &str) -> Result<&dyn AnyDataSource> {
-        self.data_sources
-            .get(name)
-            .map(Box::as_ref)
-            .ok_or_else(|| unknown("data source", name))
-    }
-}
-
-fn unknown(kind: &str, name: &str) -> Diagnostic {
-    Diagnostic::error(
-        format!("Unknown {kind}"),
-        format!("This provider has no {kind} named {name}."),
-    )
 }

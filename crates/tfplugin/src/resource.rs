@@ -42,6 +42,8 @@ pub enum Operation {
     Update,
     /// Deletion.
     Delete,
+    /// An action's only step.
+    Invoke,
 }
 
 /// A kind of thing that Terraform manages.
@@ -58,6 +60,8 @@ pub trait Resource: 'static {
     const NAME: &'static str;
     /// The operations in its `timeouts` block, with their defaults.
     const TIMEOUTS: &'static [(Operation, Duration)] = &[];
+    /// The attributes that identify an object for all its life. Joined by `:`, they are an import ID.
+    const IDENTITY: &'static [&'static str] = &["id"];
 
     /// Checks what the declarations cannot say. Any value may be unknown.
     fn validate(_config: &Self::Model, _diagnostics: &mut Diagnostics) {}

@@ -23,6 +23,8 @@ pub enum Type {
     Map(Box<Type>),
     /// Named members.
     Object(&'static Schema),
+    /// Whatever [`Value`] it is given. Only a function's parameter or result can have this type.
+    Any,
 }
 
 impl Type {
@@ -44,7 +46,7 @@ impl Type {
             Self::String => "".into(),
             Self::List(_) | Self::Set(_) => Value::List(Vec::new()),
             Self::Map(_) => Value::Map(Default::default()),
-            Self::Object(_) => Value::Null,
+            Self::Object(_) | Self::Any => Value::Null,
         }
     }
 }
@@ -200,6 +202,7 @@ impl Member {
     pub fn is_unset(&self, value: &Value) -> bool {
         match (value, &self.presence) {
             (Value::Null, _) => true,
+            _ if matches!(self.ty, Type::Any) => false,
             (Value::Number(number), _) if matches!(self.ty, Type::Id) => number.as_f64() < 0.0,
             (Value::String(text), _) => text.is_empty(),
             (Value::Map(_), _) if matches!(self.ty, Type::Object(_)) => false,

@@ -169,6 +169,7 @@ fn plain_name(ty: &Type) -> String {
         Type::Set(element) => format!("Set of {}", plain_name(element)),
         Type::Map(element) => format!("Map of {}", plain_name(element)),
         Type::Object(_) => "Object".to_owned(),
+        Type::Any => "Any".to_owned(),
     }
 }
 

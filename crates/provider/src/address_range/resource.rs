@@ -39,6 +39,7 @@ impl Resource for AddressRange {
     type Model = Self;
 
     const NAME: &'static str = "opennebula_virtual_network_address_range";
+    const IDENTITY: &'static [&'static str] = &["virtual_network_id", "id"];
     const TIMEOUTS: &'static [(Operation, Duration)] = &[
         (Operation::Create, minutes(5)),
         (Operation::Delete, minutes(5)),

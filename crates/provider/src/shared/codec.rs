@@ -187,7 +187,7 @@ fn typed(member: &Member, ty: &Type, text: &str) -> Value {
                 .filter(|item| !item.is_empty());
             Value::List(items.map(|item| typed(member, element, item)).collect())
         }
-        Type::Map(_) | Type::Object(_) => Value::Null,
+        Type::Map(_) | Type::Object(_) | Type::Any => Value::Null,
     }
 }
 

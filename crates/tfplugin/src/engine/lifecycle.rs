@@ -88,6 +88,7 @@ pub(crate) async fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<
 /// A [`Resource`] without its types.
 pub(crate) trait AnyResource: Send + Sync {
     fn schema(&self) -> &Schema;
+    fn identity(&self) -> &Schema;
     fn validate(&self, config: &Value) -> Diagnostics;
     fn upgrade(&self, stored: serde_json::Value) -> Value;
     fn read<'a>(
@@ -117,6 +118,7 @@ pub(crate) trait AnyResource: Send + Sync {
 
 pub(crate) struct Lifecycle<R> {
     schema: OnceLock<Schema>,
+    identity: OnceLock<Schema>,
     resource: PhantomData<fn() -> R>,
 }
 
@@ -127,6 +129,10 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
             schema.members.extend(timeouts::declare(R::TIMEOUTS));
             schema
         })
+    }
+
+    fn identity(&self) -> &Schema {
+        (self.identity).get_or_init(|| crate::identity::declare(self.schema(), R::IDENTITY))
     }
 
     fn validate(&self, config: &Value) -> Diagnostics {
@@ -255,6 +261,7 @@ impl<R: Resource> Lifecycle<R> {
     pub fn new() -> Self {
         Self {
             schema: OnceLock::new(),
+            identity: OnceLock::new(),
             resource: PhantomData,
         }
     }

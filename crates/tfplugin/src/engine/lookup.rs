@@ -58,11 +58,7 @@ impl<D: DynamicDataSource> AnyDataSource for D {
         let read = async move {
             let cx = session.context(Purpose::Plan, timeouts::DEFAULT)?;
             let found = guarded(DynamicDataSource::read(self, &cx, config)).await?;
-            let state =
-                DynamicDataSource::schema(self).object(|member| match config.get(member.name) {
-                    unset if member.is_unset(unset) => filled(member, found.get(member.name)),
-                    given => given.clone(),
-                });
+            let state = answer(DynamicDataSource::schema(self), config, &found);
             Ok(Outcome {
                 state,
                 diagnostics: cx.take_diagnostics(),
@@ -72,4 +68,12 @@ impl<D: DynamicDataSource> AnyDataSource for D {
         read.map(|outcome| outcome.unwrap_or_else(Outcome::failed))
             .boxed()
     }
+}
+
+/// What was `found`, with whatever the configuration gave unchanged.
+pub(crate) fn answer(schema: &Schema, config: &Value, found: &Value) -> Value {
+    schema.object(|member| match config.get(member.name) {
+        unset if member.is_unset(unset) => filled(member, found.get(member.name)),
+        given => given.clone(),
+    })
 }

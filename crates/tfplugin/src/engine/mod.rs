@@ -7,7 +7,7 @@ pub(crate) mod lookup;
 mod plan;
 mod private;
 mod reconcile;
-mod timeouts;
+pub(crate) mod timeouts;
 pub(crate) mod upgrade;
 pub(crate) mod validate;
 

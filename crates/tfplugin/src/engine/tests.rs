@@ -403,3 +403,33 @@ fn old_state_loses_removed_members_and_gains_defaults() {
         (&Value::Null, &Value::List(vec![]))
     );
 }
+
+struct Things;
+
+impl ListResource for Things {
+    type Provider = Server;
+
+    fn schema(&self) -> &Schema {
+        Part::schema()
+    }
+
+    async fn list(&self, _: &Context<Server>, _: &Value) -> Result<Vec<Listed>> {
+        let listed = |id: &str| Listed {
+            import_id: id.into(),
+            name: format!("thing {id}"),
+        };
+        Ok(["7", "8"].map(listed).into())
+    }
+}
+
+#[tokio::test]
+async fn a_list_obeys_its_limit_and_reads_only_on_request() {
+    let plugin = Run::new("").await.plugin.list_resource("thing", Things);
+    for (limit, wants_state, note) in [(2, false, None), (1, true, Some("found"))] {
+        let query = crate::list::Query { limit, wants_state };
+        let rows = plugin.list("thing", &Value::Null, query).await.unwrap();
+        assert_eq!((rows.len(), rows[0].name.as_str()), (limit, "thing 7"));
+        assert_eq!(plugin.import_id("thing", &rows[0].identity).unwrap(), "7");
+        assert_eq!(rows[0].outcome.state.get("note").as_str(), note);
+    }
+}

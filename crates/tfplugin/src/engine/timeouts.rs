@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{Member, Operation, Resource, Schema, Type, Value};
 
 /// The limit of an operation that has none of its own.
-pub(super) const DEFAULT: Duration = Duration::from_secs(20 * 60);
+pub(crate) const DEFAULT: Duration = Duration::from_secs(20 * 60);
 
 /// Longer limits mean the same, and would overflow the clock.
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -15,11 +15,12 @@ fn name(operation: Operation) -> &'static str {
         Operation::Create => "create",
         Operation::Update => "update",
         Operation::Delete => "delete",
+        Operation::Invoke => "invoke",
     }
 }
 
 /// The block's declaration. It is built once for each resource type and lives as long as the process.
-pub(super) fn declare(operations: &[(Operation, Duration)]) -> Option<Member> {
+pub(crate) fn declare(operations: &[(Operation, Duration)]) -> Option<Member> {
     let member = |(operation, default): &(Operation, Duration)| {
         let (name, default) = (name(*operation), humantime::format_duration(*default));
         let description = format!(
@@ -48,20 +49,21 @@ pub(super) fn limit<R: Resource>(
     state: &Value,
     model: &R::Model,
 ) -> Duration {
-    let configured = state
-        .get("timeouts")
-        .get(name(operation))
-        .as_str()
-        .and_then(|text| parse(text).ok());
     let default = R::TIMEOUTS
         .iter()
         .find(|(other, _)| *other == operation)
         .map(|(_, limit)| *limit);
-    configured
+    configured(operation, state)
         .or_else(|| R::timeout(model))
         .or(default)
         .unwrap_or(DEFAULT)
         .min(LONGEST)
+}
+
+/// The limit that an object's `timeouts` block sets.
+pub(crate) fn configured(operation: Operation, object: &Value) -> Option<Duration> {
+    let text = object.get("timeouts").get(name(operation)).as_str()?;
+    Some(parse(text).ok()?.min(LONGEST))
 }
 
 fn parse(text: &str) -> Result<Duration, String> {

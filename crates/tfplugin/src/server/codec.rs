@@ -17,7 +17,22 @@ pub(super) fn from_msgpack(schema: &Schema, mut bytes: &[u8]) -> Option<Value> {
     bytes.is_empty().then_some(value)
 }
 
-/// The same from JSON, which has no unknown values.
+/// The same for one value of any type.
+pub(super) fn value_from_msgpack(ty: &Type, mut bytes: &[u8]) -> Option<Value> {
+    let value = decode(Shape::of(ty), &mut bytes)?;
+    bytes.is_empty().then_some(value)
+}
+
+/// A value whose declared type is [`Type::Any`] travels beside its own type.
+pub(super) fn to_msgpack_with_type(type_json: &[u8], value: &Value) -> Vec<u8> {
+    let mut bytes = ByteBuf::new();
+    _ = write::write_array_len(&mut bytes, 2);
+    _ = write::write_bin(&mut bytes, type_json);
+    encode(value, &mut bytes);
+    bytes.into_vec()
+}
+
+/// An object of `schema` from JSON, which has no unknown values.
 pub(super) fn from_json(schema: &Schema, bytes: &[u8]) -> Option<Value> {
     convert(Shape::Object(schema), serde_json::from_slice(bytes).ok()?)
 }
@@ -37,6 +52,7 @@ enum Shape<'a> {
     Sequence(&'a Type),
     Map(&'a Type),
     Object(&'a Schema),
+    Any,
 }
 
 impl<'a> Shape<'a> {
@@ -48,6 +64,7 @@ impl<'a> Shape<'a> {
             Type::List(element) | Type::Set(element) => Self::Sequence(element),
             Type::Map(element) => Self::Map(element),
             Type::Object(schema) => Self::Object(schema),
+            Type::Any => Self::Any,
         }
     }
 
@@ -70,6 +87,22 @@ fn decode(shape: Shape<'_>, bytes: &mut &[u8]) -> Option<Value> {
             bytes.split_off(..length as usize)?;
             Value::Unknown
         }
+        // Its type is skipped, so a number that came as a string stays one.
+        (FixArray(2), Shape::Any)
+            if matches!(Marker::from_u8(*bytes.get(1)?), Bin8 | Bin16 | Bin32) =>
+        {
+            read::read_array_len(bytes).ok()?;
+            let length = read::read_bin_len(bytes).ok()?;
+            bytes.split_off(..length as usize)?;
+            decode(shape, bytes)?
+        }
+        (True | False, Shape::Any) => decode(Shape::Bool, bytes)?,
+        (FixStr(_) | Str8 | Str16 | Str32, Shape::Any) => decode(Shape::String, bytes)?,
+        (FixArray(_) | Array16 | Array32, Shape::Any) => {
+            decode(Shape::Sequence(&Type::Any), bytes)?
+        }
+        (FixMap(_) | Map16 | Map32, Shape::Any) => decode(Shape::Map(&Type::Any), bytes)?,
+        (_, Shape::Any) => decode(Shape::Number, bytes)?,
         (_, Shape::Bool) => read::read_bool(bytes).ok()?.into(),
         (_, Shape::String) => text(bytes)?.into(),
         (F32, Shape::Number) => Value::Number(Number::Float(read::read_f32(bytes).ok()?.into())),

@@ -121,6 +121,7 @@ fn type_json(ty: &Type) -> Json {
         Type::Bool => json!("bool"),
         Type::Number | Type::Integer | Type::Id => json!("number"),
         Type::String => json!("string"),
+        Type::Any => json!("dynamic"),
         Type::List(element) => json!(["list", type_json(element)]),
         Type::Set(element) => json!(["set", type_json(element)]),
         Type::Map(element) => json!(["map", type_json(element)]),
@@ -128,5 +129,77 @@ fn type_json(ty: &Type) -> Json {
             let members = schema.members.iter().map(|m| (m.name, type_json(&m.ty)));
             json!(["object", members.collect::<Json>()])
         }
+    }
+}
+
+/// The narrowest type that `value` has.
+fn type_json_of(value: &Value) -> Json {
+    match value {
+        Value::Bool(_) => type_json(&Type::Bool),
+        Value::Number(_) => type_json(&Type::Number),
+        Value::String(_) | Value::Null | Value::Unknown => type_json(&Type::String),
+        Value::List(items) => json!(["tuple", items.iter().map(type_json_of).collect::<Json>()]),
+        Value::Map(entries) => {
+            let members = entries.iter().map(|(name, v)| (name, type_json_of(v)));
+            json!(["object", members.collect::<Json>()])
+        }
+    }
+}
+
+/// The schema of an action or a list, whose configuration the provider never fills in.
+pub(super) fn input_schema(inputs: &Schema) -> proto::Schema {
+    let members = inputs.members.iter().cloned().map(Member::uncomputed);
+    schema(&Schema {
+        members: members.collect(),
+        ..*inputs
+    })
+}
+
+pub(super) fn identity(identity: &Value) -> Option<proto::Identity> {
+    let value = encode(identity);
+    (!identity.is_null()).then_some(proto::Identity { value })
+}
+
+pub(super) fn identity_schema(identity: &Schema) -> proto::IdentitySchema {
+    let attribute = |member: &Member| proto::identity_schema::Attribute {
+        name: member.name.to_owned(),
+        type_json: type_json(&member.ty).to_string().into_bytes(),
+        required: true,
+        description: member.description.to_owned(),
+    };
+    proto::IdentitySchema {
+        attributes: identity.members.iter().map(attribute).collect(),
+    }
+}
+
+pub(super) fn function(schema: &Schema) -> proto::Function {
+    let type_of = |member: &Member| type_json(&member.ty).to_string().into_bytes();
+    let parameter = |member: &Member| proto::function::Parameter {
+        name: member.name.to_owned(),
+        type_json: type_of(member),
+        description: member.description.to_owned(),
+        markup: proto::Markup::Markdown.into(),
+    };
+    proto::Function {
+        parameters: schema.parameters().map(parameter).collect(),
+        returned: (schema.result().map(type_of))
+            .map(|type_json| proto::function::Returned { type_json }),
+        summary: schema.description.lines().take(1).collect(),
+        description: schema.description.to_owned(),
+        markup: proto::Markup::Markdown.into(),
+    }
+}
+
+/// What the function declared by `schema` returned.
+pub(super) fn result(schema: &Schema, value: &Value) -> proto::Encoded {
+    let msgpack = match schema.result().map(|result| &result.ty) {
+        Some(Type::Any) => {
+            codec::to_msgpack_with_type(type_json_of(value).to_string().as_bytes(), value)
+        }
+        _ => codec::to_msgpack(value),
+    };
+    proto::Encoded {
+        msgpack,
+        json: Vec::new(),
     }
 }

@@ -2,6 +2,7 @@
 
 mod codec;
 mod convert;
+mod extensions;
 mod listener;
 mod logging;
 mod service;
@@ -98,7 +99,7 @@ async fn run(
     end: impl Future<Output = ()>,
 ) -> io::Result<()> {
     let shutdown = CancellationToken::new();
-    let provider = ProviderServer::new(Service(plugin))
+    let provider = ProviderServer::new(Service(plugin.into()))
         .max_decoding_message_size(MESSAGE_LIMIT)
         .max_encoding_message_size(MESSAGE_LIMIT);
     let server = tonic::transport::Server::builder()

@@ -1,18 +1,20 @@
 //! Each gRPC method as one call on the [`Plugin`].
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 
 use super::convert::{self, decode, diagnostics, encode};
+use super::extensions::{self, Events};
 use super::proto::controller::{self, grpc_controller_server::GrpcController};
 use super::proto::{self, provider_server::Provider};
 use crate::{Change, Diagnostics, Outcome, Plugin, Result, Schema};
 
 type Reply<T> = std::result::Result<Response<T>, Status>;
 
-pub(super) struct Service(pub Plugin);
+pub(super) struct Service(pub Arc<Plugin>);
 
 #[tonic::async_trait]
 impl Provider for Service {
@@ -22,6 +24,12 @@ impl Provider for Service {
             provider: Some(convert::schema(plugin.provider_schema())),
             resources: schemas(plugin.resource_names(), |n| plugin.resource_schema(n)),
             data_sources: schemas(plugin.data_source_names(), |n| plugin.data_source_schema(n)),
+            functions: by_name(plugin.function_schemas(), convert::function),
+            ephemeral_resources: by_name(plugin.ephemeral_schemas(), convert::schema),
+            list_resources: by_name(plugin.list_schemas(), convert::input_schema),
+            actions: by_name(plugin.action_schemas(), |schema| proto::ActionSchema {
+                schema: Some(convert::input_schema(schema)),
+            }),
             capabilities: Some(proto::Capabilities {
                 plan_destroy: true,
                 // Terraform then asks once in a run, not once for each start of the plugin.
@@ -98,6 +106,7 @@ impl Provider for Service {
         })
         .await;
         Ok(Response::new(proto::ReadReply {
+            identity: self.identity(name, &outcome),
             state: encode(&outcome.state),
             private: outcome.private,
             diagnostics: diagnostics(outcome.diagnostics),
@@ -121,6 +130,7 @@ impl Provider for Service {
         })
         .await;
         Ok(Response::new(proto::PlanReply {
+            identity: self.identity(name, &outcome),
             planned: encode(&outcome.state),
             replace: outcome.replace.iter().map(convert::path).collect(),
             private: outcome.private,
@@ -147,6 +157,7 @@ impl Provider for Service {
         })
         .await;
         Ok(Response::new(proto::ApplyReply {
+            identity: self.identity(name, &outcome),
             state: encode(&outcome.state),
             private: outcome.private,
             diagnostics: diagnostics(outcome.diagnostics),
@@ -157,10 +168,23 @@ impl Provider for Service {
         &self,
         request: Request<proto::ImportRequest>,
     ) -> Reply<proto::ImportReply> {
-        let proto::ImportRequest { type_name, id } = request.into_inner();
-        let import = async { Ok(self.0.import(&type_name, &id).await) };
+        let proto::ImportRequest {
+            type_name,
+            mut id,
+            identity,
+        } = request.into_inner();
+        let import = async {
+            let schema = self.0.identity_schema(&type_name)?;
+            let identity = decode(schema, identity.and_then(|identity| identity.value))?;
+            if !identity.is_null() {
+                id = self.0.import_id(&type_name, &identity)?;
+            }
+            Ok(self.0.import(&type_name, &id).await)
+        };
         let outcome = outcome("import", &type_name, import).await;
+        let identity = self.identity(&type_name, &outcome);
         let imported = (!outcome.state.is_null()).then(|| proto::import_reply::Imported {
+            identity,
             type_name,
             state: encode(&outcome.state),
             private: outcome.private,
@@ -188,15 +212,141 @@ impl Provider for Service {
         self.0.stop();
         Ok(Response::new(proto::Empty {}))
     }
+
+    async fn get_resource_identity_schemas(
+        &self,
+        _: Request<proto::Empty>,
+    ) -> Reply<proto::IdentitySchemasReply> {
+        let names = self.0.resource_names();
+        let identities = names.filter_map(|name| Some((name, self.0.identity_schema(name).ok()?)));
+        let resources = by_name(identities, convert::identity_schema);
+        Ok(Response::new(proto::IdentitySchemasReply { resources }))
+    }
+
+    async fn upgrade_resource_identity(
+        &self,
+        request: Request<proto::UpgradeRequest>,
+    ) -> Reply<proto::IdentityReply> {
+        Ok(Response::new(extensions::upgrade_identity(
+            &self.0,
+            request.into_inner(),
+        )))
+    }
+
+    async fn validate_list_resource_config(
+        &self,
+        request: Request<proto::ConfigRequest>,
+    ) -> Reply<proto::DiagnosticsReply> {
+        Ok(Response::new(extensions::validate_list(
+            &self.0,
+            request.into_inner(),
+        )))
+    }
+
+    type ListResourceStream = Events<proto::ListEvent>;
+
+    async fn list_resource(
+        &self,
+        request: Request<proto::ListRequest>,
+    ) -> Reply<Self::ListResourceStream> {
+        Ok(Response::new(
+            extensions::list(&self.0, request.into_inner()).await,
+        ))
+    }
+
+    async fn get_functions(&self, _: Request<proto::Empty>) -> Reply<proto::FunctionsReply> {
+        let functions = by_name(self.0.function_schemas(), convert::function);
+        Ok(Response::new(proto::FunctionsReply { functions }))
+    }
+
+    async fn call_function(&self, request: Request<proto::CallRequest>) -> Reply<proto::CallReply> {
+        Ok(Response::new(
+            extensions::call(&self.0, request.into_inner()).await,
+        ))
+    }
+
+    async fn validate_ephemeral_resource_config(
+        &self,
+        request: Request<proto::ConfigRequest>,
+    ) -> Reply<proto::DiagnosticsReply> {
+        Ok(Response::new(extensions::validate_ephemeral(
+            &self.0,
+            request.into_inner(),
+        )))
+    }
+
+    async fn open_ephemeral_resource(
+        &self,
+        request: Request<proto::ConfigRequest>,
+    ) -> Reply<proto::OpenReply> {
+        Ok(Response::new(
+            extensions::open(&self.0, request.into_inner()).await,
+        ))
+    }
+
+    async fn close_ephemeral_resource(
+        &self,
+        request: Request<proto::CloseRequest>,
+    ) -> Reply<proto::DiagnosticsReply> {
+        Ok(Response::new(
+            extensions::close(&self.0, request.into_inner()).await,
+        ))
+    }
+
+    async fn validate_action_config(
+        &self,
+        request: Request<proto::ConfigRequest>,
+    ) -> Reply<proto::DiagnosticsReply> {
+        Ok(Response::new(extensions::validate_action(
+            &self.0,
+            request.into_inner(),
+        )))
+    }
+
+    /// What was unknown at validation may be known by now.
+    async fn plan_action(
+        &self,
+        request: Request<proto::ConfigRequest>,
+    ) -> Reply<proto::DiagnosticsReply> {
+        self.validate_action_config(request).await
+    }
+
+    type InvokeActionStream = Events<proto::ActionEvent>;
+
+    async fn invoke_action(
+        &self,
+        request: Request<proto::ConfigRequest>,
+    ) -> Reply<Self::InvokeActionStream> {
+        Ok(Response::new(extensions::invoke(
+            self.0.clone(),
+            request.into_inner(),
+        )))
+    }
+}
+
+impl Service {
+    fn identity(&self, name: &str, outcome: &Outcome) -> Option<proto::Identity> {
+        convert::identity(&self.0.identity(name, &outcome.state))
+    }
+}
+
+fn by_name<'a, T>(
+    schemas: impl Iterator<Item = (&'static str, &'a Schema)>,
+    convert: impl Fn(&Schema) -> T,
+) -> HashMap<String, T> {
+    schemas
+        .map(|(name, schema)| (name.to_owned(), convert(schema)))
+        .collect()
 }
 
 fn schemas<'a>(
     names: impl Iterator<Item = &'static str>,
     schema_of: impl Fn(&str) -> Result<&'a Schema>,
 ) -> HashMap<String, proto::Schema> {
-    names
-        .filter_map(|name| Some((name.to_owned(), convert::schema(schema_of(name).ok()?))))
-        .collect()
+    by_name(
+        names.filter_map(|name| Some((name, schema_of(name).ok()?))),
+        convert::schema,
+    )
 }
 
 async fn outcome(step: &str, name: &str, work: impl Future<Output = Result<Outcome>>) -> Outcome {
@@ -207,7 +357,7 @@ async fn outcome(step: &str, name: &str, work: impl Future<Output = Result<Outco
     outcome
 }
 
-fn findings(found: Result<Diagnostics>) -> proto::DiagnosticsReply {
+pub(super) fn findings(found: Result<Diagnostics>) -> proto::DiagnosticsReply {
     proto::DiagnosticsReply {
         diagnostics: diagnostics(found.unwrap_or_else(|error| vec![error])),
     }

@@ -153,6 +153,7 @@ impl Differences {
             Type::Set(_) => "set",
             Type::Map(_) => "map",
             Type::Object(_) => "object",
+            Type::Any => "dynamic",
         };
         if theirs.get(0).unwrap_or(theirs) != name {
             return self.demand(false, path, &format!("is a {name}"));

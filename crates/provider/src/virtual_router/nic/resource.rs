@@ -19,6 +19,7 @@ impl Resource for RouterNic {
     type Model = Self;
 
     const NAME: &'static str = "opennebula_virtual_router_nic";
+    const IDENTITY: &'static [&'static str] = &["virtual_router_id", "id"];
     const TIMEOUTS: &'static [(Operation, Duration)] = &[
         (Operation::Create, minutes(10)),
         (Operation::Delete, minutes(10)),

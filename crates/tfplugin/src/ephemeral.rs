@@ -1,0 +1,95 @@
+//! Ephemeral resources, which last for one plan or apply and never reach its files.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+
+use crate::engine::lifecycle::{Session, guarded};
+use crate::engine::{lookup::answer, timeouts, validate::validate};
+use crate::{
+    Context, Diagnostics, Object, Outcome, Plugin, Provider, Purpose, Result, Schema, Value,
+};
+
+/// How long closing may take. It goes ahead after a stop too.
+const CLOSING: Duration = Duration::from_secs(10);
+
+/// Something that Terraform opens when it is needed, and closes afterwards.
+pub trait EphemeralResource: Object {
+    /// The provider that it belongs to.
+    type Provider: Provider;
+
+    /// Its type name in a configuration.
+    const NAME: &'static str;
+
+    /// Makes the thing, and sets the outputs.
+    fn open(&mut self, cx: &Context<Self::Provider>) -> impl Future<Output = Result<()>> + Send;
+
+    /// Undoes `open`. `self` is as that left it.
+    fn close(&self, cx: &Context<Self::Provider>) -> impl Future<Output = Result<()>> + Send;
+}
+
+/// An [`EphemeralResource`] without its types.
+pub(crate) trait AnyEphemeral: Send + Sync {
+    fn schema(&self) -> &Schema;
+    fn validate(&self, config: &Value) -> Diagnostics;
+    fn open<'a>(&'a self, session: Session, config: &'a Value) -> BoxFuture<'a, Result<Outcome>>;
+    fn close<'a>(
+        &'a self,
+        session: Session,
+        opened: &'a Value,
+    ) -> BoxFuture<'a, Result<Diagnostics>>;
+}
+
+struct Typed<E>(PhantomData<fn() -> E>);
+
+impl<E: EphemeralResource> AnyEphemeral for Typed<E> {
+    fn schema(&self) -> &Schema {
+        E::schema()
+    }
+
+    fn validate(&self, config: &Value) -> Diagnostics {
+        validate(&E::Provider::DIALECT, E::schema(), config)
+    }
+
+    fn open<'a>(&'a self, session: Session, config: &'a Value) -> BoxFuture<'a, Result<Outcome>> {
+        Box::pin(guarded(async move {
+            let cx = session.context(Purpose::Apply, timeouts::DEFAULT)?;
+            let mut opened = E::from_value(config);
+            opened.open(&cx).await?;
+            Ok(Outcome {
+                state: answer(E::schema(), config, &opened.to_value()),
+                diagnostics: cx.take_diagnostics(),
+                ..Outcome::default()
+            })
+        }))
+    }
+
+    fn close<'a>(
+        &'a self,
+        mut session: Session,
+        opened: &'a Value,
+    ) -> BoxFuture<'a, Result<Diagnostics>> {
+        session.cancellation = Default::default();
+        Box::pin(guarded(async move {
+            let cx = session.context(Purpose::Apply, CLOSING)?;
+            E::from_value(opened).close(&cx).await?;
+            Ok(cx.take_diagnostics())
+        }))
+    }
+}
+
+impl Plugin {
+    /// Registers an ephemeral resource.
+    pub fn ephemeral_resource<E: EphemeralResource>(mut self) -> Self {
+        let typed = Arc::new(Typed::<E>(PhantomData));
+        self.ephemerals.entries.insert(E::NAME, typed);
+        self
+    }
+
+    /// The ephemeral resources' type names, sorted, with their schemas.
+    pub fn ephemeral_schemas(&self) -> impl Iterator<Item = (&'static str, &Schema)> {
+        (self.ephemerals.entries.iter()).map(|(name, ephemeral)| (*name, ephemeral.schema()))
+    }
+}
