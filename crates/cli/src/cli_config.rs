@@ -8,18 +8,14 @@ use std::{env, fs, io};
 
 use tempfile::TempDir;
 
-const REGISTRIES: [&str; 2] = ["registry.terraform.io", "registry.opentofu.org"];
+use crate::installation::{addresses, platform};
+
 const METHODS: [&str; 4] = [
     "direct",
     "filesystem_mirror",
     "network_mirror",
     "oci_mirror",
 ];
-
-/// What `source = "OpenNebula/opennebula"` means to each tool.
-pub fn addresses() -> [String; 2] {
-    REGISTRIES.map(|registry| format!("{registry}/opennebula/opennebula"))
-}
 
 /// The configuration and its mirror, which are removed when this is dropped.
 pub struct CliConfig(TempDir);
@@ -49,18 +45,8 @@ impl CliConfig {
 
 /// Puts this binary in a provider's folder of a mirror, and returns the folder that it is in.
 fn install(provider: &Path) -> io::Result<PathBuf> {
-    let os = match env::consts::OS {
-        "macos" => "darwin",
-        os => os,
-    };
-    let arch = match env::consts::ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        "x86" => "386",
-        arch => arch,
-    };
     let version = env!("CARGO_PKG_VERSION");
-    let package = provider.join(version).join(format!("{os}_{arch}"));
+    let package = provider.join(version).join(platform());
     fs::create_dir_all(&package)?;
     let name = env!("CARGO_PKG_NAME");
     let binary = package.join(format!("{name}_v{version}{}", env::consts::EXE_SUFFIX));

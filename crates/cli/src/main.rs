@@ -2,6 +2,7 @@
 
 mod cli_config;
 mod commands;
+mod installation;
 
 use std::process::ExitCode;
 
@@ -43,7 +44,7 @@ fn run() -> Result<ExitCode> {
     if let Some(command) = arguments.command {
         command.run()
     } else if arguments.debug {
-        tfplugin::serve_reattached(opennebula_provider::plugin(), &cli_config::addresses())?;
+        tfplugin::serve_reattached(opennebula_provider::plugin(), &installation::addresses())?;
         Ok(ExitCode::SUCCESS)
     } else {
         eprint!("{}", Arguments::command().render_help());

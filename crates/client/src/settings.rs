@@ -40,13 +40,18 @@ impl Settings {
             reply_timeout: Duration::from_secs(90),
         }
     }
+
+    /// The endpoint without the parts that can hold a secret.
+    pub fn printable_endpoint(&self) -> String {
+        crate::http::printable(&self.endpoint)
+    }
 }
 
 // An address can hold a password too.
 impl fmt::Debug for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Settings")
-            .field("endpoint", &crate::http::printable(&self.endpoint))
+            .field("endpoint", &self.printable_endpoint())
             .field("credentials", &self.credentials)
             .field("insecure", &self.insecure)
             .finish_non_exhaustive()

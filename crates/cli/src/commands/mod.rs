@@ -1,6 +1,9 @@
 //! The subcommands, one to a file.
 
+mod doctor;
+mod install;
 mod sandbox;
+mod uninstall;
 
 use std::process::ExitCode;
 
@@ -8,12 +11,18 @@ use anyhow::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Install(install::Arguments),
+    Uninstall(uninstall::Arguments),
+    Doctor(doctor::Arguments),
     Sandbox(sandbox::Arguments),
 }
 
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
         match self {
+            Self::Install(arguments) => install::run(arguments),
+            Self::Uninstall(arguments) => uninstall::run(arguments),
+            Self::Doctor(arguments) => doctor::run(arguments),
             Self::Sandbox(arguments) => sandbox::run(arguments),
         }
     }

@@ -9,10 +9,12 @@ mod rig;
 
 mod cases;
 mod command_line;
+mod doctor;
 mod examples;
 mod fixtures;
 mod generated;
 mod infrastructure;
+mod install;
 mod lookups;
 mod machines;
 mod official;

@@ -1,0 +1,81 @@
+//! Which binary Terraform and OpenTofu will start.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Finding;
+use crate::installation::{
+    LockEntry, Machine, Obstacle, PROGRAM, Package, Project, Version, addresses,
+};
+
+pub fn check(folder: Option<&Path>) -> Result<Finding> {
+    let machine = Machine::inspect()?;
+    let project = match folder {
+        Some(folder) => Some(Project::open(folder)?),
+        None => Project::open(Path::new(".")).ok(),
+    };
+    if let Some((file, _)) = machine.development_override() {
+        let ours = Finding::ok(format!("{} selects this binary.", file.display()));
+        return Ok(machine.override_obstacle().map_or(ours, failure));
+    }
+    if let Some(project) = &project {
+        let entries = project.lock_entries()?;
+        let is_cached = |it: &&LockEntry| !Package::all(&project.cache(), &it.address).is_empty();
+        if let Some(entry) = entries.iter().find(is_cached).or(entries.first()) {
+            return Ok(locked(&machine, project, entry));
+        }
+    }
+    Ok(unlocked(&machine))
+}
+
+fn locked(machine: &Machine, project: &Project, entry: &LockEntry) -> Finding {
+    let folder = project.folder.display();
+    let switch = format!("Run `{PROGRAM} install --project {folder}`, then `init`.");
+    let Some(version) = entry.version else {
+        return Finding::failed(format!("{folder} is locked to another release."), switch);
+    };
+    let package = |root: &Path| Package::at(root, &entry.address, version);
+    let cached = package(&project.cache());
+    if cached.is_this_program() {
+        Finding::ok(format!("{folder} runs this binary, as version {version}."))
+    } else if cached.path.exists() {
+        let path = cached.path.display();
+        Finding::failed(format!("{folder} runs another binary, in {path}."), switch)
+    } else if package(&machine.mirror()).is_this_program() {
+        Finding::warning(
+            format!("{folder} is locked to {version}, and not initialised."),
+            format!("Run `init`. If it finds that the checksums differ: {switch}"),
+        )
+    } else {
+        let detail = format!("{folder} is locked to {version}, which is not this binary.");
+        Finding::failed(detail, switch)
+    }
+}
+
+fn unlocked(machine: &Machine) -> Finding {
+    let mirror = machine.mirror();
+    let newest = |address: &String| {
+        let packages = Package::all(&mirror, address).into_iter();
+        packages.max_by_key(|package| package.version)
+    };
+    if !(addresses().iter()).all(|it| newest(it).is_some_and(|it| it.is_this_program())) {
+        return Finding::failed(
+            format!(
+                "This binary is not the newest in {}, so `init` will take another.",
+                mirror.display()
+            ),
+            format!("Run `{PROGRAM} install`."),
+        );
+    }
+    let ours = Finding::ok(format!(
+        "`init` will take this binary from {} for a module that admits {}.",
+        mirror.display(),
+        Version::ours()
+    ));
+    machine.mirror_obstacles().pop().map_or(ours, failure)
+}
+
+fn failure(obstacle: Obstacle) -> Finding {
+    Finding::failed(obstacle.reason, obstacle.remedy)
+}

@@ -1,0 +1,199 @@
+//! The changes that `install` makes, recorded one by one so that `uninstall` can undo them.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::project::replace_lock_entries;
+use super::{Machine, Project, addresses, entries};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Change {
+    /// A folder was made; it goes again if it is empty.
+    Folder(PathBuf),
+    /// What is at `path` from now on is ours, and what was there before is at `backup`.
+    Claim { path: PathBuf, backup: PathBuf },
+    /// A lock file lost these entries.
+    Unlock { file: PathBuf, entries: String },
+}
+
+pub struct Journal {
+    file: PathBuf,
+    changes: Vec<Change>,
+}
+
+impl Journal {
+    pub fn open(machine: &Machine) -> Result<Self> {
+        let file = machine.journal_folder().join("install.json");
+        let changes = match fs::read(&file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            read => read.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),
+        };
+        let changes = changes.with_context(|| format!("cannot read {}", file.display()))?;
+        Ok(Self { file, changes })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty()
+    }
+
+    /// Makes an empty folder at `path`, moving aside what someone else had put there.
+    pub fn make_folder(&mut self, path: &Path, root: &Path) -> Result<()> {
+        let missing = path.ancestors().skip(1).take_while(|it| !it.exists());
+        for folder in missing.collect::<Vec<_>>().into_iter().rev() {
+            self.record(Change::Folder(folder.to_owned()))?;
+        }
+        self.claim(path, root)?;
+        fs::create_dir_all(path).with_context(|| format!("cannot make {}", path.display()))
+    }
+
+    /// Clears `path`, in the mirror or cache at `root`. The first occupant is kept, beside `root`.
+    pub fn claim(&mut self, path: &Path, root: &Path) -> Result<()> {
+        let is_claim = |change: &_| matches!(change, Change::Claim { path: it, .. } if it == path);
+        if self.changes.iter().any(is_claim) {
+            return remove(path);
+        }
+        let place = path.strip_prefix(root)?.iter();
+        let place: Vec<_> = place.map(|part| part.to_string_lossy()).collect();
+        let backup = root.with_added_extension("backup").join(place.join("_"));
+        // Undoing a claim clears the path, so one whose occupant cannot be moved is not recorded.
+        let is_occupied = path.symlink_metadata().is_ok();
+        if is_occupied {
+            remove(&backup)?;
+            rename(path, &backup)?;
+            println!("Moved {} to {}", path.display(), backup.display());
+        }
+        let path = path.to_owned();
+        self.record(Change::Claim { path, backup })
+    }
+
+    /// Makes the project's next `init` choose this provider's version and binary afresh.
+    pub fn release(&mut self, project: &Project) -> Result<()> {
+        let file = project.lock_file();
+        let locked = project.lock_entries()?.into_iter().map(|entry| entry.text);
+        let entries = locked.collect::<Vec<_>>().join("\n");
+        let is_locked = !entries.is_empty();
+        if !self.has_released(project) {
+            let backup = file.with_added_extension("backup");
+            if is_locked && !backup.exists() {
+                fs::copy(&file, &backup)
+                    .with_context(|| format!("cannot write {}", backup.display()))?;
+                println!("Saved the lock file as {}", backup.display());
+            }
+            let file = file.clone();
+            self.record(Change::Unlock { file, entries })?;
+        }
+        if is_locked {
+            replace_lock_entries(&file, "")?;
+            println!("Removed this provider's entry from {}", file.display());
+        }
+        for address in addresses() {
+            self.claim(&project.cache().join(address), &project.cache())?;
+        }
+        Ok(())
+    }
+
+    pub fn has_released(&self, project: &Project) -> bool {
+        let lock = project.lock_file();
+        (self.changes.iter()).any(|it| matches!(it, Change::Unlock { file, .. } if *file == lock))
+    }
+
+    /// Drops the lock entry and cached copy of a project that has no earlier ones to go back to.
+    pub fn forget(project: &Project) -> Result<()> {
+        for entry in project.lock_entries()? {
+            replace_lock_entries(&project.lock_file(), "")?;
+            remove(&project.cache().join(&entry.address))?;
+            println!(
+                "Removed {} from {}",
+                entry.address,
+                project.lock_file().display()
+            );
+        }
+        Ok(())
+    }
+
+    /// Undoes every change, newest first. After an error, the rest are still on record.
+    pub fn undo(mut self) -> Result<()> {
+        while let Some(change) = self.changes.pop() {
+            match change {
+                Change::Folder(folder) => remove_if_empty(&folder),
+                Change::Claim { path, backup } => restore(&path, &backup)?,
+                Change::Unlock { file, entries } => relock(&file, &entries)?,
+            }
+            self.save()?;
+        }
+        remove(&self.file)?;
+        self.file.parent().into_iter().for_each(remove_if_empty);
+        Ok(())
+    }
+
+    fn record(&mut self, change: Change) -> Result<()> {
+        self.changes.push(change);
+        self.save()
+    }
+
+    fn save(&self) -> Result<()> {
+        let draft = self.file.with_extension("new");
+        let write = || {
+            fs::create_dir_all(self.file.with_file_name(""))?;
+            fs::write(&draft, serde_json::to_vec_pretty(&self.changes)?)?;
+            fs::rename(&draft, &self.file)
+        };
+        write().with_context(|| format!("cannot write {}", self.file.display()))
+    }
+}
+
+fn restore(path: &Path, backup: &Path) -> Result<()> {
+    let was_there = path.symlink_metadata().is_ok();
+    remove(path)?;
+    if backup.symlink_metadata().is_ok() {
+        rename(backup, path)?;
+        backup.parent().into_iter().for_each(remove_if_empty);
+        println!("Restored {}", path.display());
+    } else if was_there {
+        println!("Removed {}", path.display());
+    }
+    Ok(())
+}
+
+fn relock(file: &Path, entries: &str) -> Result<()> {
+    // The project may be gone.
+    if !file.is_file() {
+        return Ok(());
+    }
+    replace_lock_entries(file, entries)?;
+    println!(
+        "Put this provider's entry in {} back as it was",
+        file.display()
+    );
+    let backup = file.with_added_extension("backup");
+    if fs::read(&backup).ok() == fs::read(file).ok() {
+        remove(&backup)?;
+    }
+    Ok(())
+}
+
+fn rename(from: &Path, to: &Path) -> Result<()> {
+    let moved = fs::create_dir_all(to.with_file_name("")).and_then(|()| fs::rename(from, to));
+    moved.with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
+}
+
+/// Removes a file, a folder or a link, but not what the link leads to.
+fn remove(path: &Path) -> Result<()> {
+    let removed = match path.symlink_metadata() {
+        Err(_) => Ok(()),
+        Ok(found) if found.is_file() => fs::remove_file(path),
+        Ok(_) => fs::remove_dir_all(path),
+    };
+    removed.with_context(|| format!("cannot remove {}", path.display()))
+}
+
+fn remove_if_empty(folder: &Path) {
+    if entries(folder).next().is_none() {
+        // An empty folder that stays does no harm.
+        let _ = fs::remove_dir(folder);
+    }
+}

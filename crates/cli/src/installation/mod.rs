@@ -1,0 +1,112 @@
+//! Where Terraform and OpenTofu look for this provider, and which binary they find.
+
+mod constraint;
+mod journal;
+mod machine;
+mod project;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+pub use constraint::Version;
+pub use journal::Journal;
+pub use machine::Machine;
+pub use project::{LockEntry, Project};
+
+const REGISTRIES: [&str; 2] = ["registry.terraform.io", "registry.opentofu.org"];
+pub const PROGRAM: &str = env!("CARGO_PKG_NAME");
+
+/// What `source = "OpenNebula/opennebula"` means to each tool.
+pub fn addresses() -> [String; 2] {
+    REGISTRIES.map(|registry| format!("{registry}/opennebula/opennebula"))
+}
+
+/// This machine as Go names it, such as `linux_amd64`.
+pub fn platform() -> String {
+    let os = match env::consts::OS {
+        "macos" => "darwin",
+        os => os,
+    };
+    let arch = match env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        "x86" => "386",
+        arch => arch,
+    };
+    format!("{os}_{arch}")
+}
+
+/// One version of the provider in a mirror or a cache, which are laid out alike.
+pub struct Package {
+    pub version: Version,
+    /// A folder, a link to one, or in a mirror a zip file.
+    pub path: PathBuf,
+}
+
+impl Package {
+    /// Where a version belongs, whether it is there or not.
+    pub fn at(root: &Path, address: &str, version: Version) -> Self {
+        let path = root.join(format!("{address}/{version}/{}", platform()));
+        Self { version, path }
+    }
+
+    /// The versions that are there.
+    pub fn all(root: &Path, address: &str) -> Vec<Self> {
+        let zip_suffix = format!("_{}.zip", platform());
+        let package = |path: PathBuf| {
+            let name = path.file_name()?.to_str()?;
+            match name.strip_suffix(&zip_suffix) {
+                Some(stem) => {
+                    let version = stem.rsplit('_').next()?.parse().ok()?;
+                    Some(Self { version, path })
+                }
+                None => Some(Self::at(root, address, name.parse().ok()?)),
+            }
+        };
+        let packages = entries(&root.join(address)).filter_map(package);
+        packages.filter(|package| package.path.exists()).collect()
+    }
+
+    /// The name that a release gives its binary.
+    pub fn binary_name(&self) -> String {
+        format!("{PROGRAM}_v{}{}", self.version, env::consts::EXE_SUFFIX)
+    }
+
+    pub fn is_this_program(&self) -> bool {
+        holds_this_program(&self.path)
+    }
+}
+
+/// Whether the binary that the tools would start from `folder` is the one that is running.
+pub fn holds_this_program(folder: &Path) -> bool {
+    let is_provider = |path: &PathBuf| {
+        (path.file_name()).is_some_and(|name| name.to_string_lossy().starts_with(PROGRAM))
+    };
+    let (Some(theirs), Ok(ours)) = (
+        entries(folder).filter(is_provider).min(),
+        env::current_exe(),
+    ) else {
+        return false;
+    };
+    let size = |path| fs::metadata(path).map(|file| file.len()).ok();
+    size(&theirs) == size(&ours)
+        && matches!((fs::read(&theirs), fs::read(&ours)), (Ok(a), Ok(b)) if a == b)
+}
+
+/// What a folder holds; nothing if it cannot be read.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
+}
+
+/// Why the tools would run another binary, and what to do about it.
+pub struct Obstacle {
+    pub reason: String,
+    pub remedy: String,
+}
+
+/// A variable that is set and not empty.
+fn variable(name: &str) -> Option<PathBuf> {
+    let value = env::var_os(name).filter(|value| !value.is_empty());
+    value.map(PathBuf::from)
+}
