@@ -120,6 +120,8 @@ aliases! {
     NetworkTemplateId = NetworkTemplate,
     RouterId = Router,
     SecurityGroupId = SecurityGroup,
+    ServiceId = Service,
+    ServiceTemplateId = ServiceTemplate,
     UserId = User,
     VdcId = Vdc,
     VmGroupId = VmGroup,

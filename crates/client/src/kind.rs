@@ -12,6 +12,8 @@ pub trait Kind: Copy + Debug + Ord + Hash + Send + Sync + 'static {
     const ELEMENT: &'static str;
     /// The common calls that it has, beside `info` and `update`.
     const CALLS: &'static [Call];
+    /// The number that tells it from other documents, if it is kept as one.
+    const DOCUMENT_TYPE: Option<i32> = None;
 
     /// Whether objects of this kind have `call`.
     fn supports(call: Call) -> bool {
@@ -35,7 +37,7 @@ pub enum Call {
 }
 
 macro_rules! kinds {
-    ($($kind:ident: $noun:literal, $api:literal, $element:literal, [$($call:ident),*];)*) => {$(
+    ($($kind:ident: $noun:literal, $api:literal, $element:literal, [$($call:ident),*] $(, $type:literal)?;)*) => {$(
         #[doc = concat!("The kind of every ", $noun, ".")]
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $kind;
@@ -45,6 +47,7 @@ macro_rules! kinds {
             const API: &'static str = $api;
             const ELEMENT: &'static str = $element;
             const CALLS: &'static [Call] = &[$(Call::$call),*];
+            $(const DOCUMENT_TYPE: Option<i32> = Some($type);)?
         }
     )*};
 }
@@ -64,6 +67,8 @@ kinds! {
     NetworkTemplate: "virtual network template", "vntemplate", "VNTEMPLATE", [Rename, Own, Lock, Delete, Filter];
     Router: "virtual router", "vrouter", "VROUTER", [Rename, Own, Lock, Delete, Filter];
     SecurityGroup: "security group", "secgroup", "SECURITY_GROUP", [Rename, Own, Delete, Filter];
+    Service: "service", "document", "DOCUMENT", [Rename, Own, Lock, Delete, Filter], 100;
+    ServiceTemplate: "service template", "document", "DOCUMENT", [Rename, Own, Lock, Delete, Filter], 101;
     User: "user", "user", "USER", [Delete];
     Vdc: "virtual data center", "vdc", "VDC", [Rename, Delete];
     Vm: "virtual machine", "vm", "VM", [Rename, Own, Lock, Filter];

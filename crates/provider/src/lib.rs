@@ -19,6 +19,8 @@ mod marketplace;
 mod marketplace_appliance;
 mod quotas;
 mod security_group;
+mod service;
+mod service_template;
 mod settings;
 mod shared;
 mod template;
@@ -58,6 +60,8 @@ fn resources() -> tfplugin::Plugin {
         .resource::<Standard<marketplace_appliance::Appliance>>()
         .resource::<Standard<virtual_machine_group::VmGroup>>()
         .resource::<Standard<security_group::SecurityGroup>>()
+        .resource::<Standard<service::Service>>()
+        .resource::<Standard<service_template::ServiceTemplate>>()
         .resource::<Standard<template::VmTemplate>>()
         .resource::<Standard<virtual_machine::VirtualMachine>>()
         .resource::<Standard<virtual_network::Network>>()

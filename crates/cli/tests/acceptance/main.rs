@@ -19,5 +19,6 @@ mod lookups;
 mod machines;
 mod official;
 mod routers;
+mod services;
 mod settings;
 mod tenants;

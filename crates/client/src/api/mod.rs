@@ -11,6 +11,7 @@ mod marketplace;
 mod network;
 mod router;
 mod security_group;
+mod service;
 mod template;
 mod tenant;
 mod vm;

@@ -60,6 +60,7 @@ mod access;
 mod image;
 mod network;
 mod security_group;
+mod service;
 mod vdc;
 mod vm;
 mod vm_state;
@@ -69,6 +70,7 @@ use std::{fmt, str::FromStr, sync::Arc};
 pub use access::{LockLevel, Owner, Permissions};
 pub use image::{ImageState, ImageType};
 pub use network::{AddressRange, Holder, Lease, NetworkState};
+pub use service::{RoleState, ServiceNetwork, ServiceRole, ServiceState, ServiceStatus};
 pub use vm::History;
 pub use vm_state::{LcmState, VmState};
 
@@ -102,6 +104,13 @@ impl<K: Kind> Object<K> {
         let bad = |reason| Error::bad_reply(&kind::method::<K>("info"), reason);
         let xml = Element::parse(xml).map_err(bad)?;
         let id = xml.parsed("ID").filter(|_| xml.name() == K::ELEMENT);
+        if K::DOCUMENT_TYPE.is_some_and(|ours| xml.parsed("TYPE") != Some(ours)) {
+            let id = xml.field("ID").unwrap_or_default();
+            return Err(Error::Invalid(format!(
+                "document {id} is not a {}",
+                K::NOUN
+            )));
+        }
         let template = |name| xml.child(name).map(Template::from).unwrap_or_default();
         Ok(Self {
             id: id.ok_or_else(|| bad(format!("it describes no {}", K::NOUN)))?,

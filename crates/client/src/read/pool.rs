@@ -67,6 +67,8 @@ impl Client {
         if kind::same::<K, kind::Vm>() {
             self.list("one.vmpool.infoextended", (VISIBLE, ANY, ANY, ANY))
                 .await
+        } else if let Some(document_type) = K::DOCUMENT_TYPE {
+            self.list(&method, (VISIBLE, ANY, ANY, document_type)).await
         } else if kind::same::<K, kind::Document>() {
             Err(Error::Invalid(
                 "documents can be listed only by their type".to_owned(),
@@ -109,7 +111,7 @@ impl Client {
     }
 
     async fn pool_no_older_than<K: Kind>(&self, age: Duration) -> Result<Arc<[Object<K>]>> {
-        self.cached(None, age, self.fresh_pool()).await
+        self.cached(K::DOCUMENT_TYPE, age, self.fresh_pool()).await
     }
 
     async fn cached<K: Kind>(

@@ -42,6 +42,8 @@ pub async fn list(client: &Client) -> Result<Vec<Entry>> {
     }
     add!(
         BackupJob,
+        Service,
+        ServiceTemplate,
         Router,
         Vm,
         VmTemplate,
