@@ -70,6 +70,13 @@ impl Sandbox {
         }
     }
 
+    /// Lists another sandbox as a zone of this one's federation, with the next ID from 100.
+    /// The two share nothing else.
+    pub fn add_zone(&self, name: &str, zone: &Sandbox) {
+        let cloud = &mut self.server.cloud();
+        platform::add_zone(cloud, name, zone.endpoint(), zone.flow_endpoint());
+    }
+
     /// Lets `time` pass at once for the work in progress, so that a test need not sleep.
     pub fn advance(&self, time: Duration) {
         self.server.cloud().skip(time);

@@ -9,6 +9,7 @@ mod rig;
 
 mod cases;
 mod command_line;
+mod credentials;
 mod doctor;
 mod examples;
 mod fixtures;

@@ -20,6 +20,8 @@ mod user;
 mod vdc;
 mod zone;
 
+pub use zone::add_zone;
+
 pub use acl::acl_grants;
 pub use appliance::export_appliance;
 pub use backup_job::{backup_ended, job_of as backup_job_of};

@@ -1,8 +1,8 @@
-//! The one zone of a cloud that is not part of a federation.
+//! The zones that a cloud lists: its own, and any that a test adds.
 
 use super::FIRST_FREE_ID;
 use crate::Version;
-use crate::cloud::{Failure, Kind, Meta, Methods, Names, Object, Pool, Right, View, stored};
+use crate::cloud::{Cloud, Failure, Kind, Meta, Methods, Names, Object, Pool, Right, View, stored};
 use crate::template::Template;
 use crate::xml::Xml;
 
@@ -36,6 +36,12 @@ pub fn built_in(version: Version) -> Pool<Zone> {
         }],
         FIRST_FREE_ID,
     )
+}
+
+pub fn add_zone(cloud: &mut Cloud, name: &str, endpoint: &str, flow_endpoint: &str) {
+    let template = [("ENDPOINT", endpoint), ("ONEFLOW_ENDPOINT", flow_endpoint)];
+    let meta = Meta::unowned(name, Template::from_iter(template));
+    cloud.platform.zones.add(Zone { meta });
 }
 
 pub fn register(methods: &mut Methods) {
