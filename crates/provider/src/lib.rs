@@ -34,6 +34,7 @@ mod virtual_router;
 
 pub use settings::client_from_environment;
 use shared::{Plain, Standard};
+use virtual_machine::parts::{self, OnVm};
 
 /// The provider, with every resource and lookup registered.
 pub fn plugin() -> tfplugin::Plugin {
@@ -65,6 +66,10 @@ fn resources() -> tfplugin::Plugin {
         .resource::<Standard<template::VmTemplate>>()
         .resource::<Standard<virtual_machine::VirtualMachine>>()
         .resource::<Standard<virtual_network::Network>>()
+        .resource::<OnVm<parts::DiskAttachment>>()
+        .resource::<OnVm<parts::NicAttachment>>()
+        .resource::<OnVm<parts::ScheduledAction>>()
+        .resource::<OnVm<parts::Snapshot>>()
         .resource::<Standard<virtual_router::Router>>()
         .resource::<Standard<virtual_router::RouterInstance>>()
         .resource::<Standard<virtual_router::RouterTemplate>>()

@@ -3,13 +3,20 @@
 use opennebula_client::{ImageId, NetworkId, SecurityGroupId};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Path};
 
-use crate::shared::checks;
+use crate::shared::{Pairs, checks, codec};
 
 #[derive(Clone, Default, Object)]
 pub struct DiskSpec {
     /// The image to attach. Without one, the disk is volatile: it starts empty and goes with the VM.
     #[arg(conflicts_with(volatile_type, volatile_format), key = "IMAGE_ID", on_change = Reattach)]
     pub image_id: Attr<ImageId>,
+    /// The image to attach, by name: one's own, or else the only one of that name that can be seen.
+    /// In a template, it is the image of whoever instantiates it, unless `image_owner` is set.
+    #[arg(conflicts_with(volatile_type, volatile_format), key = "IMAGE", on_change = Reattach)]
+    pub image: Attr<String>,
+    /// The user who owns the image that `image` names.
+    #[arg(key = "IMAGE_UNAME", on_change = Reattach)]
+    pub image_owner: Attr<String>,
     /// Its size in MB. A disk grows in place, and never shrinks.
     #[arg(at_least = 1, key = "SIZE", on_change = Update)]
     pub size: Attr<i64>,
@@ -19,6 +26,9 @@ pub struct DiskSpec {
     /// The format of a volatile disk.
     #[arg(one_of = &["raw", "qcow2"], overridden = "A swap disk is always raw.", key = "FORMAT", on_change = Reattach)]
     pub volatile_format: Attr<String>,
+    /// The file system to make on a volatile disk, such as `ext4`.
+    #[arg(conflicts_with(image_id, image), key = "FS", on_change = Reattach)]
+    pub filesystem: Attr<String>,
     /// The device in the guest, such as `vdb`.
     #[arg(key = "TARGET", on_change = Reattach)]
     pub target: Attr<String>,
@@ -37,6 +47,27 @@ pub struct DiskSpec {
     /// What trim commands do: `unmap` or `ignore`.
     #[arg(key = "DISCARD", on_change = Reattach)]
     pub discard: Attr<String>,
+    /// The most bytes a second that it may read and write together. By default, only administrators may set it.
+    #[arg(at_least = 1, key = "TOTAL_BYTES_SEC", on_change = Reattach)]
+    pub total_bytes_sec: Attr<i64>,
+    /// The most bytes a second that it may read. By default, only administrators may set it.
+    #[arg(at_least = 1, key = "READ_BYTES_SEC", on_change = Reattach)]
+    pub read_bytes_sec: Attr<i64>,
+    /// The most bytes a second that it may write. By default, only administrators may set it.
+    #[arg(at_least = 1, key = "WRITE_BYTES_SEC", on_change = Reattach)]
+    pub write_bytes_sec: Attr<i64>,
+    /// The most requests a second that it may read and write together. By default, only administrators may set it.
+    #[arg(at_least = 1, key = "TOTAL_IOPS_SEC", on_change = Reattach)]
+    pub total_iops_sec: Attr<i64>,
+    /// The most requests a second that it may read. By default, only administrators may set it.
+    #[arg(at_least = 1, key = "READ_IOPS_SEC", on_change = Reattach)]
+    pub read_iops_sec: Attr<i64>,
+    /// The most requests a second that it may write. By default, only administrators may set it.
+    #[arg(at_least = 1, key = "WRITE_IOPS_SEC", on_change = Reattach)]
+    pub write_iops_sec: Attr<i64>,
+    /// Any other attributes of the disk.
+    #[arg(check_keys = other_key::<Self>, key = "*", on_change = Reattach)]
+    pub attributes: Attr<Pairs>,
 }
 
 impl DiskSpec {
@@ -51,7 +82,19 @@ impl DiskSpec {
 
     /// Whether it asks for no disk at all, as `disk {}` does.
     pub fn is_blank(&self) -> bool {
-        self.image_id.is_unset() && self.volatile_type.is_unset() && self.size.is_unset()
+        !self.has_image() && self.volatile_type.is_unset() && self.size.is_unset()
+    }
+
+    pub fn has_image(&self) -> bool {
+        !self.image_id.is_unset() || !self.image.is_unset()
+    }
+}
+
+/// A key of `attributes`, which is for what has no argument.
+fn other_key<M: Object>(key: &str) -> Result<(), String> {
+    match codec::arguments(M::schema()).find(|(taken, _)| taken.eq_ignore_ascii_case(key)) {
+        Some((_, member)) => Err(format!("Use the argument `{}` for it.", member.name)),
+        None => checks::tag_key(key),
     }
 }
 
@@ -91,6 +134,12 @@ pub struct LeaseSpec {
     /// The DNS servers for the guest, in place of the network's.
     #[arg(key = "DNS", on_change = Reattach)]
     pub dns: Attr<String>,
+    /// The netmask for the guest, in place of the network's.
+    #[arg(key = "NETWORK_MASK", on_change = Reattach)]
+    pub network_mask: Attr<String>,
+    /// Static routes for the guest, such as `"10.0.0.0/8 via 192.0.2.1"`, joined by commas. It needs OpenNebula 7.0.
+    #[arg(key = "ROUTES", on_change = Reattach)]
+    pub routes: Attr<String>,
 }
 
 const FROM_MAC: &str =
@@ -121,6 +170,36 @@ pub struct NicSpec {
     /// An expression that ranks the networks for the scheduler.
     #[arg(key = "SCHED_RANK", on_change = Reattach)]
     pub sched_rank: Attr<String>,
+    /// The average rate of inbound traffic, in kB a second. By default, only administrators may set it.
+    #[arg(at_least = 1, key = "INBOUND_AVG_BW", on_change = Update)]
+    pub inbound_avg_bw: Attr<i64>,
+    /// The peak rate of inbound traffic, in kB a second. By default, only administrators may set it.
+    #[arg(at_least = 1, key = "INBOUND_PEAK_BW", on_change = Update)]
+    pub inbound_peak_bw: Attr<i64>,
+    /// The largest burst of inbound traffic, in kB. By default, only administrators may set it.
+    #[arg(at_least = 1, key = "INBOUND_PEAK_KB", on_change = Update)]
+    pub inbound_peak_kb: Attr<i64>,
+    /// The average rate of outbound traffic, in kB a second. By default, only administrators may set it.
+    #[arg(at_least = 1, key = "OUTBOUND_AVG_BW", on_change = Update)]
+    pub outbound_avg_bw: Attr<i64>,
+    /// The peak rate of outbound traffic, in kB a second. By default, only administrators may set it.
+    #[arg(at_least = 1, key = "OUTBOUND_PEAK_BW", on_change = Update)]
+    pub outbound_peak_bw: Attr<i64>,
+    /// The largest burst of outbound traffic, in kB. By default, only administrators may set it.
+    #[arg(at_least = 1, key = "OUTBOUND_PEAK_KB", on_change = Update)]
+    pub outbound_peak_kb: Attr<i64>,
+    /// Any other attributes of the NIC.
+    #[arg(check_keys = other_key::<Self>, key = "*", on_change = Reattach)]
+    pub attributes: Attr<Pairs>,
+}
+
+impl NicSpec {
+    pub fn validate(&self, path: &Path, diagnostics: &mut Diagnostics) {
+        if self.network_mode_auto.is_true() && self.lease.network_id.is_set() {
+            let detail = "Set either `network_id` or `network_mode_auto`, not both.";
+            diagnostics.push(Diagnostic::invalid(path.attribute("network_id"), detail));
+        }
+    }
 }
 
 #[derive(Clone, Default, Object)]

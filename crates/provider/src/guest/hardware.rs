@@ -1,9 +1,10 @@
 //! Capacity, placement and the sections that describe the machine.
 
-use opennebula_client::{VmGroupId, check_key};
-use tfplugin::{Attr, Object};
+use opennebula_client::{Vector, VmGroupId, check_key};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Object};
 
 use super::context;
+use super::options::{Backup, Features, Input, Video};
 use crate::shared::{Pairs, checks};
 
 #[derive(Clone, Default, PartialEq, Object)]
@@ -30,6 +31,13 @@ pub struct Placement {
     /// An expression that a system datastore must meet. A change moves no VM.
     #[arg(key = "SCHED_DS_REQUIREMENTS", on_change = Update)]
     pub sched_ds_requirements: Attr<String>,
+    /// The hypervisor that it needs, such as `kvm`. A change moves no VM.
+    #[arg(key = "HYPERVISOR", on_change = Update)]
+    pub hypervisor: Attr<String>,
+    /// Whether OpenNebula's autostart hook resumes it after its host restarts: `yes` if it was
+    /// running, or `always`.
+    #[arg(ignore_case, one_of = &["yes", "always", "no"], key = "AUTOSTART", on_change = Update)]
+    pub autostart: Attr<String>,
 }
 
 #[derive(Clone, Default, PartialEq, Object)]
@@ -40,6 +48,13 @@ pub struct Hardware {
     /// in `START_SCRIPT_BASE64`.
     #[arg(check_keys = check_key, rewritten = context::is_rewritten, key = "CONTEXT", on_change = Update)]
     pub context: Attr<Pairs>,
+    /// Context variables that reach the server and never the plan or the state. Imports and lookups
+    /// leave them out too.
+    #[arg(write_only, check_keys = check_key, on_change = Update)]
+    pub context_wo: Attr<Pairs>,
+    /// Change this number to send `context_wo` again.
+    #[arg(at_least = 1, on_change = Update)]
+    pub context_wo_version: Attr<i64>,
     /// How it boots. A running VM sees a change when it is next powered on.
     #[block(max_items = 1, key = "OS", on_change = Update)]
     pub os: Attr<Vec<Os>>,
@@ -52,13 +67,39 @@ pub struct Hardware {
     /// Data for the hypervisor, passed as it is. A running VM sees a change when it is next powered on.
     #[block(max_items = 1, key = "RAW", on_change = Update)]
     pub raw: Attr<Vec<Raw>>,
+    /// The hypervisor's features. A running VM sees a change when it is next powered on.
+    #[block(set, key = "FEATURES", on_change = Update)]
+    pub features: Attr<Vec<Features>>,
+    /// Its pointing device. A running VM sees a change when it is next powered on.
+    #[block(max_items = 1, key = "INPUT", on_change = Update)]
+    pub input: Attr<Vec<Input>>,
+    /// Its video adapter. A running VM sees a change when it is next powered on.
+    #[block(max_items = 1, key = "VIDEO", on_change = Update)]
+    pub video: Attr<Vec<Video>>,
+    /// How its backups are made. A backup job or a scheduled action says when.
+    #[block(max_items = 1, key = "BACKUP_CONFIG", on_change = Update)]
+    pub backup: Attr<Vec<Backup>>,
 }
 
 impl Hardware {
+    pub fn validate(&self, diagnostics: &mut Diagnostics) {
+        if self.features.items().len() > 1 {
+            diagnostics.push(Diagnostic::invalid(
+                "features",
+                "The server reads only one such block. Merge them.",
+            ));
+        }
+        self.validate_secrets(diagnostics);
+    }
+
     /// Leaves out of an import the secrets, and the blocks that no configuration could repeat.
     pub fn forget_unwritable(&mut self) {
         if let Attr::Set(context) = &mut self.context {
-            context.retain(|key, value| key != "PASSWORD" && checks::is_importable(key, value));
+            let mut held = Vector::new("CONTEXT");
+            held.extend(context.iter());
+            context.retain(|key, value| {
+                !Self::is_secret(&held, key) && checks::is_importable(key, value)
+            });
         }
         if self
             .os
@@ -138,6 +179,12 @@ pub struct Graphics {
     /// The console's password.
     #[arg(sensitive, conflicts_with(random_passwd), overridden = "A VNC password is cut to 8 characters, and a SPICE password to 59.", key = "PASSWD", on_change = Update)]
     pub passwd: Attr<String>,
+    /// The console's password, kept out of the plan and the state.
+    #[arg(write_only, conflicts_with(passwd, random_passwd), on_change = Update)]
+    pub password_wo: Attr<String>,
+    /// Change this number to send `password_wo` again.
+    #[arg(at_least = 1, on_change = Update)]
+    pub password_wo_version: Attr<i64>,
     /// Lets the server make up a password.
     #[arg(key = "RANDOM_PASSWD", on_change = Update)]
     pub random_passwd: Attr<bool>,
@@ -158,6 +205,9 @@ pub struct Raw {
     /// The data: for KVM, libvirt XML.
     #[arg(required, key = "DATA", on_change = Update)]
     pub data: Attr<String>,
+    /// Whether the server checks the data against libvirt's schema.
+    #[arg(default = true, key = "VALIDATE", on_change = Update)]
+    pub validate: Attr<bool>,
 }
 
 const HYPERVISORS: &[&str] = &["kvm", "lxc", "lxd", "vmware"];

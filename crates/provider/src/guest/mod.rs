@@ -3,6 +3,36 @@
 pub mod context;
 mod devices;
 mod hardware;
+mod options;
+mod secrets;
 
 pub use devices::{AliasSpec, DiskSpec, NicSpec};
 pub use hardware::{Capacity, Hardware, Placement, VmGroup};
+use opennebula_client::{Template, Version};
+pub use options::{Passthrough, Pci, Shape};
+use tfplugin::Provider;
+
+use crate::cloud::{Cx, Job};
+use crate::failure::Result;
+
+/// Refuses what is newly asked for and an older server would store and ignore.
+pub async fn require_versions(cx: &Cx, before: Option<Template>, after: &Template) -> Result<()> {
+    let newer = [
+        ("tpm", "TPM", "MODEL"),
+        ("routes", "NIC", "ROUTES"),
+        ("routes", "NIC_ALIAS", "ROUTES"),
+    ];
+    for (argument, name, key) in newer {
+        let asks = |template: &Template| {
+            template
+                .vectors(name)
+                .any(|vector| vector.get(key).is_some())
+        };
+        if asks(after) && !before.as_ref().is_some_and(asks) && cx.provider.is_reachable() {
+            Job::new(cx)?
+                .require_version(Version::new(7, 0), argument)
+                .await?;
+        }
+    }
+    Ok(())
+}

@@ -1,12 +1,15 @@
 //! Between declarations and OpenNebula's templates, by each member's `key`.
 //!
 //! A flag is `YES` or `NO`, a list is joined by commas, and a map or block is a vector.
-//! A key such as `NETWORK_MODE=auto` makes a flag stand for that one value.
+//! A key such as `NETWORK_MODE=auto` makes a flag stand for that one value, and the key `*`
+//! gives a map whose pairs are a vector's other attributes.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use opennebula_client::{Template, Vector};
 use tfplugin::{Member, Number, Object, Presence, Schema, Type, Value};
+
+const OTHERS: &str = "*";
 
 /// The members that have a name on the server, each with that name.
 pub fn keyed(schema: &Schema) -> impl Iterator<Item = (&'static str, &Member)> {
@@ -14,11 +17,25 @@ pub fn keyed(schema: &Schema) -> impl Iterator<Item = (&'static str, &Member)> {
         .members
         .iter()
         .filter_map(|member| Some((member.key?.split('=').next()?, member)))
+        .filter(|(key, _)| *key != OTHERS)
 }
 
 /// Those of them that a configuration sets.
 pub fn arguments(schema: &Schema) -> impl Iterator<Item = (&'static str, &Member)> {
     keyed(schema).filter(|(_, member)| member.presence != Presence::Output)
+}
+
+/// The map that takes a vector's other attributes.
+pub fn others(schema: &Schema) -> Option<&Member> {
+    schema
+        .members
+        .iter()
+        .find(|member| member.key == Some(OTHERS))
+}
+
+/// Whether `key` is among a vector's other attributes.
+pub fn is_other(schema: &Schema, key: &str) -> bool {
+    !arguments(schema).any(|(taken, _)| taken.eq_ignore_ascii_case(key))
 }
 
 /// The arguments that are set, as the server takes them.
@@ -68,6 +85,10 @@ pub fn outputs<M: Object>(name: &str, model: &M) -> Vector {
 
 fn vector(name: &str, schema: &Schema, block: &Value) -> Vector {
     let mut vector = Vector::new(name);
+    let others = others(schema)
+        .into_iter()
+        .flat_map(|member| block.get(member.name).entries());
+    vector.extend(others.filter_map(|(key, value)| Some((key, value.as_str()?))));
     vector.extend(
         arguments(schema)
             .filter_map(|(key, member)| Some((key, text(member, block.get(member.name))?))),
@@ -78,6 +99,8 @@ fn vector(name: &str, schema: &Schema, block: &Value) -> Vector {
 /// One value as the server takes it; none if it is unset or unknown.
 pub fn text(member: &Member, value: &Value) -> Option<String> {
     match (value, flag_value(member)) {
+        // It says what the server assumes.
+        (Value::Bool(true), _) if member.presence == Presence::Default(true.into()) => None,
         (Value::Bool(flag), Some(value)) => flag.then(|| value.to_owned()),
         (Value::Bool(flag), None) => Some(if *flag { "YES" } else { "NO" }.to_owned()),
         (Value::Number(number), _) => Some(number.to_string()),
@@ -117,6 +140,21 @@ pub fn decode<M: Object>(model: &M, template: &Template) -> M {
                     keyed(schema).for_each(|(key, member)| {
                         block.set(member.name, parse(member, vector.get(key)))
                     });
+                    if let Some(member) = others(schema) {
+                        let is_free = |key: &str| {
+                            !keyed(schema).any(|(taken, _)| taken == key)
+                                && super::checks::tag_key(key).is_ok()
+                        };
+                        let pairs = vector.iter().filter(|(key, _)| is_free(key));
+                        block.set(
+                            member.name,
+                            Value::Map(
+                                pairs
+                                    .map(|(key, value)| (key.to_owned(), value.into()))
+                                    .collect(),
+                            ),
+                        );
+                    }
                     block
                 });
                 Value::List(

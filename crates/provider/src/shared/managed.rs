@@ -60,6 +60,16 @@ pub trait Managed: Object {
         codec::encode(self)
     }
 
+    /// Adds write-only values to the renderings on the two sides of a change.
+    fn add_secrets(
+        &self,
+        _cx: &Cx,
+        _prior: Option<&Self>,
+        _before: &mut Template,
+        _after: &mut Template,
+    ) {
+    }
+
     fn validate(&self, _diagnostics: &mut Diagnostics) {}
 
     /// Mends state that an older version wrote.
@@ -309,6 +319,7 @@ fn rendering<M: Managed>(model: &M) -> Template {
 async fn create<M: Managed>(cx: &Cx, planned: &mut M) -> Result<()> {
     let job = Job::new(cx)?;
     let mut template = rendering(planned).with(marker::KEY, marker::fresh());
+    planned.add_secrets(cx, None, &mut Template::new(), &mut template);
     template.remove("NAME");
     template.extend(planned.name().as_str().map(|name| ("NAME", name)));
     let id = planned.allocate(&job, template).await?;
@@ -400,15 +411,20 @@ async fn converge<M: Managed>(
     if let Some(name) = planned.name().as_str().filter(|name| *name != object.name) {
         job.rename(object.id, name).await?;
     }
-    let editable_part = |model: &M| {
-        let mut template = rendering(model);
-        template.retain(|attribute| !M::ELSEWHERE.contains(&attribute.name()));
-        template
-    };
+    let (mut before, mut after) = (
+        prior.as_deref().map(rendering).unwrap_or_default(),
+        rendering(planned),
+    );
+    if prior.is_some() {
+        planned.add_secrets(job.cx, prior.as_deref(), &mut before, &mut after);
+    }
+    for side in [&mut before, &mut after] {
+        side.retain(|attribute| !M::ELSEWHERE.contains(&attribute.name()));
+    }
     let patch = Patch {
         schema: M::schema(),
-        before: &prior.as_deref().map(editable_part).unwrap_or_default(),
-        after: &editable_part(planned),
+        before: &before,
+        after: &after,
         beneath: &super::pairs(planned.inherited_tags()).collect(),
         is_unclaimed: job.cx.is_unclaimed,
     };

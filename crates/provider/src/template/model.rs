@@ -3,7 +3,9 @@
 use opennebula_client::{check_key, check_name};
 use tfplugin::{Attr, Object};
 
-use crate::guest::{AliasSpec, Capacity, DiskSpec, Hardware, NicSpec, Placement, VmGroup};
+use crate::guest::{
+    AliasSpec, Capacity, DiskSpec, Hardware, NicSpec, Passthrough, Placement, Shape, VmGroup,
+};
 use crate::shared::{Access, Identity, Lock, Pairs, Sections, Tags};
 
 /// A template that VMs are made from. A change reaches only the VMs made after it.
@@ -29,9 +31,10 @@ pub struct VmTemplate {
     /// A further address on one of the NICs.
     #[block(key = "NIC_ALIAS", on_change = Update)]
     pub nic_alias: Attr<Vec<Alias>>,
-    /// The hypervisor's features.
-    #[block(set, key = "FEATURES", on_change = Update)]
-    pub features: Attr<Vec<Features>>,
+    #[flatten(on_change = Update)]
+    pub shape: Shape,
+    #[flatten(on_change = Update)]
+    pub passthrough: Passthrough,
     /// The VM group that its VMs join.
     #[block(max_items = 1, key = "VMGROUP", on_change = Update)]
     pub vmgroup: Attr<Vec<VmGroup>>,
@@ -70,34 +73,4 @@ pub struct Nic {
 pub struct Alias {
     #[flatten(on_change = Update)]
     pub spec: AliasSpec,
-}
-
-const YES_OR_NO: &[&str] = &["YES", "NO"];
-
-#[derive(Clone, Default, Object)]
-pub struct Features {
-    /// ACPI, which a graceful shutdown needs.
-    #[arg(ignore_case, one_of = YES_OR_NO, key = "ACPI", on_change = Update)]
-    pub acpi: Attr<String>,
-    /// The advanced interrupt controller.
-    #[arg(ignore_case, one_of = YES_OR_NO, key = "APIC", on_change = Update)]
-    pub apic: Attr<String>,
-    /// Physical address extension, for 32-bit guests.
-    #[arg(ignore_case, one_of = YES_OR_NO, key = "PAE", on_change = Update)]
-    pub pae: Attr<String>,
-    /// The channel to QEMU's guest agent.
-    #[arg(ignore_case, one_of = YES_OR_NO, key = "GUEST_AGENT", on_change = Update)]
-    pub guest_agent: Attr<String>,
-    /// Sets the guest's clock to the host's time zone.
-    #[arg(ignore_case, one_of = YES_OR_NO, key = "LOCALTIME", on_change = Update)]
-    pub localtime: Attr<String>,
-    /// Hyper-V extensions, for Windows guests.
-    #[arg(ignore_case, key = "HYPERV", on_change = Update)]
-    pub hyperv: Attr<String>,
-    /// How many threads serve disk I/O.
-    #[arg(key = "IOTHREADS", on_change = Update)]
-    pub iothreads: Attr<String>,
-    /// How many queues the virtio SCSI controller has.
-    #[arg(key = "VIRTIO_SCSI_QUEUES", on_change = Update)]
-    pub virtio_scsi_queues: Attr<String>,
 }

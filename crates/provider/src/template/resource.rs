@@ -1,10 +1,10 @@
 //! Its calls.
 
 use opennebula_client::{Object as Remote, Template, VmTemplateId, kind};
-use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Path, Value};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Path, Plan, Value};
 
 use super::VmTemplate;
-use crate::cloud::Job;
+use crate::cloud::{Cx, Job};
 use crate::failure::Result;
 use crate::guest::context;
 use crate::shared::{Managed, codec, pairs};
@@ -19,11 +19,12 @@ impl Managed for VmTemplate {
     }
 
     fn validate(&self, diagnostics: &mut Diagnostics) {
-        if self.features.items().len() > 1 {
-            diagnostics.push(Diagnostic::invalid(
-                "features",
-                "The server reads only one such block. Merge them.",
-            ));
+        self.hardware.validate(diagnostics);
+        self.shape.validate(&self.capacity, diagnostics);
+        self.passthrough.validate(diagnostics);
+        for (index, nic) in self.nic.items().iter().enumerate() {
+            nic.spec
+                .validate(&Path::from("nic").index(index), diagnostics);
         }
         for (index, disk) in self.disk.items().iter().enumerate() {
             disk.spec
@@ -40,6 +41,26 @@ impl Managed for VmTemplate {
                 );
             }
         }
+    }
+
+    fn add_secrets(
+        &self,
+        cx: &Cx,
+        prior: Option<&Self>,
+        before: &mut Template,
+        after: &mut Template,
+    ) {
+        self.hardware
+            .add_secrets(cx, prior.map(|prior| &prior.hardware), before, after);
+    }
+
+    async fn plan(cx: &Cx, plan: &mut Plan<Self>) -> Result<()> {
+        crate::guest::require_versions(
+            cx,
+            plan.prior.as_ref().map(Self::render),
+            &plan.planned.render(),
+        )
+        .await
     }
 
     async fn allocate(&mut self, job: &Job<'_>, template: Template) -> Result<VmTemplateId> {

@@ -13,8 +13,12 @@ use crate::failure::{Failure, Result};
 use crate::guest::{Capacity, Hardware, context};
 use crate::shared::{Patch, codec};
 
-/// The sections that `updateconf` changes. A replacing call deletes each that it is not sent, but CONTEXT.
-pub const SECTIONS: [&str; 8] = [
+pub const BACKUP: &str = "BACKUP_CONFIG";
+
+/// The sections that `updateconf` changes. A replacing call deletes each that it is not sent, but
+/// CONTEXT and the backup settings.
+pub const SECTIONS: [&str; 9] = [
+    BACKUP,
     "CONTEXT",
     "CPU_MODEL",
     "FEATURES",
@@ -37,6 +41,18 @@ pub fn sections(template: &Template) -> Template {
         .collect()
 }
 
+/// Those that the VM has. The server keeps backup settings apart, among notes of its own.
+pub fn held(vm: &Vm) -> Template {
+    let mut held = sections(&vm.template);
+    let settings = vm
+        .xml()
+        .child("BACKUPS/BACKUP_CONFIG")
+        .map(Vector::from)
+        .filter(|settings| !settings.is_empty());
+    held.extend(settings);
+    held
+}
+
 /// A change of sections.
 pub struct Reconfiguration<'a> {
     pub before: Template,
@@ -46,7 +62,7 @@ pub struct Reconfiguration<'a> {
 
 impl Reconfiguration<'_> {
     pub async fn apply(&self, job: &Job<'_>, vm: &Vm) -> Result<()> {
-        let held = sections(&vm.template);
+        let held = held(vm);
         let drops = |old: &Vector| {
             self.after
                 .vector(old.name())
@@ -142,6 +158,10 @@ impl Reconfiguration<'_> {
                     .map(|flag| ("RANDOM_PASSWD", flag)),
             );
         }
+        if held.contains(BACKUP) && !next.contains(BACKUP) {
+            // The server resets the keys that a replacing call leaves out, and ignores an empty section.
+            next.set_in(BACKUP, "MODE", "FULL");
+        }
         match next.vector_mut("CONTEXT") {
             // The plan has said that the server cannot add one.
             Some(_) if !held.contains("CONTEXT") => drop(next.remove("CONTEXT")),
@@ -184,8 +204,9 @@ async fn send(
     if !SECTIONS.into_iter().any(differs) {
         return Ok(());
     }
-    let is_needed =
-        |name: &str| differs(name) || (mode == UpdateMode::Replace && name != "CONTEXT");
+    let is_needed = |name: &str| {
+        differs(name) || (mode == UpdateMode::Replace && !matches!(name, "CONTEXT" | BACKUP))
+    };
     let sent: Template = next
         .all_vectors()
         .filter(|vector| is_needed(vector.name()))
@@ -243,31 +264,39 @@ impl Capacity {
 }
 
 impl Machine {
-    pub async fn resize(&self, job: &Job<'_>, vm: &Vm) -> Result<()> {
+    /// Changes capacity and PCI devices, with one restart if they need it. Returns whether they did.
+    pub async fn refit(&self, job: &Job<'_>, vm: &Vm, prior: &Self) -> Result<bool> {
         let (id, changes) = (vm.id, self.capacity.changes(vm));
-        if changes.is_empty() {
-            return Ok(());
+        let replug = self
+            .passthrough
+            .replug(&prior.passthrough, vm, job.cx.is_unclaimed);
+        if changes.is_empty() && replug.is_empty() {
+            return Ok(false);
         }
-        let restarts = self.capacity.needs_restart(&power::at_rest(job, id).await?);
+        let vm = power::at_rest(job, id).await?;
+        let restarts = self.capacity.needs_restart(&vm) || (vm.is_running() && !replug.is_empty());
         if restarts {
             power::power_off(job, id, self.hard_shutdown.is_true()).await?;
         }
-        let step = Step {
-            goal: "to be resized",
-            is_done: &|vm| self.capacity.changes(vm).is_empty(),
-            first_sign: HOTPLUG_SIGN,
+        let refitted = async {
+            let step = Step {
+                goal: "to be resized",
+                is_done: &|vm| self.capacity.changes(vm).is_empty(),
+                first_sign: HOTPLUG_SIGN,
+            };
+            step.run(job, id, || job.vm_resize(id, &changes, true))
+                .await
+                .map_err(|failure| failure.during("resize it"))?;
+            replug.apply(job, &vm).await
         };
-        let resized = step
-            .run(job, id, || job.vm_resize(id, &changes, true))
-            .await;
-        // It was running, and runs again whether or not the resize worked.
-        let resumed = if restarts {
+        let refitted = refitted.await;
+        // It was running, and runs again whether or not that worked.
+        let stays_off = matches!(self.desired_state.text(), "poweroff" | "undeployed");
+        let resumed = if restarts && !stays_off {
             power::resume(job, id).await.map(drop)
         } else {
             Ok(())
         };
-        resized
-            .map_err(|failure| failure.during("resize it"))
-            .and(resumed)
+        refitted.and(resumed).map(|()| restarts)
     }
 }

@@ -4,7 +4,7 @@ use opennebula_client::{Template, VmTemplateId};
 
 use super::model::Machine;
 use super::power::Vm;
-use crate::cloud::Job;
+use crate::cloud::{Cx, Job};
 use crate::failure::Result;
 use crate::shared::{codec, marker};
 
@@ -21,8 +21,10 @@ pub async fn source(job: &Job<'_>, vm: &Vm) -> Result<Template> {
 
 impl Machine {
     /// Adds its own attributes to `request`, which is to be laid over `source`, and notes what that has.
-    pub fn prepare(&mut self, request: &mut Template, source: Option<&Template>) {
+    pub fn prepare(&mut self, cx: &Cx, request: &mut Template, source: Option<&Template>) {
         request.merge(codec::encode(self));
+        self.hardware
+            .add_secrets(cx, None, &mut Template::new(), request);
         // The server replaces whole vectors.
         let inherited = source.and_then(|source| source.vector("CONTEXT"));
         if let Some((ours, inherited)) = request.vector_mut("CONTEXT").zip(inherited) {

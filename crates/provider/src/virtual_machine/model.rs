@@ -1,10 +1,11 @@
 //! Its arguments.
 
-use opennebula_client::{VmTemplateId, check_name};
+use opennebula_client::{HostId, VmTemplateId, check_name};
 use tfplugin::{Attr, Object};
 
 use super::devices::{Disks, Networking};
-use crate::guest::{Capacity, Hardware, Placement, VmGroup};
+use super::steering;
+use crate::guest::{Capacity, Hardware, Passthrough, Placement, Shape, VmGroup};
 use crate::shared::{Access, Identity, Lock, Pairs, Sections, Tags, checks};
 
 /// A virtual machine, made from its arguments alone or laid over a template.
@@ -45,7 +46,21 @@ pub struct Machine {
     #[flatten]
     pub hardware: Hardware,
     #[flatten]
+    pub shape: Shape,
+    #[flatten]
+    pub passthrough: Passthrough,
+    #[flatten]
     pub disks: Disks,
+    /// The state to keep it in, by whatever route the server needs. Unset, its power is left alone.
+    #[arg(one_of = steering::STATES, conflicts_with(pending), on_change = Update)]
+    pub desired_state: Attr<String>,
+    /// What creation waits for once it runs: the guest's `ready` report, or its reported `address`.
+    #[arg(one_of = &["ready", "address"], conflicts_with(pending), on_change = Nothing)]
+    pub wait_for: Attr<String>,
+    /// What a change of context does: `update` gives it to the running guest, `reboot` also reboots
+    /// that, and `recreate` replaces the VM, which is the only way to give a VM its first context.
+    #[arg(default = "update", one_of = &["update", "reboot", "recreate"], on_change = Nothing)]
+    pub on_context_change: Attr<String>,
     /// What a change that would detach a disk does: `swap` detaches it, and `recreate` replaces the VM.
     #[arg(default = "swap", ignore_case, one_of = &["swap", "recreate"], on_change = Nothing)]
     pub on_disk_change: Attr<String>,
@@ -69,11 +84,17 @@ pub struct Machine {
     #[arg(default = 20, at_least = 0, deprecated = "Use the `timeouts` block.", on_change = Nothing)]
     pub timeout: Attr<i64>,
     /// Its state's number: 2 on hold, 3 active, 8 powered off, and so on.
-    #[output(follows(pending))]
+    #[output(follows(pending, desired_state))]
     pub state: Attr<i64>,
     /// The number of its life-cycle state while active: 3 is running.
-    #[output(follows(pending))]
+    #[output(follows(pending, desired_state))]
     pub lcmstate: Attr<i64>,
+    /// The host that it is on, or -1 if it is on none.
+    #[output(follows(pending, desired_state))]
+    pub host_id: Attr<HostId>,
+    /// That host's name.
+    #[output(follows(pending, desired_state))]
+    pub hostname: Attr<String>,
     /// The attributes that its template had when it was made.
     #[output]
     pub template_tags: Attr<Pairs>,

@@ -1,15 +1,15 @@
 //! What a change to a VM will take, said before it is made.
 
-use opennebula_client::{Attribute, LcmState, Template, VmState};
+use opennebula_client::{Attribute, LcmState, Template, Vector, VmState};
 use tfplugin::{Attr, Diagnostic, Object, Path, Plan, Provider};
 
 use super::devices::{self, Outlook};
 use super::power::Vm;
 use super::resource::ELSEWHERE;
-use super::{VirtualMachine, boot, configuration};
+use super::{VirtualMachine, boot, configuration, steering};
 use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result, listed};
-use crate::guest::context;
+use crate::guest::{self, context};
 use crate::shared::{codec, pairs, spare};
 
 /// Set when we put the VM in its group, as opposed to its template or an import.
@@ -36,15 +36,54 @@ pub async fn plan(cx: &Cx, plan: &mut Plan<VirtualMachine>) -> Result<()> {
     if plan.config.machine.vmgroup.is_unset() && cx.note::<bool>(OWN_GROUP_NOTE).is_none() {
         spare(plan, "vmgroup");
     }
+    let asked = |vm: &VirtualMachine| -> Template {
+        vm.networking
+            .encode()
+            .into_iter()
+            .chain(codec::encode(&vm.machine.shape))
+            .collect()
+    };
+    guest::require_versions(cx, plan.prior.as_ref().map(asked), &asked(&plan.planned)).await?;
     let Some(prior) = plan.prior.clone() else {
         return plan_creation(cx, &mut plan.planned).await;
     };
+    if cx.is_unclaimed {
+        // The server fills these in, so an import holds more than the configuration says.
+        let [held, wanted] = [&prior, &plan.config].map(|vm| codec::encode(&vm.machine.shape));
+        let is_held = |layout: &Vector| {
+            layout.iter().all(|(key, value)| {
+                held.vector("TOPOLOGY")
+                    .and_then(|held| held.get(key))
+                    .is_some_and(|held| held.eq_ignore_ascii_case(value))
+            })
+        };
+        if wanted.vector("TOPOLOGY").is_some_and(is_held) {
+            spare(plan, "topology");
+        }
+    }
     let planned = &mut plan.planned;
-    let touches_machine = prior.machine.capacity != planned.machine.capacity
-        || prior.machine.hardware != planned.machine.hardware
-        || moved(&prior) != moved(planned)
-        || devices::differ(&prior.machine.disks, &planned.machine.disks)
-        || prior.networking.differs(&planned.networking);
+    if planned.machine.on_context_change.text() == "recreate"
+        && planned.has_other_context_than(&prior, cx)
+    {
+        plan.replace
+            .extend(["context", "context_wo_version"].map(Path::from));
+    }
+    let is_running = prior.machine.lcmstate == Attr::Set(LcmState::Running.number().into());
+    let goal = planned.machine.desired_state.as_str();
+    if let Some(goal) =
+        goal.filter(|goal| is_running && *goal != steering::RUNNING && plan.replace.is_empty())
+    {
+        let summary = format!(
+            "This plan stops virtual machine {} ({:?})",
+            prior.identity.id.text(),
+            prior.machine.name.text()
+        );
+        cx.report(Diagnostic::warning(
+            summary,
+            format!("It is running, and `desired_state` is {goal}."),
+        ));
+    }
+    let touches_machine = planned.has_other_machine_than(&prior);
     let is_released = prior.machine.pending.is_true() && !planned.machine.pending.is_true();
     if !plan.replace.is_empty() || !(touches_machine || is_released) {
         return Ok(());
@@ -88,7 +127,7 @@ pub async fn plan(cx: &Cx, plan: &mut Plan<VirtualMachine>) -> Result<()> {
         devices::forget_deployment(&mut planned.machine.disks);
         planned.networking.forget_deployment();
     }
-    check_boot(planned)?;
+    check_boot(planned, Some(&vm))?;
     check_fixed(cx, &vm, &prior, planned)?;
     warn_of_variables(cx, Some(&prior), planned, async || Ok(vm.editable())).await?;
     let (before, after) = (
@@ -102,15 +141,32 @@ pub async fn plan(cx: &Cx, plan: &mut Plan<VirtualMachine>) -> Result<()> {
         .into_iter()
         .filter(reconfigures)
         .collect();
+    let replugs = !planned
+        .machine
+        .passthrough
+        .replug(&prior.machine.passthrough, &vm, cx.is_unclaimed)
+        .is_empty();
     let needs = Needs {
-        hot_plug: disks.plugs || nics.plugs,
-        disk_resize: disks.edits,
+        hot_plug: disks.plugs || nics.plugs || (replugs && vm.state() != VmState::Undeployed),
+        disk_resize: disks.resizes,
         change: nics.edits
             || !sections.is_empty()
+            || planned.has_other_context_than(&prior, cx)
             || !planned.machine.capacity.changes(&vm).is_empty(),
     };
-    if !is_released {
-        needs.check(&vm)?;
+    match needs.check(&vm) {
+        _ if is_released => {}
+        Err(_) if planned.machine.desired_state.is_set() && vm.state() != VmState::Active => {
+            let detail = format!(
+                "The server cannot make this change while it is {}. Afterwards it is put in its `desired_state`.",
+                vm.state_name()
+            );
+            cx.report(Diagnostic::warning(
+                format!("This plan runs {vm} for a while"),
+                detail,
+            ));
+        }
+        checked => checked?,
     }
     disks
         .warnings
@@ -121,13 +177,24 @@ pub async fn plan(cx: &Cx, plan: &mut Plan<VirtualMachine>) -> Result<()> {
     let may_resize = vm.is_running() && !capacity.to_value().is_known();
     let at_next_boot: Vec<_> = sections
         .into_iter()
-        .filter(|name| *name != "CONTEXT")
+        .filter(|name| !matches!(*name, "CONTEXT" | configuration::BACKUP))
         .collect();
     if capacity.needs_restart(&vm) || may_resize {
-        let detail = "It is powered off, resized and powered on again, because it has no room to grow while it runs.";
+        let detail = "It is powered off, resized and powered on again, because it has no room to grow while it runs. `vcpu_max` and `memory_max` give a new VM that room.";
         cx.report(Diagnostic::warning(
             format!("This resize restarts {vm}"),
             detail,
+        ));
+    } else if vm.is_running() && (replugs || planned.machine.passthrough.pci.is_unknown()) {
+        let detail = "PCI devices are attached and detached only while it is powered off.";
+        cx.report(Diagnostic::warning(
+            format!("This change of `pci` restarts {vm}"),
+            detail,
+        ));
+    } else if vm.is_running() && planned.reboots_for_context(&prior, cx) {
+        cx.report(Diagnostic::warning(
+            format!("This change of context reboots {vm}"),
+            "`on_context_change` is \"reboot\".",
         ));
     } else if vm.is_running() && !at_next_boot.is_empty() {
         let detail = format!(
@@ -145,7 +212,7 @@ pub async fn plan(cx: &Cx, plan: &mut Plan<VirtualMachine>) -> Result<()> {
 async fn plan_creation(cx: &Cx, planned: &mut VirtualMachine) -> Result<()> {
     if planned.template_id.is_unset() {
         planned.machine.template_tags = Attr::Set(Default::default());
-        check_boot(planned)?;
+        check_boot(planned, None)?;
     }
     let source = async || match planned.template_id {
         Attr::Set(id) => Ok(Job::new(cx)?.info(id).await?.template),
@@ -158,7 +225,7 @@ async fn plan_creation(cx: &Cx, planned: &mut VirtualMachine) -> Result<()> {
 }
 
 /// Its tags and sections that the server keeps outside the user template.
-fn moved(vm: &VirtualMachine) -> Template {
+pub fn moved(vm: &VirtualMachine) -> Template {
     let all = vm.tags.encode().into_iter().chain(vm.sections.encode());
     let mut moved: Vec<Attribute> = all
         .filter(|attribute| ELSEWHERE.contains(&attribute.name()))
@@ -167,7 +234,7 @@ fn moved(vm: &VirtualMachine) -> Template {
     moved.into_iter().collect()
 }
 
-fn check_boot(planned: &VirtualMachine) -> Result<()> {
+fn check_boot(planned: &VirtualMachine, vm: Option<&Vm>) -> Result<()> {
     let order = planned
         .machine
         .hardware
@@ -178,8 +245,22 @@ fn check_boot(planned: &VirtualMachine) -> Result<()> {
     let has_device_sections = ["DISK", "NIC"]
         .iter()
         .any(|name| planned.sections.encode().contains(name));
-    match planned
-        .bootable()
+    let mut kinds = planned.bootable();
+    for (devices, vm) in kinds
+        .iter_mut()
+        .flatten()
+        .filter_map(|devices| Some((devices, vm?)))
+    {
+        let attachments = vm
+            .template
+            .vectors(devices.kind)
+            .filter(|device| devices::single::is_attachment(device));
+        let id_key = format!("{}_ID", devices.kind);
+        devices
+            .ids
+            .extend(attachments.filter_map(|device| device.parsed::<u32>(&id_key)));
+    }
+    match kinds
         .filter(|_| !has_device_sections)
         .and_then(|devices| boot::dangling(order, &devices))
     {
@@ -205,9 +286,16 @@ fn check_fixed(cx: &Cx, vm: &Vm, prior: &VirtualMachine, planned: &VirtualMachin
         prior.sections_to_configure(),
         planned.sections_to_configure(),
     );
-    if after.contains("CONTEXT") && !before.contains("CONTEXT") && !vm.template.contains("CONTEXT")
+    let has_context = |sections: &Template, vm: &VirtualMachine| {
+        sections.contains("CONTEXT") || vm.machine.hardware.context_wo_version.is_set()
+    };
+    if has_context(&after, planned)
+        && !has_context(&before, prior)
+        && !vm.template.contains("CONTEXT")
     {
-        return refuse("context".into(), "add a first context".into());
+        let advice = format!("{REPLACE} `on_context_change = \"recreate\"` does that by itself.");
+        return refuse("context".into(), "add a first context".into())
+            .map_err(|failure: Failure| failure.advise(advice));
     }
     for (block, name, section, key) in [
         ("os", "kernel_ds", "OS", "KERNEL_DS"),
@@ -231,8 +319,16 @@ fn check_fixed(cx: &Cx, vm: &Vm, prior: &VirtualMachine, planned: &VirtualMachin
             .vector("GRAPHICS")
             .is_some_and(|graphics| graphics.get(key).is_some())
     };
-    let wants_no_password =
-        after.contains("GRAPHICS") && !asks(&after, "RANDOM_PASSWD") && !asks(&after, "PASSWD");
+    let wants_no_password = after.contains("GRAPHICS")
+        && !asks(&after, "RANDOM_PASSWD")
+        && !asks(&after, "PASSWD")
+        && planned
+            .machine
+            .hardware
+            .graphics
+            .items()
+            .iter()
+            .all(|graphics| graphics.password_wo_version.is_unset());
     let makes_one_up = vm
         .template
         .vector("GRAPHICS")
@@ -337,7 +433,7 @@ impl Needs {
             _ if is_lost => {
                 "Recover it in OpenNebula first, or make a new VM with `apply -replace=ADDRESS`."
             }
-            _ => "Resume it first.",
+            _ => "Resume it first, or set `desired_state`, which lets the provider do so.",
         };
         if is_refused {
             return Err(Failure::new(format!(

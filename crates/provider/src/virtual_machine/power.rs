@@ -31,7 +31,7 @@ pub fn describe(vm: &Vm) -> String {
 }
 
 /// Waits until `judge` is satisfied; it sees only a VM that exists.
-async fn wait(
+pub async fn wait(
     job: &Job<'_>,
     id: VmId,
     goal: &str,
@@ -135,7 +135,7 @@ impl Step<'_> {
     }
 }
 
-async fn act(
+pub async fn act(
     job: &Job<'_>,
     id: VmId,
     action: VmAction,

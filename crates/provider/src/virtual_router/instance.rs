@@ -77,7 +77,7 @@ impl Managed for RouterInstance {
         let router = job.info(id).await;
         let router = router.map_err(|error| Failure::from(error).at("virtual_router_id"))?;
         let (template_id, template) = template_of(job, &router).await?;
-        self.vm.prepare(job, &mut request, Some(&template));
+        self.vm.prepare(job, &mut request, Some(&template)).await?;
         let machine = &self.vm.machine;
         let (name, hold) = (machine.name.text(), machine.pending.is_true());
         let mark = request.get(marker::KEY).unwrap_or_default();

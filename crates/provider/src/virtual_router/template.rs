@@ -45,6 +45,17 @@ impl Managed for RouterTemplate {
         self.template.validate(diagnostics);
     }
 
+    fn add_secrets(
+        &self,
+        cx: &Cx,
+        prior: Option<&Self>,
+        before: &mut Template,
+        after: &mut Template,
+    ) {
+        self.template
+            .add_secrets(cx, prior.map(|prior| &prior.template), before, after);
+    }
+
     async fn plan(cx: &Cx, plan: &mut Plan<Self>) -> Result<()> {
         let mut inner = plan.map(|own| own.template.clone());
         let outcome = VmTemplate::plan(cx, &mut inner).await;

@@ -314,6 +314,11 @@ pub(super) fn widen(dialect: &Dialect, schema: &Schema, prior: &Value, planned: 
         let (prior, planned) = (prior.get(member.name), planned.get(member.name));
         let is_read_back = matches!(member.on_change, OnChange::Update | OnChange::Restart)
             && !member.is_sensitive;
+        let secret = member
+            .name
+            .strip_suffix("_version")
+            .and_then(|name| schema.member(name));
+        let is_read_back = is_read_back && !secret.is_some_and(|secret| secret.is_write_only);
         match (&member.ty, member.block_schema()) {
             _ if !is_read_back || (member.is_block && member.is_exact && member.key.is_none()) => {
                 prior.clone()

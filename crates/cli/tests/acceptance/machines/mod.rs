@@ -1,7 +1,9 @@
 //! Virtual machines beyond the reported cases: devices, templates, states and failures.
 
+mod day_two;
 mod devices;
 mod from_template;
+mod parts;
 mod random_edits;
 mod sandbox_only;
 mod states;

@@ -88,6 +88,19 @@ fn destroy_escalates_to_hard_and_to_force_only_if_allowed() {
 }
 
 #[test]
+fn a_guest_that_is_asked_to_reports_ready() {
+    let case = Case::new();
+    case.apply(&small_vm(
+        "vm",
+        r#"wait_for = "ready"; context = { REPORT_READY = "YES" }"#,
+    ));
+    assert_eq!(
+        case.object::<Vm>(VM).user_template().get("READY"),
+        Some("YES")
+    );
+}
+
+#[test]
 fn destroy_finishes_after_a_failed_epilog() {
     let case = Case::new();
     case.apply(&small_vm("vm", ""));

@@ -10,7 +10,9 @@ use crate::lookup::subject::{Plural, from_pool};
 use crate::lookup::{Candidate, Standing, Subject};
 use crate::shared::codec;
 use crate::template::named_id;
+use crate::virtual_machine::is_attachment;
 
+const VM: &str = "opennebula_virtual_machine";
 const CAPACITY: &[&str] = &["cpu", "vcpu", "memory"];
 
 pub fn subjects() -> Vec<Subject> {
@@ -97,6 +99,30 @@ pub fn subjects() -> Vec<Subject> {
             tidy: tidy_vm,
             ..router_instances
         },
+        Subject::part(
+            "opennebula_virtual_machine_disk",
+            "attached disk",
+            VM,
+            |job, age| from_pool(job, age, |vm| attachments(vm, "DISK")),
+        ),
+        Subject::part(
+            "opennebula_virtual_machine_nic",
+            "attached NIC",
+            VM,
+            |job, age| from_pool(job, age, |vm| attachments(vm, "NIC")),
+        ),
+        Subject::part(
+            "opennebula_virtual_machine_snapshot",
+            "snapshot",
+            VM,
+            |job, age| from_pool(job, age, snapshots),
+        ),
+        Subject::part(
+            "opennebula_scheduled_action",
+            "scheduled action",
+            VM,
+            |job, age| from_pool(job, age, scheduled_actions),
+        ),
     ]
 }
 
@@ -157,6 +183,42 @@ fn vm(vm: &Remote<kind::Vm>) -> [Candidate; 1] {
         .extend(vm.last_history().and_then(|stay| stay.cluster_id));
     let is_taken = vm.template.contains("VROUTER_ID") || vm.user_template().contains("SERVICE_ID");
     [candidate.standing_if(is_taken, Standing::Foreign)]
+}
+
+fn parts(vm: &Remote<kind::Vm>, word: &str, ids: impl Iterator<Item = u32>) -> Vec<Candidate> {
+    ids.map(|id| Candidate::of(vm).part(format!("{}:{id}", vm.id), &format!("{word} {id}")))
+        .collect()
+}
+
+/// The devices that are resources of their own. All others are their VM's blocks.
+fn attachments(vm: &Remote<kind::Vm>, name: &str) -> Vec<Candidate> {
+    let devices = vm
+        .template
+        .vectors(name)
+        .filter(|device| is_attachment(device));
+    parts(
+        vm,
+        &name.to_lowercase(),
+        devices.filter_map(|device| device.parsed(&format!("{name}_ID"))),
+    )
+}
+
+fn snapshots(vm: &Remote<kind::Vm>) -> Vec<Candidate> {
+    parts(
+        vm,
+        "snapshot",
+        vm.template
+            .vectors("SNAPSHOT")
+            .filter_map(|snapshot| snapshot.parsed("SNAPSHOT_ID")),
+    )
+}
+
+fn scheduled_actions(vm: &Remote<kind::Vm>) -> Vec<Candidate> {
+    parts(
+        vm,
+        "action",
+        vm.ids::<()>("SCHED_ACTIONS").into_iter().map(u32::from),
+    )
 }
 
 /// Gives the ID of each image and network that the template's devices only name.

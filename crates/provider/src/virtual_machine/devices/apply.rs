@@ -14,8 +14,8 @@ use crate::shared::{codec, marker};
 use crate::virtual_machine::power::{HOTPLUG_SIGN, Step, Vm};
 
 /// Gives a block a fresh marker, and returns the vector to send for it.
-fn mark<K: Kind>(block: &mut K::Block) -> Vector {
-    let fresh = marker::fresh();
+pub fn mark<K: Kind>(block: &mut K::Block, prefix: &str) -> Vector {
+    let fresh = format!("{prefix}{}", marker::fresh());
     if let Some(mark) = block.part_mut::<Mark>() {
         mark.marker = fresh.clone().into();
     }
@@ -29,7 +29,7 @@ pub fn prepare<K: Kind>(devices: &mut K, request: &mut Template, has_template: b
         .items_mut()
         .iter_mut()
         .filter(|block| !K::is_blank(block))
-        .map(mark::<K>)
+        .map(|block| mark::<K>(block, ""))
         .collect();
     if vectors.is_empty() && blocks.is_set() && has_template {
         request.clear(K::VECTOR);
@@ -45,7 +45,7 @@ pub fn finish_creation<K: Kind>(job: &Job<'_>, vm: &Vm, devices: &mut K) {
         held.inspect(|held| {
             warn_of_overrides::<K>(
                 job,
-                index,
+                &Path::from(K::BLOCK).index(index),
                 held,
                 &Vector::new(K::VECTOR),
                 &codec::encode_vector(K::VECTOR, block),
@@ -156,20 +156,8 @@ impl<K: Kind> Changes<K> {
             .iter()
             .filter_map(|device| Some((device, id_of::<K>(device)?)))
         {
-            let is_done = |vm: &Vm| {
-                !vm.template
-                    .vectors(K::VECTOR)
-                    .any(|held| id_of::<K>(held) == Some(id))
-            };
-            let (goal, vm_id) = (format!("to detach its {}", K::NOUN), vm.id);
-            let detached = Step {
-                goal: &goal,
-                is_done: &is_done,
-                first_sign: HOTPLUG_SIGN,
-            }
-            .run(job, vm_id, || K::detach(job, vm_id, id))
-            .await;
-            *vm = detached
+            detach::<K>(job, vm, id)
+                .await
                 .map_err(|failure| failure.during(format!("detach {}", describe::<K>(device))))?;
         }
         Ok(())
@@ -204,11 +192,11 @@ impl<K: Kind> Changes<K> {
                     K::edit(job, vm, held, written, &wanted)
                         .await
                         .map_err(|failure| blame("change", failure))?;
-                    warn_of_overrides::<K>(job, index, held, written, &wanted);
+                    warn_of_overrides::<K>(job, &path, held, written, &wanted);
                 }
                 None if K::is_blank(block) => {}
                 None => {
-                    let device = mark::<K>(block);
+                    let device = mark::<K>(block, "");
                     prior
                         .lists_mut()
                         .blocks
@@ -220,7 +208,7 @@ impl<K: Kind> Changes<K> {
                     let held = attach::<K>(job, vm, &device)
                         .await
                         .map_err(|failure| blame("attach", failure))?;
-                    warn_of_overrides::<K>(job, index, &held, &Vector::new(K::VECTOR), &wanted);
+                    warn_of_overrides::<K>(job, &path, &held, &Vector::new(K::VECTOR), &wanted);
                 }
             }
         }
@@ -244,8 +232,25 @@ fn only_marker(device: &Vector) -> Vector {
     marked
 }
 
+pub async fn detach<K: Kind>(job: &Job<'_>, vm: &mut Vm, id: u32) -> Result<()> {
+    let is_done = |vm: &Vm| {
+        !vm.template
+            .vectors(K::VECTOR)
+            .any(|held| id_of::<K>(held) == Some(id))
+    };
+    let (goal, vm_id) = (format!("to detach its {}", K::NOUN), vm.id);
+    *vm = Step {
+        goal: &goal,
+        is_done: &is_done,
+        first_sign: HOTPLUG_SIGN,
+    }
+    .run(job, vm_id, || K::detach(job, vm_id, id))
+    .await?;
+    Ok(())
+}
+
 /// Attaches a marked device, and returns it as the server holds it.
-async fn attach<K: Kind>(job: &Job<'_>, vm: &mut Vm, device: &Vector) -> Result<Vector> {
+pub async fn attach<K: Kind>(job: &Job<'_>, vm: &mut Vm, device: &Vector) -> Result<Vector> {
     let find = |vm: &Vm| {
         vm.template
             .vectors(K::VECTOR)
@@ -264,9 +269,9 @@ async fn attach<K: Kind>(job: &Job<'_>, vm: &mut Vm, device: &Vector) -> Result<
 }
 
 /// Warns of each newly asked value that the server is known to override, and did.
-fn warn_of_overrides<K: Kind>(
+pub fn warn_of_overrides<K: Kind>(
     job: &Job<'_>,
-    index: usize,
+    block: &Path,
     held: &Vector,
     written: &Vector,
     wanted: &Vector,
@@ -276,7 +281,7 @@ fn warn_of_overrides<K: Kind>(
             continue;
         };
         if written.get(key) != Some(value) && !agree(member, Some(value), held.get(key)) {
-            let path = Path::from(K::BLOCK).index(index).attribute(member.name);
+            let path = block.attribute(member.name);
             let detail = format!(
                 "The configuration says {value:?}, but the server holds {:?}. {reason}",
                 held.get(key).unwrap_or_default()

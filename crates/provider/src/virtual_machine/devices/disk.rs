@@ -1,6 +1,6 @@
 //! Disks.
 
-use opennebula_client::{ImageId, Vector, VmId, kind};
+use opennebula_client::{ImageId, Object as Remote, Vector, VmId, kind};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Path};
 
 use super::{Blocks, Entries, Kind, Lists, Mark};
@@ -78,7 +78,7 @@ impl Disks {
         for (index, Disk { spec, .. }) in self.disk.items().iter().enumerate() {
             let path = Path::from("disk").index(index);
             spec.validate(&path, diagnostics);
-            if spec.size.is_set() && spec.image_id.is_unset() && spec.volatile_type.is_unset() {
+            if spec.size.is_set() && !spec.has_image() && spec.volatile_type.is_unset() {
                 let detail = "A disk with a size needs `image_id` or `volatile_type`. To resize a template's disk, repeat its `image_id`.";
                 diagnostics.push(Diagnostic::invalid(path, detail));
             }
@@ -98,7 +98,7 @@ impl Kind for Disks {
     const SOURCE: &'static str = "IMAGE_ID";
     const FIXED: &'static str = "TARGET";
     const UNIQUE: &'static [&'static str] = &["TARGET"];
-    const CHOSEN: &'static [&'static str] = &["FORMAT", "DEV_PREFIX"];
+    const CHOSEN: &'static [&'static str] = &["FORMAT", "DEV_PREFIX", "IMAGE", "IMAGE_UNAME"];
     const LOSS: &'static str = "Its data is lost, unless its image is persistent.";
 
     fn lists(&self) -> Lists<&Blocks<Self>, &Entries<Self>> {
@@ -123,7 +123,9 @@ impl Kind for Disks {
 
     fn tidy_import(disk: &mut Vector) {
         if disk.get("IMAGE_ID").is_some() {
-            disk.retain(|key, _| !matches!(key, "TYPE" | "FORMAT"));
+            disk.retain(|key, _| {
+                !matches!(key, "TYPE" | "FORMAT" | "FS" | "IMAGE" | "IMAGE_UNAME")
+            });
         }
     }
 
@@ -134,7 +136,9 @@ impl Kind for Disks {
     }
 
     async fn attach(job: &Job<'_>, vm: VmId, disk: &Vector) -> opennebula_client::Result<()> {
-        job.vm_attach_disk(vm, disk).await
+        let mut disk = disk.clone();
+        name_owners(job, vec![&mut disk]).await?;
+        job.vm_attach_disk(vm, &disk).await
     }
 
     async fn detach(job: &Job<'_>, vm: VmId, id: u32) -> opennebula_client::Result<()> {
@@ -171,4 +175,31 @@ impl Kind for Disks {
         }
         Ok(())
     }
+}
+
+/// Says whose image each disk names, since the server looks only among the caller's own.
+pub async fn name_owners(job: &Job<'_>, disks: Vec<&mut Vector>) -> opennebula_client::Result<()> {
+    for disk in disks {
+        let is_vague = ["IMAGE_ID", "IMAGE_UID", "IMAGE_UNAME"]
+            .iter()
+            .all(|key| disk.get(key).is_none());
+        let Some(name) = disk.get("IMAGE").filter(|_| is_vague).map(str::to_owned) else {
+            continue;
+        };
+        let pool = job.pool::<kind::Image>().await?;
+        let is_own = |image: &Remote<kind::Image>| {
+            image.name == name
+                && image
+                    .owner
+                    .as_ref()
+                    .is_some_and(|owner| owner.uname == job.username())
+        };
+        if !pool.iter().any(is_own) {
+            let image = job
+                .info(job.id_by_name::<kind::Image>(&name).await?)
+                .await?;
+            disk.extend(image.owner.map(|owner| ("IMAGE_UNAME", owner.uname)));
+        }
+    }
+    Ok(())
 }

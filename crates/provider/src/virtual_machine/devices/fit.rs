@@ -1,7 +1,7 @@
 //! Whether a device can be what a block asks for, without being detached.
 
 use opennebula_client::Vector;
-use tfplugin::{Diagnostic, Diagnostics, Member, Object, OnChange, Path, Value};
+use tfplugin::{Diagnostic, Diagnostics, Member, Object, OnChange, Path, Presence, Value};
 
 use super::Kind;
 use crate::shared::{codec, same_text};
@@ -52,11 +52,16 @@ pub struct Wish {
 impl Wish {
     pub fn of<K: Kind>(block: &K::Block) -> Self {
         let value = block.to_value();
-        let unknown = codec::arguments(K::Block::schema())
-            .filter(|(_, member)| *value.get(member.name) == Value::Unknown);
+        let arguments = K::Block::schema()
+            .members
+            .iter()
+            .filter(|member| member.presence != Presence::Output);
+        let unknown = arguments.filter(|member| *value.get(member.name) == Value::Unknown);
         Self {
             wanted: codec::encode_vector(K::VECTOR, block),
-            unknown: unknown.map(|(key, _)| key).collect(),
+            unknown: unknown
+                .filter_map(|member| member.key?.split('=').next())
+                .collect(),
         }
     }
 
@@ -105,10 +110,10 @@ impl Wish {
                         && (is_unclaimed || agree(member, wanted, written));
                     agree(member, wanted, held) || is_overridden
                 }
-                // A NIC may come by its network in other ways.
+                // It may come by its image or network in other ways.
                 None if key == K::SOURCE => {
                     held.is_none()
-                        || ["NETWORK", "NETWORK_MODE"]
+                        || ["IMAGE", "NETWORK", "NETWORK_MODE"]
                             .iter()
                             .any(|key| self.wanted.get(key).is_some() || self.unknown.contains(key))
                 }
@@ -123,7 +128,37 @@ impl Wish {
                 return Fit::No;
             }
         }
+        let is_other = |(key, _): &(&str, &str)| codec::is_other(K::Block::schema(), key);
+        let has =
+            |(key, value): (&str, &str)| same_text(device.held.get(key).unwrap_or_default(), value);
+        let mut written = device
+            .written
+            .iter()
+            .flat_map(Vector::iter)
+            .filter(is_other);
+        let drops = written.any(|(key, _)| self.wanted.get(key).is_none());
+        if self.unknown.contains(&"*") {
+            is_open = true;
+        } else if !self.wanted.iter().filter(is_other).all(has) || (drops && !is_unclaimed) {
+            return Fit::No;
+        }
         if is_open { Fit::Maybe } else { Fit::Yes(cost) }
+    }
+
+    /// Whether the attribute `key` of a device that it keeps changes in place.
+    pub fn edits<K: Kind>(&self, key: &str, held: &Vector, written: &Vector) -> bool {
+        let is_editable = |(editable, member): (&str, &Member)| {
+            editable == key && member.on_change == OnChange::Update && member.overridden.is_none()
+        };
+        match key {
+            _ if !codec::arguments(K::Block::schema()).any(is_editable) => false,
+            _ if self.unknown.contains(&key) => true,
+            "SIZE" => self
+                .wanted
+                .get(key)
+                .is_some_and(|size| held.get(key) != Some(size)),
+            _ => self.wanted.get(key) != written.get(key),
+        }
     }
 
     /// The cost of taking over a device that no block has; none if it cannot be.

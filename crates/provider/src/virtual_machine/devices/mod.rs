@@ -9,10 +9,11 @@ mod fit;
 mod nic;
 mod observe;
 mod plan;
+pub mod single;
 
 pub use apply::{apply, finish_creation, prepare};
-pub use disk::Disks;
-pub use nic::Networking;
+pub use disk::{Disk, Disks, name_owners};
+pub use nic::{Networking, Nic, Nics};
 pub use observe::observe;
 use opennebula_client::{Vector, VmId};
 pub use plan::{Outlook, forget, forget_deployment, plan};

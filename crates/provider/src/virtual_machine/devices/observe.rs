@@ -1,12 +1,12 @@
 //! From the state to the server: which device is which.
 
 use opennebula_client::Vector;
-use tfplugin::{Diagnostic, Presence, Purpose, Value};
+use tfplugin::{Diagnostic, Object, Presence, Purpose, Value};
 
 use super::fit::{Wish, agree};
 use super::{Kind, Lists, describe, id_of};
 use crate::cloud::Job;
-use crate::shared::{codec, marker, pairing};
+use crate::shared::{codec, marker, pairing, same_text};
 use crate::virtual_machine::power::Vm;
 
 /// A VM's devices of one kind, sorted by owner.
@@ -18,7 +18,7 @@ pub struct Located<'a> {
 }
 
 /// What a block has on record of its device.
-fn record<K: Kind>(block: &K::Block) -> Vector {
+pub fn record<K: Kind>(block: &K::Block) -> Vector {
     let mut record = codec::encode_vector(K::VECTOR, block);
     record.retain(|key, _| key == K::SOURCE);
     record.extend(codec::outputs(K::VECTOR, block).iter());
@@ -31,7 +31,7 @@ fn is_void<K: Kind>(record: &Vector) -> bool {
 }
 
 /// The server reuses IDs, so more than the ID must agree.
-fn is_record_of<K: Kind>(record: &Vector, device: &Vector) -> bool {
+pub fn is_record_of<K: Kind>(record: &Vector, device: &Vector) -> bool {
     let agrees = |key| {
         record.get(key).is_none_or(|value| {
             device
@@ -50,6 +50,7 @@ pub fn locate<'a, K: Kind>(vm: &'a Vm, devices: &K) -> Located<'a> {
         blocks, inherited, ..
     } = devices.lists();
     let mut free: Vec<_> = vm.template.vectors(K::VECTOR).collect();
+    free.retain(|device| !super::single::is_attachment(device));
     free.sort_by_key(|device| id_of::<K>(device));
     let mut take = |record: &Vector| {
         Some(
@@ -153,7 +154,7 @@ pub fn observe<K: Kind>(job: &Job<'_>, vm: &Vm, devices: &mut K) {
         .collect();
 }
 
-fn import<K: Kind>(device: &Vector) -> K::Block {
+pub fn import<K: Kind>(device: &Vector) -> K::Block {
     let mut tidied = device.clone();
     K::tidy_import(&mut tidied);
     with_outputs::<K>(&codec::decode_vector(&tidied), device, |_| false)
@@ -173,8 +174,23 @@ pub fn with_outputs<K: Kind>(
 }
 
 /// A block with its outputs, and each argument that it sets, as `device` has them.
-fn as_held<K: Kind>(block: &K::Block, device: &Vector) -> K::Block {
-    codec::overlay(block, |key, member, expected| {
+pub fn as_held<K: Kind>(block: &K::Block, device: &Vector) -> K::Block {
+    let mut value = block.to_value();
+    if let Some(member) = codec::others(K::Block::schema()) {
+        let is_held = |(key, wanted): &(&String, &Value)| {
+            same_text(
+                device.get(key).unwrap_or_default(),
+                wanted.as_str().unwrap_or_default(),
+            )
+        };
+        let held = value
+            .get(member.name)
+            .entries()
+            .filter(is_held)
+            .map(|(key, wanted)| (key.clone(), wanted.clone()));
+        value.set(member.name, Value::Map(held.collect()));
+    }
+    codec::overlay(&K::Block::from_value(&value), |key, member, expected| {
         let held = codec::parse(member, device.get(key));
         match expected {
             _ if member.presence == Presence::Output => held,

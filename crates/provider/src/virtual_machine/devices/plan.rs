@@ -1,7 +1,7 @@
 //! From the configuration to the state: which block keeps which device.
 
 use opennebula_client::Vector;
-use tfplugin::{Attr, Diagnostic, Diagnostics, Path};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Path};
 
 use super::fit::{Device, Fit, SHRINK, Wish};
 use super::observe::{Located, locate, with_outputs};
@@ -23,6 +23,8 @@ pub struct Outlook {
     pub plugs: bool,
     /// Whether anything changes in place.
     pub edits: bool,
+    /// Whether that includes a size.
+    pub resizes: bool,
     /// Whether unknown values may change the outcome.
     pub is_open: bool,
     pub warnings: Diagnostics,
@@ -168,21 +170,14 @@ pub async fn plan<K: Kind>(
             .and_then(|place| fits[index][place].cost())
             .is_some_and(|cost| cost >= SHRINK)
         {
-            return Err(shrink::<K>(index, wish, held));
+            return Err(shrink::<K>(&Path::from(K::BLOCK).index(index), wish, held));
         }
         let written = pairs[index]
             .and_then(|place| devices[place].written.as_ref())
             .unwrap_or(&none);
-        let will_change = |key: &str| match key {
-            _ if wish.unknown.contains(&key) => true,
-            "SIZE" => wish
-                .wanted
-                .get(key)
-                .is_some_and(|size| held.get(key) != Some(size)),
-            "SECURITY_GROUPS" => wish.wanted.get(key) != written.get(key),
-            _ => false,
-        };
-        outlook.edits |= ["SIZE", "SECURITY_GROUPS"].into_iter().any(will_change);
+        let will_change = |key: &str| wish.edits::<K>(key, held, written);
+        outlook.resizes |= will_change("SIZE");
+        outlook.edits |= codec::arguments(K::Block::schema()).any(|(key, _)| will_change(key));
         *block = with_outputs::<K>(block, held, will_change);
     }
     outlook.plugs |= !outlook.new.is_empty();
@@ -366,11 +361,11 @@ pub fn forget_deployment<K: Kind>(planned: &mut K) {
     }
 }
 
-fn shrink<K: Kind>(index: usize, wish: &Wish, held: &Vector) -> Failure {
+pub fn shrink<K: Kind>(block: &Path, wish: &Wish, held: &Vector) -> Failure {
     let wanted = wish.wanted.get("SIZE").unwrap_or_default();
     Failure::new(format!("A disk cannot shrink, and the configuration asks {wanted} MB of {}.", describe::<K>(held)))
         .advise("Set `size` to at least what it has. For a new, smaller disk, apply once without the block, which loses this one's data.")
-        .at(Path::from(K::BLOCK).index(index).attribute("size"))
+        .at(block.attribute("size"))
 }
 
 fn detach_warning<K: Kind>(vm: &Vm, device: &Vector, is_open: bool) -> Diagnostic {

@@ -160,6 +160,14 @@ impl Vm {
         if let Some(record) = self.history.last() {
             self.deploy_id = format!("{}:{}:dummy", record.placement.hostname, self.meta.name);
         }
+        // No guest runs here, so the sandbox reports for one that is asked to.
+        if self
+            .template
+            .vector("CONTEXT")
+            .is_some_and(|context| context.is_yes("REPORT_READY"))
+        {
+            self.meta.template.set("READY", "YES");
+        }
         self.enter(State::Running);
     }
 

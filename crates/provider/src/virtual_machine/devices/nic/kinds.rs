@@ -1,8 +1,8 @@
 //! NICs and aliases as kinds of device. The server takes the same calls for both.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use opennebula_client::{NetworkId, SecurityGroupId, Vector, VmId, kind};
+use opennebula_client::{NetworkId, SecurityGroupId, UpdateMode, Vector, VmId, kind};
 
 use super::super::{Blocks, Entries, Kind, Lists};
 use super::model::{Alias, Aliases, ListedAlias, ListedNic, Nic, Nics};
@@ -86,7 +86,8 @@ macro_rules! leased {
                 written: &Vector,
                 wanted: &Vector,
             ) -> Result<()> {
-                regroup(job, vm, held, written, wanted).await
+                regroup(job, vm, held, written, wanted).await?;
+                throttle(job, vm, held, written, wanted).await
             }
         }
     };
@@ -192,5 +193,52 @@ async fn regroup(
         };
         *vm = step.run(job, vm_id, write).await?;
     }
+    Ok(())
+}
+
+/// Changes bandwidth limits without unplugging the NIC.
+async fn throttle(
+    job: &Job<'_>,
+    vm: &mut Vm,
+    held: &Vector,
+    written: &Vector,
+    wanted: &Vector,
+) -> Result<()> {
+    let Some(id) = held.parsed::<u32>("NIC_ID") else {
+        return Ok(());
+    };
+    let limits = |nic: &Vector| -> BTreeMap<String, String> {
+        let is_limit = |key: &str| key.starts_with("INBOUND_") || key.starts_with("OUTBOUND_");
+        nic.iter()
+            .filter(|(key, value)| is_limit(key) && !value.is_empty())
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect()
+    };
+    let mut next = limits(held);
+    next.retain(|key, _| written.get(key).is_none());
+    next.extend(limits(wanted));
+    if next == limits(held) {
+        return Ok(());
+    }
+    let mut sent = Vector::new(held.name()).with("NIC_ID", id);
+    sent.extend(&next);
+    let is_done = |vm: &Vm| {
+        vm.template
+            .vectors(held.name())
+            .any(|nic| nic.parsed("NIC_ID") == Some(id) && limits(nic) == next)
+    };
+    let (step, vm_id) = (
+        Step {
+            goal: "to change its bandwidth limits",
+            is_done: &is_done,
+            first_sign: HOTPLUG_SIGN,
+        },
+        vm.id,
+    );
+    *vm = step
+        .run(job, vm_id, || {
+            job.vm_update_nic(vm_id, id, &sent, UpdateMode::Replace)
+        })
+        .await?;
     Ok(())
 }

@@ -3,7 +3,8 @@
 mod kinds;
 mod model;
 
-use model::{Aliases, HeldLease, Nics};
+use model::{Aliases, HeldLease};
+pub use model::{Nic, Nics};
 use opennebula_client::Template;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Path};
 
@@ -11,6 +12,7 @@ use super::apply::Changes;
 use super::{Outlook, differ, fit};
 use crate::cloud::Job;
 use crate::failure::{Failure, Result};
+use crate::shared::codec;
 use crate::virtual_machine::power::Vm;
 
 #[derive(Clone, Default, Object)]
@@ -38,18 +40,17 @@ pub struct Networking {
     /// The link-local IPv6 address of its first NIC.
     #[output]
     ip6_link: Attr<String>,
+    /// The addresses of all its NICs and aliases. Link-local ones are left out, and so are NICs that
+    /// are resources of their own.
+    #[output]
+    ip_addresses: Attr<Vec<String>>,
 }
 
 impl Networking {
     pub fn validate(&self, diagnostics: &mut Diagnostics) {
         for (index, nic) in self.nics.nic.items().iter().enumerate() {
-            if nic.spec.network_mode_auto.is_true() && nic.spec.lease.network_id.is_set() {
-                let detail = "Set either `network_id` or `network_mode_auto`, not both.";
-                diagnostics.push(Diagnostic::invalid(
-                    Path::from("nic").index(index).attribute("network_id"),
-                    detail,
-                ));
-            }
+            nic.spec
+                .validate(&Path::from("nic").index(index), diagnostics);
         }
         for (index, alias) in self.aliases.nic_alias.items().iter().enumerate() {
             if alias.spec.network.is_unset() && alias.spec.lease.network_id.is_unset() {
@@ -60,6 +61,24 @@ impl Networking {
             }
         }
         fit::refuse_repeats(&self.nics, diagnostics);
+    }
+
+    /// The vectors that its blocks ask for.
+    pub fn encode(&self) -> Template {
+        let nics = self
+            .nics
+            .nic
+            .items()
+            .iter()
+            .map(|nic| codec::encode_vector("NIC", nic));
+        nics.chain(
+            self.aliases
+                .nic_alias
+                .items()
+                .iter()
+                .map(|alias| codec::encode_vector("NIC_ALIAS", alias)),
+        )
+        .collect()
     }
 
     pub fn differs(&self, planned: &Self) -> bool {
@@ -98,7 +117,7 @@ impl Networking {
     pub fn observe(&mut self, job: &Job<'_>, vm: &Vm) {
         super::observe(job, vm, &mut self.nics);
         super::observe(job, vm, &mut self.aliases);
-        self.take_first_addresses();
+        self.sum_up_addresses();
     }
 
     pub async fn plan(&mut self, job: &Job<'_>, vm: &Vm, prior: &Self) -> Result<Outlook> {
@@ -140,7 +159,7 @@ impl Networking {
                     .for_each(|nic| nic.held.computed_alias_ids = Attr::Unknown);
             }
         }
-        self.take_first_addresses();
+        self.sum_up_addresses();
         nics.plugs |= aliases.plugs;
         nics.edits |= aliases.edits;
         nics.warnings.extend(aliases.warnings);
@@ -150,12 +169,12 @@ impl Networking {
     pub fn forget(&mut self) {
         super::forget(&mut self.nics);
         super::forget(&mut self.aliases);
-        self.take_first_addresses();
+        self.sum_up_addresses();
     }
 
     pub fn forget_deployment(&mut self) {
         super::forget_deployment(&mut self.nics);
-        self.take_first_addresses();
+        self.sum_up_addresses();
     }
 
     /// Detaches first, which frees fixed addresses, and attaches a NIC before its aliases.
@@ -170,7 +189,7 @@ impl Networking {
             .await
     }
 
-    fn take_first_addresses(&mut self) {
+    fn sum_up_addresses(&mut self) {
         let Nics {
             nic,
             template_nic,
@@ -201,5 +220,47 @@ impl Networking {
         self.ip6_global = address(|lease| &lease.computed_ip6_global);
         self.ip6_ula = address(|lease| &lease.computed_ip6_ula);
         self.ip6_link = address(|lease| &lease.computed_ip6_link);
+        let Aliases {
+            nic_alias,
+            template_nic_alias,
+            unmanaged_nic_alias,
+        } = &self.aliases;
+        let nics = template_nic
+            .items()
+            .iter()
+            .map(|nic| &nic.held)
+            .chain(nic.items().iter().map(|nic| &nic.held))
+            .chain(unmanaged_nic.items().iter().map(|nic| &nic.held));
+        let listed_aliases = template_nic_alias
+            .items()
+            .iter()
+            .chain(unmanaged_nic_alias.items());
+        let aliases = nic_alias
+            .items()
+            .iter()
+            .map(|alias| &alias.held)
+            .chain(listed_aliases.map(|alias| &alias.held));
+        let leases = nics
+            .map(|nic| &nic.lease)
+            .chain(aliases.map(|alias| &alias.lease));
+        let addresses: Vec<_> = leases
+            .flat_map(|lease| {
+                [
+                    &lease.computed_ip,
+                    &lease.computed_ip6,
+                    &lease.computed_ip6_global,
+                    &lease.computed_ip6_ula,
+                ]
+            })
+            .collect();
+        let is_open = is_open
+            || unmanaged_nic.is_unknown()
+            || nic_alias.is_unknown()
+            || template_nic_alias.is_unknown()
+            || unmanaged_nic_alias.is_unknown();
+        self.ip_addresses = match is_open || addresses.iter().any(|address| address.is_unknown()) {
+            true => Attr::Unknown,
+            false => addresses.into_iter().filter_map(Attr::value).collect(),
+        };
     }
 }

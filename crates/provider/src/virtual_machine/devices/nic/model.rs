@@ -56,7 +56,7 @@ pub struct Alias {
     #[flatten]
     pub spec: AliasSpec,
     #[flatten]
-    held: HeldAlias,
+    pub held: HeldAlias,
     #[flatten]
     mark: Mark,
 }
@@ -73,7 +73,7 @@ pub struct ListedAlias {
     #[output(key = "PARENT")]
     parent: Attr<String>,
     #[flatten]
-    held: HeldAlias,
+    pub held: HeldAlias,
 }
 
 #[derive(Clone, Default, Object)]
@@ -101,9 +101,9 @@ pub struct HeldNic {
 }
 
 #[derive(Clone, Default, Object)]
-struct HeldAlias {
+pub struct HeldAlias {
     #[flatten]
-    lease: HeldLease,
+    pub lease: HeldLease,
     /// How the guest gets its address.
     #[output(key = "METHOD")]
     computed_method: Attr<String>,
