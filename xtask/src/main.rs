@@ -4,6 +4,7 @@
 mod bench;
 mod cargo;
 mod demo;
+mod features;
 mod install;
 mod process;
 mod sandbox;

@@ -4,9 +4,9 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::cargo;
 use crate::process::{Run, live_endpoint};
 use crate::tool::Tool;
+use crate::{cargo, features};
 
 /// In the name of each acceptance test that needs the sandbox's faults or its log of calls.
 const SANDBOX_ONLY: &str = "sandbox_only";
@@ -43,6 +43,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         if arguments.live {
             test.args(["--skip", SANDBOX_ONLY]);
         }
+        let lacking = features::lacking(tool);
+        test.args(lacking.iter().flat_map(|mark| ["--skip", mark]));
         let what = if is_everything { "all" } else { "acceptance" };
         let title = format!("{what} tests with {} on {cloud}", tool.title);
         eprintln!("\nRunning {title}");
@@ -50,6 +52,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         has_passed &= is_ok;
         let verdict = if is_ok { "passed" } else { "FAILED" };
         report.push(format!("{verdict}: {title}"));
+        let skipped = marked(arguments, &lacking)?.into_iter();
+        report.extend(skipped.map(|name| format!("not applicable to {}: {name}", tool.title)));
     }
     for name in ["OpenTofu", "Terraform"] {
         if !tools.iter().any(|tool| tool.title.starts_with(name)) {
@@ -57,9 +61,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
     }
     if arguments.live {
-        let list = cargo_test(arguments, false).arg("--list").read()?;
-        let names = list.lines().filter_map(|line| line.strip_suffix(": test"));
-        let skipped = names.filter(|name| name.contains(SANDBOX_ONLY));
+        let skipped = marked(arguments, &[SANDBOX_ONLY])?.into_iter();
         report.extend(skipped.map(|name| format!("not applicable to a real cloud: {name}")));
     }
     if !arguments.filters.is_empty() {
@@ -68,6 +70,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     println!("\n{}", report.join("\n"));
     ensure!(has_passed, "some tests failed");
     Ok(())
+}
+
+/// The acceptance tests that have any of `marks` in their names.
+fn marked(arguments: &Arguments, marks: &[&str]) -> Result<Vec<String>> {
+    let list = cargo_test(arguments, false).arg("--list").read()?;
+    let names = list.lines().filter_map(|line| line.strip_suffix(": test"));
+    let names = names.filter(|name| marks.iter().any(|mark| name.contains(mark)));
+    Ok(names.map(str::to_owned).collect())
 }
 
 fn cargo_test(arguments: &Arguments, is_everything: bool) -> Command {

@@ -9,11 +9,13 @@ mod cloud;
 mod cluster;
 mod datastore;
 mod failure;
+mod functions;
 mod group;
 mod group_admins;
 mod guest;
 mod host;
 mod image;
+mod login_token;
 mod lookup;
 mod marketplace;
 mod marketplace_appliance;
@@ -38,7 +40,17 @@ use virtual_machine::parts::{self, OnVm};
 
 /// The provider, with every resource and lookup registered.
 pub fn plugin() -> tfplugin::Plugin {
+    use virtual_machine::actions;
+
     lookup::register(resources())
+        .action::<actions::BackUp>()
+        .action::<actions::PowerOff>()
+        .action::<actions::Reboot>()
+        .action::<actions::Resume>()
+        .action::<actions::TakeSnapshot>()
+        .ephemeral_resource::<login_token::LoginToken>()
+        .function::<functions::Decode>()
+        .function::<functions::Encode>()
 }
 
 /// Each also needs a line in `lookup/kinds`, which says how to list its objects.

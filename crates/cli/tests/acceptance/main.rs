@@ -12,6 +12,7 @@ mod command_line;
 mod credentials;
 mod doctor;
 mod examples;
+mod extensions;
 mod fixtures;
 mod generated;
 mod infrastructure;

@@ -7,7 +7,18 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use page::{Page, Subject};
+use page::{Import, Page, Subject};
+use tfplugin::{Presence, Schema};
+
+/// The folders in docs/ that hold nothing but generated pages.
+const FOLDERS: [&str; 6] = [
+    "resources",
+    "data-sources",
+    "ephemeral-resources",
+    "actions",
+    "list-resources",
+    "functions",
+];
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
@@ -19,6 +30,22 @@ fn example(path: &str) -> Option<String> {
 
 fn required_example(path: &str) -> String {
     example(path).unwrap_or_else(|| panic!("write examples/{path}"))
+}
+
+/// All lists are used alike. Only a part's needs anything: its parent's ID.
+fn list_example(name: &str, criteria: &Schema) -> String {
+    let required = criteria
+        .members
+        .iter()
+        .filter(|member| member.presence == Presence::Required);
+    let config: String = required
+        .map(|member| format!("    {} = 123\n", member.name))
+        .collect();
+    let config = match config.is_empty() {
+        true => config,
+        false => format!("\n  config {{\n{config}  }}\n"),
+    };
+    format!("list {name:?} \"all\" {{\n  provider = opennebula\n{config}}}\n")
 }
 
 /// Each page by its path from the root.
@@ -40,20 +67,49 @@ fn pages() -> BTreeMap<String, String> {
             name,
             schema: plugin.resource_schema(name).unwrap(),
             example: required_example(&format!("resources/{name}/resource.tf")),
-            import: example(&format!("resources/{name}/import.tf")).or(Some(by_id)),
+            import: Some(Import {
+                by_id: example(&format!("resources/{name}/import.tf")).unwrap_or(by_id),
+                identity: plugin.identity_schema(name).unwrap(),
+            }),
         };
         pages.insert(format!("docs/resources/{}.md", short(name)), page.render());
     }
-    for name in plugin.data_source_names() {
-        let page = Page {
-            subject: Subject::DataSource,
-            name,
-            schema: plugin.data_source_schema(name).unwrap(),
-            example: required_example(&format!("data-sources/{name}/data-source.tf")),
-            import: None,
-        };
-        let path = format!("docs/data-sources/{}.md", short(name));
-        pages.insert(path, page.render());
+    let lookups = plugin.data_source_names();
+    let lookups = lookups.map(|name| (name, plugin.data_source_schema(name).unwrap()));
+    let others = [
+        (Subject::DataSource, "data-source", Vec::from_iter(lookups)),
+        (
+            Subject::Ephemeral,
+            "ephemeral-resource",
+            plugin.ephemeral_schemas().collect(),
+        ),
+        (Subject::Action, "action", plugin.action_schemas().collect()),
+        (
+            Subject::List,
+            "list-resource",
+            plugin.list_schemas().collect(),
+        ),
+        (
+            Subject::Function,
+            "function",
+            plugin.function_schemas().collect(),
+        ),
+    ];
+    for (subject, kind, schemas) in others {
+        for (name, schema) in schemas {
+            let example = match subject {
+                Subject::List => list_example(name, schema),
+                _ => required_example(&format!("{kind}s/{name}/{kind}.tf")),
+            };
+            let page = Page {
+                subject,
+                name,
+                schema,
+                example,
+                import: None,
+            };
+            pages.insert(format!("docs/{kind}s/{}.md", short(name)), page.render());
+        }
     }
     pages
 }
@@ -62,8 +118,8 @@ fn pages() -> BTreeMap<String, String> {
 fn reference_pages_are_fresh() {
     let pages = pages();
     let mut stale: Vec<String> = pages.keys().cloned().collect();
-    for folder in ["docs/resources", "docs/data-sources"] {
-        let files = fs::read_dir(root().join(folder)).into_iter().flatten();
+    for folder in FOLDERS.map(|folder| format!("docs/{folder}")) {
+        let files = fs::read_dir(root().join(&folder)).into_iter().flatten();
         let paths = files.map(|file| format!("{folder}/{}", file.unwrap().file_name().display()));
         stale.extend(paths.filter(|path| !pages.contains_key(path)));
     }

@@ -7,6 +7,30 @@ pub enum Subject {
     Provider,
     Resource,
     DataSource,
+    Ephemeral,
+    Action,
+    List,
+    Function,
+}
+
+impl Subject {
+    /// Which tools have it, and what serves in the others.
+    fn availability(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Provider | Self::Resource | Self::DataSource => return None,
+            Self::Ephemeral => "Ephemeral resources need Terraform 1.10 or OpenTofu 1.11.",
+            Self::Action => "Actions need Terraform 1.14. OpenTofu 1.11 has none.",
+            Self::List => {
+                "List resources go in a `.tfquery.hcl` file, for `terraform query` in Terraform 1.14 \
+                 or later. OpenTofu 1.11 has none: there, `terraform-provider-opennebula find` lists \
+                 objects by the same criteria, and `export` writes their configuration and imports."
+            }
+            Self::Function => {
+                "Functions need Terraform 1.8 or OpenTofu 1.7, and the provider in the module's \
+                 `required_providers`."
+            }
+        })
+    }
 }
 
 pub struct Page<'a> {
@@ -14,7 +38,12 @@ pub struct Page<'a> {
     pub name: &'a str,
     pub schema: &'a Schema,
     pub example: String,
-    pub import: Option<String>,
+    pub import: Option<Import<'a>>,
+}
+
+pub struct Import<'a> {
+    pub by_id: String,
+    pub identity: &'a Schema,
 }
 
 impl Page<'_> {
@@ -24,6 +53,10 @@ impl Page<'_> {
             Subject::Provider => format!("{name} Provider"),
             Subject::Resource => format!("{name} (Resource)"),
             Subject::DataSource => format!("{name} (Data Source)"),
+            Subject::Ephemeral => format!("{name} (Ephemeral Resource)"),
+            Subject::Action => format!("{name} (Action)"),
+            Subject::List => format!("{name} (List Resource)"),
+            Subject::Function => format!("{name} (Function)"),
         };
         let description = self.schema.description.trim();
         let summary = one_line(description.split("\n\n").next().unwrap_or_default());
@@ -34,14 +67,37 @@ impl Page<'_> {
             ),
             format!("# {title}"),
             description.to_owned(),
-            "## Example Usage".to_owned(),
-            code(&self.example),
         ];
-        self.members(self.schema, "", &mut parts);
+        parts.extend(self.subject.availability().map(|note| format!("-> {note}")));
+        parts.extend(["## Example Usage".to_owned(), code(&self.example)]);
+        match self.subject {
+            Subject::Function => self.signature(&mut parts),
+            _ => self.members(self.schema, "", &mut parts),
+        }
         if let Some(import) = &self.import {
-            parts.extend(["## Import".to_owned(), code(import)]);
+            parts.extend(["## Import".to_owned(), code(&import.by_id)]);
+            parts.push(identity(import.identity));
         }
         parts.join("\n\n") + "\n"
+    }
+
+    fn signature(&self, parts: &mut Vec<String>) {
+        let names: Vec<_> = self.schema.parameters().map(|member| member.name).collect();
+        let call = format!("provider::opennebula::{}({})", self.name, names.join(", "));
+        let entries: Vec<_> = self
+            .schema
+            .parameters()
+            .map(|m| self.entry(m, ""))
+            .collect();
+        let result = self.schema.result().unwrap();
+        parts.extend([
+            "## Signature".to_owned(),
+            code(&call),
+            "## Arguments".to_owned(),
+            entries.join("\n"),
+            "## Result".to_owned(),
+            format!("({}) {}", type_name(result), one_line(result.description)),
+        ]);
     }
 
     /// Lists the arguments and the outputs, and then does so for each member that has members.
@@ -108,6 +164,21 @@ impl Page<'_> {
         sentences.extend(advice.map(|advice| format!("**Deprecated:** {advice}")));
         sentences.join(" ")
     }
+}
+
+fn identity(identity: &Schema) -> String {
+    let entry = |member: &Member| {
+        let description = one_line(member.description);
+        format!(
+            "\n- `{}` ({}) {description}",
+            member.name,
+            type_name(member)
+        )
+    };
+    let entries: String = identity.members.iter().map(entry).collect();
+    format!(
+        "With Terraform 1.12 or later, `identity = {{ ... }}` can stand in for `id`. It has:\n{entries}"
+    )
 }
 
 fn rules(member: &Member) -> Vec<String> {

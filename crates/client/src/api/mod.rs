@@ -7,6 +7,7 @@ mod acl;
 mod common;
 mod image;
 mod infrastructure;
+mod login;
 mod marketplace;
 mod network;
 mod router;

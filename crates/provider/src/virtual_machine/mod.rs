@@ -1,5 +1,6 @@
 //! Virtual machines.
 
+pub mod actions;
 mod boot;
 mod configuration;
 mod devices;

@@ -12,6 +12,7 @@
 //! - [`Workspace::apply`] also demands that the next plan is empty.
 //! - When a [`Case`] is dropped it destroys, and demands that nothing is left.
 //! - A test that needs [`Cloud::sandbox`] has `sandbox_only` in its name or its module's.
+//! - A test that needs a newer tool has a mark such as `needs_actions` there; xtask lists them all.
 //! - [`for_both_roles!`] runs a test as the administrator and as an ordinary user.
 //! - A failed test keeps its folder. `TF_LOG` and `TF_LOG_PATH` are passed on.
 

@@ -68,7 +68,7 @@ fn a_password_is_sent_only_when_it_differs() {
 }
 
 #[test]
-fn a_write_only_password_reaches_the_server_and_nothing_else() {
+fn needs_write_only_a_password_reaches_the_server_and_nothing_else() {
     let case = Case::new();
     let config = |version: u32, tag: &str| {
         let user = ordinary(&format!(
