@@ -109,6 +109,15 @@ impl Hardware {
         {
             self.os = Attr::Unset;
         }
+        // The server adds the path that it copies a kernel or ramdisk image to.
+        for os in self.os.items_mut() {
+            if os.kernel_ds.is_set() {
+                os.kernel = Attr::Unset;
+            }
+            if os.initrd_ds.is_set() {
+                os.initrd = Attr::Unset;
+            }
+        }
         if self.raw.items().iter().any(|raw| !raw.is_writable()) {
             self.raw = Attr::Unset;
         }

@@ -48,6 +48,13 @@ pub fn adopt(cloud: &Cloud, vm: &mut Vm) -> Result<(), String> {
     if !cloud.is_v6() {
         os.set_default("MACHINE", "q35");
     }
+    // oned adds these paths at deployment, for the system datastore that it chose.
+    for key in ["KERNEL", "INITRD"] {
+        if os.filled(&format!("{key}_DS")).is_some() {
+            let (id, file) = (vm.meta.id, key.to_lowercase());
+            os.set(key, format!("/var/lib/one//datastores/0/{id}/{file}"));
+        }
+    }
     vm.template.set_vector("OS", os);
     check_raw(&vm.template)?;
     Ok(normalise(cloud, &mut vm.template)?)
