@@ -99,6 +99,7 @@ impl Sign {
         let says = |text: &str| match &self.value {
             Value::Bool(true) => ["YES", "TRUE", "1"].contains(&&*text.to_uppercase()),
             Value::Bool(false) => ["NO", "FALSE", "0"].contains(&&*text.to_uppercase()),
+            Value::String(any) if any == "*" => !text.is_empty(),
             Value::Number(number) => text.parse().ok() == number.as_f64(),
             other => other.as_str().is_some_and(|s| s.eq_ignore_ascii_case(text)),
         };

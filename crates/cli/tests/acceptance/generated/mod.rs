@@ -6,6 +6,8 @@
 mod evidence;
 mod trial;
 
+use std::io::{self, Write};
+
 use serde_json::{Map, Value, json};
 
 use self::trial::Trial;
@@ -24,7 +26,9 @@ fn prepare(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
     trials.retain(|trial| {
         let applies = trial.sample.needs.is_none_or(|meets| meets(&case.cloud));
         if !applies {
-            eprintln!("not applicable to this cloud: {}", trial.address(resource));
+            // Unlike `eprintln!`, this shows when the test passes.
+            let address = trial.address(resource);
+            writeln!(io::stderr(), "not applicable to this cloud: {address}").unwrap();
         }
         applies
     });
@@ -54,11 +58,25 @@ pub fn change_each_argument(resource: &str, fixture: &Fixture) {
         (trials.iter().map(observe).collect::<Vec<_>>(), report)
     };
     let (before, _) = apply(|trial| trial.before.clone());
-    let (changed, report) = apply(|trial| trial.after.clone());
+    if trials.iter().any(|trial| trial.sample.refusal.is_some()) {
+        let report = case.plan_fails(&config(resource, &trials, |trial| trial.after.clone()));
+        for trial in &trials {
+            if let Some(phrase) = trial.sample.refusal {
+                report.assert_error(&[&format!("{}:", trial.address(resource)), phrase]);
+            }
+        }
+    }
+    let (changed, report) = apply(|trial| match trial.sample.refusal {
+        Some(_) => trial.before.clone(),
+        None => trial.after.clone(),
+    });
     let (restored, _) = apply(|trial| trial.before.clone());
 
     let mut faults = Vec::new();
     for (index, trial) in trials.iter().enumerate() {
+        if trial.sample.refusal.is_some() {
+            continue;
+        }
         if trial.sample.is_overridden {
             let address = format!("{}:", trial.address(resource));
             report.assert_warning(&[&address, trial.path.last().unwrap()]);

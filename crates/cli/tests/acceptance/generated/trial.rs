@@ -50,12 +50,17 @@ impl Trial {
 /// A trial for every argument and block that changes in place, at any depth, and for each
 /// that replaces the resource if the fixture has a sample for it.
 pub fn plan(schema: &Schema, fixture: &Fixture) -> Vec<Trial> {
+    let mut arguments = fixture.base.clone();
+    // A sample that keeps a VM pending should fail the test well before the default limit.
+    if let Some(timeouts) = schema.member("timeouts").and_then(Member::block_schema) {
+        arguments["timeouts"] = timeouts.members.iter().map(|m| (m.name, "2m")).collect();
+    }
     let base = Trial {
         path: Vec::new(),
         members: Vec::new(),
         sample: Sample::default(),
-        before: fixture.base.clone(),
-        after: fixture.base.clone(),
+        before: arguments.clone(),
+        after: arguments,
     };
     let (mut trials, mut unsampled) = (Vec::new(), Vec::new());
     walk(schema, fixture, &base, &mut trials, &mut unsampled);

@@ -168,6 +168,10 @@ impl Cloud {
         id
     }
 
+    pub fn is_real(&self) -> bool {
+        self.sandbox.is_none()
+    }
+
     /// The sandbox, for its faults and its log of calls.
     pub fn sandbox(&self) -> &Sandbox {
         assert_sandbox_only();

@@ -98,9 +98,11 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{} ({})", self.command, self.output.status)?;
-        for (label, found) in [("Error", self.errors()), ("Warning", self.warnings())] {
-            found.iter().try_for_each(|d| writeln!(f, "{label}: {d}"))?;
-        }
+        let (label, found) = match self.errors() {
+            errors if errors.is_empty() => ("Warning", self.warnings()),
+            errors => ("Error", errors),
+        };
+        found.iter().try_for_each(|d| writeln!(f, "{label}: {d}"))?;
         f.write_str(&String::from_utf8_lossy(&self.output.stderr))
     }
 }
