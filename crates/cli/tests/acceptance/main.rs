@@ -24,3 +24,4 @@ mod routers;
 mod services;
 mod settings;
 mod tenants;
+mod traffic;
