@@ -12,16 +12,17 @@ use tokio::sync::Mutex;
 use super::{Service, extra, teardown};
 use crate::cloud::Job;
 use crate::failure::{Failure, Result, listed};
+use crate::service_template::contents;
+use crate::service_template::creation::{self, MARKER};
 use crate::service_template::form::{self, Form};
 use crate::service_template::networks::Choice;
-use crate::service_template::{MARKER, contents, find_marked};
-use crate::shared::marker;
+use crate::shared::{marker, minutes};
 
 /// The key in a service's body where we note its template, for an import to find.
 pub const ORIGIN: &str = "tf_template_id";
 
 /// How long OneFlow may take over a service's networks once its reply is lost.
-const NETWORK_TIME: Duration = Duration::from_secs(60);
+const NETWORK_TIME: Duration = minutes(5);
 
 /// Held while a network with a name of the user's choosing may appear, so that it is known whose it is.
 static NAMING: Mutex<()> = Mutex::const_new(());
@@ -52,20 +53,23 @@ impl Service {
             Some(NAMING.lock().await)
         };
         let before = named(job, &names).await?;
-        let find = |client: Client| async move { find_marked(&client, mark).await };
-        let sent = job.once(
-            || job.service_template_instantiate(template_id, &request),
-            find,
-        );
-        let (id, refusal) = match sent.await {
-            Ok(id) => (id, None),
-            Err(refusal @ Error::Flow { .. }) => match find(job.owed()).await? {
-                Some(id) => (id, Some(Failure::from(refusal))),
-                None => return Err(refusal.into()),
-            },
+        let write = || job.service_template_instantiate(template_id, &request);
+        let (id, twins, refusal) = match creation::create(job, mark, write).await {
+            Ok((id, twins)) => (id, twins, None),
+            Err(refusal @ Error::Flow { .. }) => {
+                let mut left = creation::marked(&job.owed(), mark).await?;
+                match left.pop() {
+                    Some(service) => (service.id, left, Some(Failure::from(refusal))),
+                    None => return Err(refusal.into()),
+                }
+            }
             Err(error) => return Err(error.into()),
         };
         self.identity.id = id.to_string().into();
+        for twin in twins {
+            let deleted = teardown::delete(job, &twin, &[]).await;
+            deleted.map_err(|failure| failure.during(format!("delete its twin, {twin}")))?;
+        }
         let failure = match refusal {
             Some(refusal) => refusal,
             None => match missing_networks(job, id, &choices).await? {

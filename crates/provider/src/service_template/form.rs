@@ -5,7 +5,8 @@
 use opennebula_client::{Version, check_name, check_value};
 use serde_json::{Map, Value, json};
 
-use super::{MARKER, contents, networks};
+use super::creation::MARKER;
+use super::{contents, networks};
 
 /// An error is a sentence for the user.
 pub type Outcome<T> = Result<T, String>;

@@ -1,6 +1,7 @@
 //! `opennebula_service_template`, and the JSON that it shares with services.
 
 pub mod contents;
+pub mod creation;
 pub mod form;
 mod model;
 pub mod networks;
@@ -9,4 +10,3 @@ mod resource;
 
 pub use model::ServiceTemplate;
 pub use ownership::Ownership;
-pub use resource::{MARKER, find_marked};

@@ -1,25 +1,13 @@
-use opennebula_client::{Client, Id, Kind, Object as Remote, ServiceTemplateId, Template, kind};
+use opennebula_client::{Object as Remote, ServiceTemplateId, Template, kind};
 use serde_json::{Value, json};
 use tfplugin::{Attr, Diagnostic, Plan};
 
+use super::creation::{self, MARKER};
 use super::form::{self, Form};
 use super::{Ownership, ServiceTemplate, contents};
 use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result};
 use crate::shared::{Managed, marker};
-
-/// The key in a body that holds our marker. OneFlow keeps keys that it does not know.
-pub const MARKER: &str = "tf_marker";
-
-/// The service or service template that was given `mark`, if the call that made it arrived.
-pub async fn find_marked<K: Kind>(
-    client: &Client,
-    mark: &str,
-) -> opennebula_client::Result<Option<Id<K>>> {
-    let pool = client.fresh_pool::<K>().await?;
-    let is_marked = |found: &&Remote<K>| found.flow_body().is_ok_and(|body| body[MARKER] == mark);
-    Ok(pool.iter().find(is_marked).map(|found| found.id))
-}
 
 impl Managed for ServiceTemplate {
     type Kind = kind::ServiceTemplate;
@@ -56,10 +44,13 @@ impl Managed for ServiceTemplate {
         let mark = template.get(marker::KEY).unwrap_or_default();
         let mut body = self.body(job).await?;
         form::insert(&mut body, MARKER, mark);
-        let find = |client: Client| async move { find_marked(&client, mark).await };
-        Ok(job
-            .once(|| job.service_template_allocate(&body), find)
-            .await?)
+        let write = || job.service_template_allocate(&body);
+        let (id, twins) = creation::create(job, mark, write).await?;
+        self.identity.id = id.to_string().into();
+        for twin in twins {
+            job.delete(twin.id).await?;
+        }
+        Ok(id)
     }
 
     async fn observe(&mut self, _: &Job<'_>, object: &Remote<Self::Kind>) -> Result<()> {

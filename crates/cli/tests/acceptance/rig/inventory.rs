@@ -84,6 +84,20 @@ pub async fn remove<K: Kind>(client: &Client, id: Id<K>) -> Result<()> {
     if object.lock.is_some() {
         client.unlock(id).await?;
     }
+    if K::NOUN == kind::Service::NOUN {
+        // OneFlow names these, so they lack the test's prefix.
+        let status = client
+            .info(Id::<kind::Service>::new(id.get()))
+            .await?
+            .status()?;
+        for vm in status.roles.iter().flat_map(|role| &role.nodes) {
+            Box::pin(remove(client, *vm)).await?;
+        }
+        let owned = status.networks.iter().filter(|network| network.is_owned);
+        for network in owned.filter_map(|network| network.id) {
+            Box::pin(remove(client, network)).await?;
+        }
+    }
     if K::API == kind::Vm::API {
         let vm = Id::new(id.get());
         client.vm_recover(vm, Recovery::Delete).await?;
