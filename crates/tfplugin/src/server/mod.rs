@@ -5,6 +5,7 @@ mod convert;
 mod extensions;
 mod listener;
 mod logging;
+mod older;
 mod service;
 mod tls;
 

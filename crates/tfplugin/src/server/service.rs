@@ -51,12 +51,18 @@ impl Provider for Service {
 
     async fn validate_resource_config(
         &self,
-        request: Request<proto::ConfigRequest>,
+        request: Request<proto::ValidateResourceRequest>,
     ) -> Reply<proto::DiagnosticsReply> {
-        let proto::ConfigRequest { type_name, config } = request.into_inner();
-        let found = (self.0.resource_schema(&type_name))
-            .and_then(|schema| decode(schema, config))
-            .map(|config| self.0.validate_resource(&type_name, &config));
+        let request = request.into_inner();
+        let capabilities = request.client_capabilities.unwrap_or_default();
+        let found = (self.0.resource_schema(&request.type_name)).and_then(|schema| {
+            let config = decode(schema, request.config)?;
+            let mut found = self.0.validate_resource(&request.type_name, &config);
+            if !capabilities.write_only_attributes_allowed {
+                found.extend(super::older::refuse_write_only(schema, &config));
+            }
+            Ok(found)
+        });
         Ok(Response::new(findings(found)))
     }
 
