@@ -33,7 +33,7 @@ pub struct Login {
     #[arg(write_only, check = password, conflicts_with(password), on_change = Nothing)]
     password_wo: Attr<String>,
     /// Change this number to send `password_wo` again.
-    #[arg(at_least = 1, on_change = Nothing)]
+    #[arg(at_least = 1, on_change = Update)]
     password_wo_version: Attr<i64>,
 }
 

@@ -341,3 +341,30 @@ pub(super) fn widen(dialect: &Dialect, schema: &Schema, prior: &Value, planned: 
         }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_update_does_not_record_a_secret_as_sent() {
+        let argument = |name, ty| Member::new(name, "", ty).on_change(OnChange::Update);
+        let schema = Schema {
+            description: "",
+            members: vec![
+                argument("key_wo", Type::String).write_only(),
+                argument("key_wo_version", Type::Integer),
+                argument("api_version", Type::Integer),
+            ],
+        };
+        let dialect = Dialect {
+            same_text: |a, b| a == b,
+            same_key: |a, b| a == b,
+            check_text: |_| Ok(()),
+        };
+        let planned = schema.object(|_| 1.into());
+        let expected = widen(&dialect, &schema, &Value::Null, &planned);
+        assert_eq!(*expected.get("key_wo_version"), Value::Null);
+        assert_eq!(*expected.get("api_version"), 1.into());
+    }
+}
