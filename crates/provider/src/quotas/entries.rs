@@ -210,7 +210,7 @@ mod tests {
             held,
             "VM=[VMS=1]",
             "VM=[VMS=3]",
-            ["", "VM=[PCI_DEV=2, VMS=3]"],
+            ["", "VM=[VMS=3, PCI_DEV=2]"],
         );
         check(held, "VM=[VMS=1]", "", ["VM=[PCI_DEV=2, VMS=-1]", ""]);
     }
