@@ -313,6 +313,14 @@ impl Member {
         Self { on_change, ..self }
     }
 
+    /// Where its block is a resource by itself, attaching that again is a replacement.
+    pub fn standalone(self) -> Self {
+        match self.on_change {
+            OnChange::Reattach => self.on_change(OnChange::Replace),
+            _ => self,
+        }
+    }
+
     /// Its name on the server.
     pub fn key(self, key: &'static str) -> Self {
         Self {

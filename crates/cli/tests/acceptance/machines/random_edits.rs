@@ -147,7 +147,7 @@ fn random_edits_touch_only_what_they_name() {
                     assert_matches(&case, *block, device, &context);
                     *known = Some(identity(device));
                 }
-                assert_eq!(held, [&Vector::new(""); 0], "{context}");
+                assert!(held.is_empty(), "{context}: the server also has {held:?}");
                 assert_untouched(&before, &devices.0, &context);
             }
         }

@@ -1,7 +1,7 @@
 //! Disks and NICs that live beside a VM's own blocks.
 
 use opennebula_client::Vector;
-use tfplugin::{Diagnostic, Diagnostics, Object, OnChange, Path, Plan};
+use tfplugin::{Diagnostic, Diagnostics, Object, Path, Plan};
 
 use super::{Part, Place};
 use crate::cloud::Job;
@@ -18,7 +18,7 @@ use crate::virtual_machine::power::Vm;
 pub struct DiskAttachment {
     #[flatten]
     place: Place,
-    #[flatten]
+    #[flatten(standalone)]
     disk: Disk,
 }
 
@@ -29,7 +29,7 @@ pub struct DiskAttachment {
 pub struct NicAttachment {
     #[flatten]
     place: Place,
-    #[flatten]
+    #[flatten(standalone)]
     nic: Nic,
 }
 
@@ -112,18 +112,9 @@ impl<A: Attachment> Part for A {
             single::keep::<A::Kind>(job, held, prior.device(), plan.planned.device())?
         {
             *plan.planned.device_mut() = kept;
+            plan.replace.clear();
             return Ok(());
         }
-        let (before, after) = (prior.to_value(), plan.planned.to_value());
-        let members = Self::schema()
-            .members
-            .iter()
-            .filter(|member| member.on_change == OnChange::Reattach);
-        plan.replace.extend(
-            members
-                .filter(|member| before.get(member.name) != after.get(member.name))
-                .map(|member| Path::from(member.name)),
-        );
         job.cx.report(single::detach_warning::<A::Kind>(vm, held));
         Ok(())
     }

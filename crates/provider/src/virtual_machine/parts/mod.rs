@@ -121,7 +121,7 @@ impl<P: Part> Resource for OnVm<P> {
         else {
             return Ok(());
         };
-        if !plan.replace.is_empty() || !cx.provider.is_reachable() {
+        if plan.replace.contains(&"virtual_machine_id".into()) || !cx.provider.is_reachable() {
             return Ok(());
         }
         let refined = async {
