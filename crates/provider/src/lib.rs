@@ -48,6 +48,7 @@ pub fn plugin() -> tfplugin::Plugin {
         .action::<actions::Reboot>()
         .action::<actions::Resume>()
         .action::<actions::TakeSnapshot>()
+        .action::<service::ScaleRole>()
         .ephemeral_resource::<login_token::LoginToken>()
         .function::<functions::Decode>()
         .function::<functions::Encode>()

@@ -55,11 +55,21 @@ fn apply_together(examples: impl Iterator<Item = (&'static str, String)>) {
     }
 }
 
-#[test]
-fn every_resource_example_applies() {
+fn apply_resource_examples(have_write_only: bool) {
     let plugin = opennebula_provider::plugin();
     let names = plugin.resource_names();
-    apply_together(names.map(|name| (name, format!("resources/{name}/resource.tf"))));
+    let examples = names.map(|name| (name, format!("resources/{name}/resource.tf")));
+    apply_together(examples.filter(|(_, path)| load(path, "").contains("_wo ") == have_write_only));
+}
+
+#[test]
+fn every_resource_example_applies() {
+    apply_resource_examples(false);
+}
+
+#[test]
+fn every_resource_example_that_needs_write_only_arguments_applies() {
+    apply_resource_examples(true);
 }
 
 #[test]

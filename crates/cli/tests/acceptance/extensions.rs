@@ -131,7 +131,7 @@ mod needs_identity {
 }
 
 mod needs_actions {
-    use opennebula_client::kind::{Image, Vm};
+    use opennebula_client::kind::{Image, Service, Vm};
     use opennebula_client::{VmAction, VmState};
     use opennebula_sandbox::{Disruption, DriverAction, Trigger};
 
@@ -211,5 +211,23 @@ mod needs_actions {
         invoke(&case, "virtual_machine_backup")
             .failed()
             .assert_error(&["Cannot back up", "undone"]);
+    }
+
+    #[test]
+    fn a_role_is_scaled_and_the_plan_stays_empty() {
+        let case = Case::new();
+        let config = example("service_scale");
+        case.try_apply(&config).succeeded();
+        // The second time there is nothing to do, which OneFlow would refuse.
+        for _ in 0..2 {
+            invoke(&case, "service_scale").succeeded();
+            let status = case.object::<Service>("opennebula_service.shop").status();
+            assert_eq!(status.unwrap().roles[0].cardinality, 2);
+        }
+        case.assert_empty_plan();
+        case.configure(&config.replace("role        = \"web\"", "role = \"db\""));
+        invoke(&case, "service_scale")
+            .failed()
+            .assert_error(&["no such role, only \"web\""]);
     }
 }

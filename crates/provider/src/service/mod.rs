@@ -1,5 +1,6 @@
 //! `opennebula_service`.
 
+mod action;
 mod extra;
 mod launch;
 mod model;
@@ -7,4 +8,5 @@ mod resource;
 mod scale;
 mod teardown;
 
+pub use action::ScaleRole;
 pub use model::Service;

@@ -61,7 +61,7 @@ async fn in_template(job: &Job<'_>, service: &Service, role: &str) -> Result<Opt
     Ok(role.and_then(|role| form::number(&role["cardinality"])))
 }
 
-async fn scale(job: &Job<'_>, id: ServiceId, role: &str, wanted: u32) -> Result<()> {
+pub async fn scale(job: &Job<'_>, id: ServiceId, role: &str, wanted: u32) -> Result<()> {
     let status = launch::wait_until_up(job, id, "to be ready")
         .await?
         .status()?;

@@ -163,7 +163,7 @@ fn pci_devices_come_and_go_with_an_announced_restart() {
 }
 
 #[test]
-fn write_only_values_reach_the_server_and_nothing_else() {
+fn needs_write_only_values_reach_the_server_and_nothing_else() {
     let case = Case::new();
     let config = |version: u8, key: &str, plain: u8| {
         let lines = format!(

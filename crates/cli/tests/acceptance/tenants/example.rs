@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::rig::Case;
 
 #[test]
-fn the_example_tenant_has_its_own_network_and_its_limits() {
+fn needs_write_only_the_example_tenant_has_its_own_network_and_its_limits() {
     let case = Case::new();
     let example = crate::examples::folder().join("tenant/main.tf");
     case.set_env("TF_VAR_tenant", Some(&case.name("acme")));
