@@ -5,6 +5,7 @@
 
 mod acl;
 mod address_range;
+mod backup_job;
 mod cloud;
 mod cluster;
 mod datastore;
@@ -13,12 +14,14 @@ mod functions;
 mod group;
 mod group_admins;
 mod guest;
+mod hook;
 mod host;
 mod image;
 mod login_token;
 mod lookup;
 mod marketplace;
 mod marketplace_appliance;
+mod marketplace_export;
 mod quotas;
 mod security_group;
 mod service;
@@ -32,6 +35,7 @@ mod virtual_data_center_group;
 mod virtual_machine;
 mod virtual_machine_group;
 mod virtual_network;
+mod virtual_network_template;
 mod virtual_router;
 
 pub use settings::client_from_environment;
@@ -59,8 +63,10 @@ fn resources() -> tfplugin::Plugin {
     tfplugin::Plugin::new::<cloud::Cloud>()
         .resource::<Plain<acl::Acl>>()
         .resource::<address_range::AddressRange>()
+        .resource::<Standard<backup_job::BackupJob>>()
         .resource::<Standard<cluster::Cluster>>()
         .resource::<Standard<datastore::Datastore>>()
+        .resource::<Standard<hook::Hook>>()
         .resource::<Standard<host::Host>>()
         .resource::<Standard<group::Group>>()
         .resource::<Plain<group_admins::GroupAdmins>>()
@@ -73,6 +79,7 @@ fn resources() -> tfplugin::Plugin {
         .resource::<Standard<marketplace::Marketplace>>()
         .resource::<Standard<marketplace_appliance::Appliance>>()
         .resource::<Standard<virtual_machine_group::VmGroup>>()
+        .resource::<Standard<marketplace_export::Export>>()
         .resource::<Standard<security_group::SecurityGroup>>()
         .resource::<Standard<service::Service>>()
         .resource::<Standard<service_template::ServiceTemplate>>()
@@ -83,6 +90,7 @@ fn resources() -> tfplugin::Plugin {
         .resource::<OnVm<parts::NicAttachment>>()
         .resource::<OnVm<parts::ScheduledAction>>()
         .resource::<OnVm<parts::Snapshot>>()
+        .resource::<Standard<virtual_network_template::NetworkTemplate>>()
         .resource::<Standard<virtual_router::Router>>()
         .resource::<Standard<virtual_router::RouterInstance>>()
         .resource::<Standard<virtual_router::RouterTemplate>>()

@@ -4,12 +4,15 @@
 //! only where a repeat has the same effect and also succeeds.
 
 mod acl;
+mod backup_job;
 mod common;
+mod hook;
 mod image;
 mod infrastructure;
 mod login;
 mod marketplace;
 mod network;
+mod network_template;
 mod router;
 mod security_group;
 mod service;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use opennebula_client::{NetworkId, Vector};
+use opennebula_client::{NetworkId, SecurityGroupId, Vector};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Path};
 
 use crate::shared::{Identity, Pairs, checks, codec};
@@ -28,6 +28,10 @@ pub struct AddressRange {
     /// Whether several NICs may lease one address. It needs OpenNebula 7.2.
     #[arg(default = false, key = "SHARED=YES", on_change = Replace)]
     pub shared: Attr<bool>,
+    /// Security groups for the NICs that lease from it, beside the network's. A change reaches
+    /// only NICs that are attached later.
+    #[arg(key = "SECURITY_GROUPS", on_change = Update)]
+    pub security_groups: Attr<BTreeSet<SecurityGroupId>>,
     /// Other attributes of the range, such as its own `GATEWAY`.
     #[arg(check_keys = checks::tag_key, on_change = Update)]
     pub custom: Attr<Pairs>,

@@ -13,8 +13,11 @@ use crate::shared::{checks, codec, marker, minutes, pairs, parse_id};
 /// The note that holds the range's marker.
 const MARKER: &str = "marker";
 
+/// The official provider has no argument for this attribute, so `custom` may set it too.
+const GROUPS: &str = "SECURITY_GROUPS";
+
 /// What the server works out for a range.
-const DERIVED: [&str; 15] = [
+const DERIVED: [&str; 14] = [
     "AR_ID",
     "ALLOCATED",
     "IP_END",
@@ -27,7 +30,6 @@ const DERIVED: [&str; 15] = [
     "NEXT_INDEX",
     "PARENT_NETWORK_AR_ID",
     "USED_LEASES",
-    "VN_MAD",
     "PORT_END",
     marker::KEY,
 ];
@@ -47,7 +49,9 @@ impl Resource for AddressRange {
 
     fn validate(config: &Self, diagnostics: &mut Diagnostics) {
         config.addresses.validate(|name| name.into(), diagnostics);
-        for (key, _) in pairs(&config.custom).filter(|(key, _)| !is_custom(&key.to_uppercase())) {
+        let is_free =
+            |key: &str| is_custom(key) || (key == GROUPS && config.security_groups.is_unset());
+        for (key, _) in pairs(&config.custom).filter(|(key, _)| !is_free(&key.to_uppercase())) {
             let detail = "The server or another argument sets this attribute.";
             diagnostics.push(Diagnostic::invalid(Path::from("custom").key(key), detail));
         }
@@ -191,7 +195,11 @@ impl AddressRange {
         };
         let held: Self = codec::decode_vector(&range.attributes);
         let custom = range.attributes.iter().filter(|(key, value)| {
-            is_custom(key) && (!job.is_import() || checks::is_importable(key, value))
+            if job.is_import() {
+                is_custom(key) && checks::is_importable(key, value)
+            } else {
+                is_custom(key) || *key == GROUPS
+            }
         });
         let held_ips: Attr<_> = calls::held_addresses(&range).collect();
         let ours = self

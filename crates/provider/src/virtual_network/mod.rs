@@ -1,7 +1,10 @@
 //! Virtual networks and reservations.
 
+mod driver;
 mod inline_ranges;
 mod model;
+mod reserved_ranges;
 mod resource;
 
-pub use model::Network;
+pub use driver::{DRIVERS, check_driver};
+pub use model::{GuestSettings, Network};

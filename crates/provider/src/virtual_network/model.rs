@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use opennebula_client::{ClusterId, NetworkId, SecurityGroupId, check_name};
+use opennebula_client::{ClusterId, NetworkId, NetworkTemplateId, SecurityGroupId, check_name};
 use tfplugin::{Attr, Object};
 
+use super::DRIVERS;
 use crate::address_range::Addresses;
 use crate::shared::{Access, Identity, Lock, Sections, Tags, checks};
 
@@ -19,6 +20,10 @@ pub struct Network {
     /// Free text.
     #[arg(key = "DESCRIPTION", on_change = Update)]
     pub description: Attr<String>,
+    /// The network template to make it from. It then takes its ranges, `type`, `mtu` and
+    /// `guest_mtu` from there, and whatever else is unset here.
+    #[arg(conflicts_with(reservation_vnet, r#type, mtu, guest_mtu, ar), on_change = Replace)]
+    pub template_id: Attr<NetworkTemplateId>,
     #[flatten(conflicts_with(reservation_vnet))]
     pub link: Link,
     /// The security groups of every NIC that joins. Unset, it is the default group, 0.
@@ -42,6 +47,10 @@ pub struct Network {
     /// The first IPv6 address to reserve. It needs `reservation_ar_id`.
     #[arg(check = checks::ip6, same = checks::same_ip, on_change = Replace)]
     pub reservation_first_ip6: Attr<String>,
+    /// A further range of a reservation, which comes and goes in place. One that asks for other
+    /// addresses than it has is given back and reserved anew.
+    #[block(set, exact, on_change = Update)]
+    pub reservation_range: Attr<Vec<ReservedRange>>,
     /// A range of addresses. One whose type or first address changes is removed and added again.
     #[block(set, exact, conflicts_with(reservation_vnet), deprecated = "Use `opennebula_virtual_network_address_range`.", on_change = Update)]
     pub ar: Attr<Vec<InlineRange>>,
@@ -64,8 +73,8 @@ pub struct Network {
 /// What a reservation inherits from its network.
 #[derive(Clone, Default, Object)]
 pub struct Link {
-    /// The driver that sets it up on hosts.
-    #[arg(default = "bridge", one_of = &["dummy", "bridge", "fw", "ebtables", "802.1Q", "vxlan", "ovswitch"], key = "VN_MAD", on_change = Update)]
+    /// The driver that sets it up on hosts. OpenNebula 7 has no `ebtables`.
+    #[arg(default = "bridge", one_of = DRIVERS, key = "VN_MAD", on_change = Update)]
     pub r#type: Attr<String>,
     /// The bridge on each host.
     #[arg(server_default, key = "BRIDGE", on_change = Update)]
@@ -79,12 +88,25 @@ pub struct Link {
     /// Lets the server choose the VLAN.
     #[arg(server_default, on_change = Replace)]
     pub automatic_vlan_id: Attr<bool>,
+    /// The VXLAN that carries a network of type `ovswitch_vxlan`.
+    #[arg(check = checks::whole_number, key = "OUTER_VLAN_ID", on_change = Update)]
+    pub outer_vlan_id: Attr<String>,
+    /// Lets the server choose that VXLAN.
+    #[arg(on_change = Replace)]
+    pub automatic_outer_vlan_id: Attr<bool>,
     /// The MTU on hosts.
     #[arg(default = 1500, at_least = 0, key = "MTU", on_change = Update)]
     pub mtu: Attr<i64>,
     /// The MTU in guests, which is at most `mtu`.
     #[arg(default = 1500, at_least = 0, key = "GUEST_MTU", on_change = Update)]
     pub guest_mtu: Attr<i64>,
+    #[flatten]
+    pub guests: GuestSettings,
+}
+
+/// What guests are told about a network.
+#[derive(Clone, Default, Object)]
+pub struct GuestSettings {
     /// The gateway for guests.
     #[arg(key = "GATEWAY", on_change = Update)]
     pub gateway: Attr<String>,
@@ -124,4 +146,26 @@ pub struct InlineRange {
     /// The unique local prefix, as the server has it.
     #[output]
     pub computed_ula_prefix: Attr<String>,
+}
+
+#[derive(Clone, Default, Object)]
+pub struct ReservedRange {
+    /// How many addresses to reserve.
+    #[arg(required, at_least = 1, on_change = Reattach)]
+    pub size: Attr<i64>,
+    /// The parent's range to reserve from.
+    #[arg(on_change = Reattach)]
+    pub ar_id: Attr<u32>,
+    /// The first IPv4 address to reserve. It needs `ar_id`.
+    #[arg(check = checks::ip4, on_change = Reattach)]
+    pub first_ip: Attr<String>,
+    /// The first IPv6 address to reserve. It needs `ar_id`.
+    #[arg(check = checks::ip6, same = checks::same_ip, on_change = Reattach)]
+    pub first_ip6: Attr<String>,
+    /// The first IPv4 address that it got.
+    #[output]
+    pub computed_ip: Attr<String>,
+    /// The first MAC address that it got.
+    #[output]
+    pub computed_mac: Attr<String>,
 }

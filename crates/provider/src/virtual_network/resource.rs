@@ -1,21 +1,20 @@
 //! Its calls.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use opennebula_client::{
-    ClusterId, NetworkId, NetworkState, Object as Remote, Progress, Template, kind,
-};
+use opennebula_client::{NetworkId, NetworkState, Object as Remote, Progress, Template, kind};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Operation, Plan};
 
-use super::model::Link;
-use super::{Network, inline_ranges};
+use super::driver::{check_driver, check_link};
+use super::model::{Link, ReservedRange};
+use super::{Network, inline_ranges, reserved_ranges};
 use crate::address_range::calls;
 use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result};
-use crate::shared::{Managed, codec, minutes, spare};
+use crate::shared::{Managed, clusters, codec, minutes, spare};
 
-const DEFAULT_CLUSTER: ClusterId = ClusterId::new(0);
+/// Arguments with a default, which must not override a template's value.
+const THE_TEMPLATES: [&str; 3] = ["VN_MAD", "MTU", "GUEST_MTU"];
 const IN_USE: &str = "Remove the NICs and reservations that use it and apply, then try again. To replace a network that is in use, give the new one another name and set `create_before_destroy` in its `lifecycle` block.";
 
 impl Managed for Network {
@@ -23,8 +22,7 @@ impl Managed for Network {
 
     const NAME: &'static str = "opennebula_virtual_network";
     const TIMEOUTS: &'static [(Operation, Duration)] = &[(Operation::Create, minutes(5))];
-    const RESERVED: &'static [&'static str] =
-        &["AUTOMATIC_VLAN_ID", "BRIDGE_TYPE", "OUTER_VLAN_ID"];
+    const RESERVED: &'static [&'static str] = &["AUTOMATIC_VLAN_ID", "BRIDGE_TYPE", "TEMPLATE_ID"];
 
     fn name(&mut self) -> &mut Attr<String> {
         &mut self.name
@@ -37,6 +35,9 @@ impl Managed for Network {
                 template.remove(key);
             }
         }
+        if self.template_id.is_set() {
+            template.retain(|attribute| !THE_TEMPLATES.contains(&attribute.name()));
+        }
         template
     }
 
@@ -47,8 +48,10 @@ impl Managed for Network {
         let Link { mtu, guest_mtu, .. } = &self.link;
         let has_first_address =
             self.reservation_first_ip.is_set() || self.reservation_first_ip6.is_set();
-        let says_reservation =
-            self.reservation_size.is_set() || self.reservation_ar_id.is_set() || has_first_address;
+        let says_reservation = self.reservation_size.is_set()
+            || self.reservation_ar_id.is_set()
+            || has_first_address
+            || !self.reservation_range.items().is_empty();
         refuse(
             "guest_mtu",
             guest_mtu
@@ -72,6 +75,18 @@ impl Managed for Network {
             has_first_address && self.reservation_ar_id.is_unset(),
             "A first address needs the ID of the range that it is in.",
         );
+        for range in self.reservation_range.items() {
+            refuse(
+                "reservation_range",
+                (range.first_ip.is_set() || range.first_ip6.is_set()) && range.ar_id.is_unset(),
+                "A first address needs the `ar_id` of the range that it is in.",
+            );
+        }
+        refuse(
+            "outer_vlan_id",
+            self.link.outer_vlan_id.is_set() && self.link.automatic_outer_vlan_id.is_true(),
+            "Set either `outer_vlan_id` or `automatic_outer_vlan_id`, not both.",
+        );
         refuse(
             "user",
             self.user.is_set() && self.access.owner.is_set() && self.user != self.access.owner,
@@ -82,7 +97,13 @@ impl Managed for Network {
         }
     }
 
-    async fn plan(_: &Cx, plan: &mut Plan<Self>) -> Result<()> {
+    async fn plan(cx: &Cx, plan: &mut Plan<Self>) -> Result<()> {
+        check_driver(
+            cx,
+            plan.prior.as_ref().map(|prior| &prior.link.r#type),
+            &plan.planned.link.r#type,
+        )
+        .await?;
         let (config, planned) = (&plan.config.link, &plan.planned.link);
         let has_new_vlan = plan
             .prior
@@ -95,7 +116,7 @@ impl Managed for Network {
             );
         }
         let Some(prior) = &plan.prior else {
-            return check_link(&plan.config);
+            return check_link(&plan.config.link);
         };
         if has_new_vlan && prior.link.automatic_vlan_id.is_true() {
             plan.replace.push("vlan_id".into());
@@ -121,11 +142,14 @@ impl Managed for Network {
 
     async fn allocate(&mut self, job: &Job<'_>, mut template: Template) -> Result<NetworkId> {
         if let Some(parent) = self.reservation_vnet.value() {
-            let mut request = Template::new().with("NAME", self.name.text());
-            request.extend(self.reservation_size.get().map(|size| ("SIZE", size)));
-            request.extend(self.reservation_ar_id.get().map(|range| ("AR_ID", range)));
-            request.extend(self.reservation_first_ip.get().map(|ip| ("IP", ip)));
-            request.extend(self.reservation_first_ip6.get().map(|ip| ("IP6", ip)));
+            let first = ReservedRange {
+                size: self.reservation_size,
+                ar_id: self.reservation_ar_id,
+                first_ip: self.reservation_first_ip.clone(),
+                first_ip6: self.reservation_first_ip6.clone(),
+                ..ReservedRange::default()
+            };
+            let request = first.request().with("NAME", self.name.text());
             let _turn = job.exclusive(parent).await;
             return Self::allocate_named(job, self.name.text(), || {
                 job.network_reserve(parent, &request)
@@ -135,7 +159,17 @@ impl Managed for Network {
         if self.link.automatic_vlan_id.is_true() {
             template.set("AUTOMATIC_VLAN_ID", "YES");
         }
-        let cluster = self.cluster_ids.get().and_then(BTreeSet::first).copied();
+        if self.link.automatic_outer_vlan_id.is_true() {
+            template.set("AUTOMATIC_OUTER_VLAN_ID", "YES");
+        }
+        if let Some(source) = self.template_id.value() {
+            let name = self.name.text();
+            return Self::allocate_marked(job, &template, || {
+                job.network_template_instantiate(source, name, &template)
+            })
+            .await;
+        }
+        let cluster = clusters::first(&self.cluster_ids);
         Self::allocate_marked(job, &template, || job.network_allocate(&template, cluster)).await
     }
 
@@ -164,6 +198,16 @@ impl Managed for Network {
             self.link = configured;
         } else {
             self.link.physical_device = network.field("PHYDEV").into();
+            let is_automatic = network.field("OUTER_VLAN_ID_AUTOMATIC") == Some("1");
+            self.link.automatic_outer_vlan_id = is_automatic.into();
+            self.link.outer_vlan_id = network
+                .field("OUTER_VLAN_ID")
+                .filter(|_| !is_automatic)
+                .into();
+            if self.template_id.is_set() {
+                self.link.r#type = configured.r#type;
+                (self.link.mtu, self.link.guest_mtu) = (configured.mtu, configured.guest_mtu);
+            }
         }
         // A generated configuration must not spell out what a reservation cannot set.
         let is_shown = !is_reservation || !job.cx.is_unclaimed;
@@ -171,18 +215,16 @@ impl Managed for Network {
         self.link.vlan_id = network.field("VLAN_ID").filter(|_| is_shown).into();
         self.link.automatic_vlan_id =
             (is_shown && network.field("VLAN_ID_AUTOMATIC") == Some("1")).into();
-        let clusters = BTreeSet::from_iter(network.clusters());
-        let goes_without_saying =
-            job.is_import() && (is_reservation || clusters == [DEFAULT_CLUSTER].into());
-        self.cluster_ids = (!goes_without_saying).then_some(clusters).into();
+        self.cluster_ids = clusters::observe(job, network);
+        self.reservation_range = reserved_ranges::observe(self.reservation_range.items(), &ranges);
         if job.is_import() && is_reservation {
-            let first = ranges.first().map(|range| &range.attributes);
-            self.reservation_size = first.and_then(|range| range.parsed("SIZE")).into();
-            self.reservation_ar_id = first
-                .and_then(|range| range.parsed("PARENT_NETWORK_AR_ID"))
-                .into();
-            self.reservation_first_ip = first.and_then(|range| range.get("IP")).into();
-            self.reservation_first_ip6 = first.and_then(|range| range.get("IP6")).into();
+            let mut reserved = ranges.iter().map(ReservedRange::of);
+            let first = reserved.next().unwrap_or_default();
+            (self.reservation_size, self.reservation_ar_id) = (first.size, first.ar_id);
+            (self.reservation_first_ip, self.reservation_first_ip6) =
+                (first.first_ip, first.first_ip6);
+            self.reservation_range = reserved.collect();
+            self.cluster_ids = Attr::Unset;
         }
         self.ar = inline_ranges::observe(self.ar.items(), &ranges);
         self.hold_ips = self
@@ -203,21 +245,25 @@ impl Managed for Network {
     ) -> Result<()> {
         let mut fresh = Self::default();
         let prior = prior.unwrap_or(&mut fresh);
-        let returns_to_default =
-            prior.cluster_ids.is_set() && !job.cx.is_unclaimed && self.reservation_vnet.is_unset();
-        if let Some(wanted) = self
-            .cluster_ids
-            .value()
-            .or_else(|| returns_to_default.then(|| [DEFAULT_CLUSTER].into()))
-        {
-            let held = BTreeSet::from_iter(network.clusters());
-            for cluster in wanted.difference(&held) {
-                job.cluster_add_network(*cluster, network.id).await?;
-            }
-            for cluster in held.difference(&wanted) {
-                job.cluster_remove_network(*cluster, network.id).await?;
-            }
+        let join = |cluster| job.cluster_add_network(cluster, network.id);
+        let leave = |cluster| job.cluster_remove_network(cluster, network.id);
+        if self.reservation_vnet.is_unset() {
+            clusters::change(
+                job,
+                network,
+                [&prior.cluster_ids, &self.cluster_ids],
+                join,
+                leave,
+            )
+            .await?;
         }
+        reserved_ranges::change(
+            job,
+            network,
+            &mut prior.reservation_range,
+            self.reservation_range.items_mut(),
+        )
+        .await?;
         inline_ranges::change(job, network, &mut prior.ar, self.ar.items_mut()).await?;
         let [before, after] =
             [&prior.hold_ips, &self.hold_ips].map(|holds| Vec::from_iter(holds.items()));
@@ -243,29 +289,4 @@ fn failure(network: &Remote<kind::Network>) -> Option<String> {
         .state()
         .is_failure()
         .then(|| format!("it is in state {}: {reason}", network.state()))
-}
-
-/// What each driver needs of a new network.
-fn check_link(network: &Network) -> Result<()> {
-    let Link {
-        r#type,
-        bridge,
-        physical_device,
-        vlan_id,
-        automatic_vlan_id,
-        ..
-    } = &network.link;
-    let (driver, has_vlan) = (
-        r#type.text(),
-        !vlan_id.is_unset() || automatic_vlan_id.is_true() || automatic_vlan_id.is_unknown(),
-    );
-    let (name, needs) = match driver {
-        "dummy" if bridge.is_unset() => ("bridge", "`bridge`"),
-        "802.1Q" | "vxlan" if physical_device.is_unset() => {
-            ("physical_device", "`physical_device`")
-        }
-        "802.1Q" | "vxlan" if !has_vlan => ("vlan_id", "`vlan_id` or `automatic_vlan_id`"),
-        _ => return Ok(()),
-    };
-    Err(Failure::new(format!("A network of type {driver} needs {needs}.")).at(name))
 }

@@ -1,6 +1,7 @@
 //! Marketplaces and their appliances.
 
-use opennebula_client::kind::{Appliance, Marketplace};
+use opennebula_client::VmTemplateId;
+use opennebula_client::kind::{Appliance, Image, Marketplace, Vm, VmTemplate};
 use serde_json::json;
 
 use crate::rig::Case;
@@ -78,4 +79,58 @@ fn appliances_outlive_edits_and_their_loss_is_announced() {
         "deletes its appliances",
         &format!("appliance {}", before.id),
     ]);
+}
+
+#[test]
+fn an_export_makes_an_image_and_a_template_that_boots() {
+    const EXPORT: &str = "opennebula_marketplace_export.base";
+    let case = Case::new();
+    let config = marketplace("")
+        + &appliance(ORIGIN, "")
+        + r#"
+resource "opennebula_marketplace_export" "base" {
+  name         = "acc-export"
+  appliance_id = opennebula_marketplace_appliance.base.id
+  datastore_id = 1
+  permissions  = "640"
+}
+"#;
+    let template_id = || -> VmTemplateId {
+        case.state(EXPORT)["template_id"]
+            .to_string()
+            .parse()
+            .unwrap()
+    };
+    case.apply(&config);
+    let (image, first) = (case.object::<Image>(EXPORT), template_id());
+    assert!(image.size() > 0);
+    assert_eq!(image.template.get("DEV_PREFIX"), Some("vd"));
+
+    case.cloud.delete(first);
+    let report = case.apply(&config);
+    assert_eq!(report.changes(), [(EXPORT, "update")].into());
+    let template = case.cloud.object::<VmTemplate>(template_id());
+    assert_eq!(template.name, image.name);
+    assert_eq!(template.permissions.unwrap().to_string(), "640");
+
+    case.cloud
+        .call(case.cloud.client.chmod(template.id, "600".parse().unwrap()));
+    let vm = r#"
+resource "opennebula_virtual_machine" "web" {
+  name        = "acc-web"
+  template_id = opennebula_marketplace_export.base.template_id
+}
+"#;
+    case.apply(&(config.clone() + vm));
+    assert_eq!(
+        case.cloud.object(template.id).permissions,
+        template.permissions
+    );
+    let vm = case.object::<Vm>("opennebula_virtual_machine.web");
+    assert_eq!(vm.parsed("TEMPLATE/DISK/IMAGE_ID"), Some(image.id));
+    assert_eq!(vm.field("TEMPLATE/MEMORY"), Some("128"));
+
+    case.apply(&config.replace("  permissions", "  with_template = false\n  permissions"));
+    assert!(case.cloud.named::<VmTemplate>("export").is_empty());
+    assert_eq!(case.id(EXPORT), image.id);
 }

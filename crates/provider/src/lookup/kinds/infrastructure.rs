@@ -1,4 +1,4 @@
-//! Zones, clusters, hosts, datastores and marketplaces.
+//! Zones, clusters, hosts, datastores, marketplaces, hooks and backup jobs.
 
 use opennebula_client::{Kind, Object as Remote, kind};
 use tfplugin::{Attr, Object};
@@ -56,6 +56,12 @@ pub fn subjects() -> Vec<Subject> {
         })
         .with_lookup()
         .offering(&["state_name", "most_recent"]),
+        Subject::pooled::<kind::Hook>("opennebula_hook", |job, age| {
+            from_pool(job, age, |it: &Remote<kind::Hook>| [Candidate::of(it)])
+        }),
+        Subject::pooled::<kind::BackupJob>("opennebula_backup_job", |job, age| {
+            from_pool(job, age, |it: &Remote<kind::BackupJob>| [Candidate::of(it)])
+        }),
     ]
 }
 

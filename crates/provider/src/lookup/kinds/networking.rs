@@ -63,6 +63,14 @@ pub fn subjects() -> Vec<Subject> {
             .offering(ADDRESSES)
             .offering(&["id", "virtual_network_id"])
             .with_facts::<RangeFacts>(),
+        Subject::pooled::<kind::NetworkTemplate>(
+            "opennebula_virtual_network_template",
+            |job, age| {
+                from_pool(job, age, |it: &Remote<kind::NetworkTemplate>| {
+                    [Candidate::of(it)]
+                })
+            },
+        ),
         Subject::pooled::<kind::Router>(ROUTER, |job, age| {
             from_pool(job, age, |router: &Remote<kind::Router>| {
                 [Candidate::of(router)]

@@ -14,6 +14,8 @@ pub struct Driver {
     bridge: String,
     bridge_type: String,
     device: String,
+    /// Whether the server is 6.10, which still has ebtables.
+    is_v6: bool,
     /// In the order of [`VLAN_KEYS`].
     vlans: [Vlan; 2],
 }
@@ -29,9 +31,13 @@ impl Driver {
     pub fn new<'a>(
         template: &mut Template,
         id: Id,
+        is_v6: bool,
         others: impl Iterator<Item = &'a Self>,
     ) -> Result<Self, String> {
-        let mut driver = Self::default();
+        let mut driver = Self {
+            is_v6,
+            ..Self::default()
+        };
         for (vlan, key) in driver.vlans.iter_mut().zip(VLAN_KEYS) {
             vlan.automatic =
                 template.is_yes(&format!("AUTOMATIC_{key}")) && template.text(key).is_empty();
@@ -47,7 +53,7 @@ impl Driver {
             };
             template.set("BRIDGE", &driver.bridge);
         }
-        let has_vlans = !["dummy", "bridge", "fw"].contains(&driver.name.as_str());
+        let has_vlans = !["dummy", "bridge", "fw", "ebtables"].contains(&driver.name.as_str());
         if has_vlans && driver.vlans.iter().any(|vlan| vlan.automatic) {
             let taken: BTreeSet<Id> = others
                 .flat_map(|other| &other.vlans)
@@ -82,6 +88,7 @@ impl Driver {
         let bridge_types: &[&str] = match name {
             "" => return Err("No VN_MAD in template for Virtual Network.".into()),
             "ovswitch" => &["openvswitch", "openvswitch_dpdk"],
+            "ebtables" if self.is_v6 => &["linux"],
             "ovswitch_vxlan" => &["openvswitch"],
             "dummy" | "bridge" | "fw" | "802.1Q" | "vxlan" | "elastic" | "nodeport" => &["linux"],
             _ => {

@@ -61,6 +61,7 @@ pub fn create(
     mut template: Template,
     clusters: BTreeSet<Id>,
 ) -> Result<Id, String> {
+    let is_v6 = cloud.is_v6();
     let pool = &mut cloud.compute.networks;
     let name = template
         .take("NAME")
@@ -70,6 +71,7 @@ pub fn create(
     let driver = Driver::new(
         &mut template,
         pool.next_id(),
+        is_v6,
         pool.iter().map(|other| &other.driver),
     );
     let driver = driver.inspect_err(|_| pool.abandon_id())?;

@@ -1,0 +1,7 @@
+//! Backup jobs.
+
+mod model;
+mod resource;
+mod schedule;
+
+pub use model::BackupJob;

@@ -1,0 +1,6 @@
+//! Hooks.
+
+mod model;
+mod resource;
+
+pub use model::Hook;

@@ -1,0 +1,6 @@
+//! Templates for virtual networks.
+
+mod model;
+mod resource;
+
+pub use model::NetworkTemplate;
