@@ -162,22 +162,22 @@ fn convert(shape: Shape<'_>, json: Json) -> Option<Value> {
 fn encode(value: &Value, out: &mut ByteBuf) {
     // Writing to memory cannot fail, and the limit on a message keeps lengths within 32 bits.
     match value {
-        Value::Null => drop(write::write_nil(out)),
+        Value::Null => _ = write::write_nil(out),
         Value::Unknown => out.as_mut_vec().extend([Marker::FixExt1.to_u8(), 0, 0]),
-        Value::Bool(flag) => drop(write::write_bool(out, *flag)),
-        Value::Number(Number::Int(int)) => drop(write::write_sint(out, *int)),
-        Value::Number(Number::Float(float)) => drop(write::write_f64(out, *float)),
+        Value::Bool(flag) => _ = write::write_bool(out, *flag),
+        Value::Number(Number::Int(int)) => _ = write::write_sint(out, *int),
+        Value::Number(Number::Float(float)) => _ = write::write_f64(out, *float),
         Value::Number(Number::Decimal(text)) | Value::String(text) => {
-            drop(write::write_str(out, text));
+            _ = write::write_str(out, text);
         }
         Value::List(items) => {
-            drop(write::write_array_len(out, items.len() as u32));
+            _ = write::write_array_len(out, items.len() as u32);
             items.iter().for_each(|item| encode(item, out));
         }
         Value::Map(entries) => {
-            drop(write::write_map_len(out, entries.len() as u32));
+            _ = write::write_map_len(out, entries.len() as u32);
             for (key, value) in entries {
-                drop(write::write_str(out, key));
+                _ = write::write_str(out, key);
                 encode(value, out);
             }
         }
