@@ -60,6 +60,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             report.push(format!("not run: acceptance tests with {name}"));
         }
     }
+    if !tools.iter().any(Tool::has_query) {
+        report.push("not run: `terraform query`, which needs Terraform 1.14".to_owned());
+    }
     if arguments.live {
         let skipped = marked(arguments, &[SANDBOX_ONLY])?.into_iter();
         report.extend(skipped.map(|name| format!("not applicable to a real cloud: {name}")));

@@ -43,6 +43,12 @@ impl Tool {
         Ok(tool)
     }
 
+    /// Whether it has `query`, as Terraform 1.14 and later do.
+    pub fn has_query(&self) -> bool {
+        let help = self.command().args(["query", "-help"]).output();
+        help.is_ok_and(|help| help.status.success())
+    }
+
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.path);
         command.without(&["TF_CLI_", "TF_DATA_DIR", "TF_REATTACH_", "TF_WORKSPACE"]);

@@ -17,6 +17,7 @@ struct Facts {
     reason: String,
     advice: Option<String>,
     path: Path,
+    is_unauthorized: bool,
 }
 
 impl Failure {
@@ -45,6 +46,11 @@ impl Failure {
         self
     }
 
+    /// Whether the server refused because the user lacks a right.
+    pub fn is_unauthorized(&self) -> bool {
+        self.0.is_unauthorized
+    }
+
     /// The one place where a failure becomes a message.
     pub fn explain(self, verb: &str, subject: impl Display) -> Diagnostic {
         let Facts {
@@ -52,6 +58,7 @@ impl Failure {
             reason,
             advice,
             path,
+            ..
         } = *self.0;
         let mut detail = match step {
             Some(step) => format!("Could not {step}: {reason}"),
@@ -67,7 +74,8 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let failure = Self::new(error.to_string());
+        let mut failure = Self::new(error.to_string());
+        failure.0.is_unauthorized = error.is_unauthorized();
         match advice(&error) {
             Some(advice) => failure.advise(advice),
             None => failure,

@@ -18,6 +18,7 @@ mod hook;
 mod host;
 mod image;
 mod login_token;
+mod inventory;
 mod lookup;
 mod marketplace;
 mod marketplace_appliance;
@@ -38,6 +39,7 @@ mod virtual_network;
 mod virtual_network_template;
 mod virtual_router;
 
+pub use inventory::{Export, Exported, Found, Inventory, LeftOut, Match, ObjectKind};
 pub use settings::client_from_environment;
 use shared::{Plain, Standard};
 use virtual_machine::parts::{self, OnVm};

@@ -66,6 +66,11 @@ impl Schema {
         self.members.iter().find(|member| member.name == name)
     }
 
+    /// Checks a configuration against the declarations, as provider `P` would.
+    pub fn validate<P: crate::Provider>(&self, config: &Value) -> crate::Diagnostics {
+        crate::engine::validate::validate(&P::DIALECT, self, config)
+    }
+
     /// An object with one value for each member.
     pub(crate) fn object(&self, mut value_of: impl FnMut(&Member) -> Value) -> Value {
         Value::Map(

@@ -2,6 +2,10 @@
 
 mod doctor;
 mod install;
+mod completions;
+mod criteria;
+mod export;
+mod find;
 mod sandbox;
 mod uninstall;
 
@@ -15,6 +19,9 @@ pub enum Command {
     Uninstall(uninstall::Arguments),
     Doctor(doctor::Arguments),
     Sandbox(sandbox::Arguments),
+    Find(find::Arguments),
+    Export(export::Arguments),
+    Completions(completions::Arguments),
 }
 
 impl Command {
@@ -24,6 +31,9 @@ impl Command {
             Self::Uninstall(arguments) => uninstall::run(arguments),
             Self::Doctor(arguments) => doctor::run(arguments),
             Self::Sandbox(arguments) => sandbox::run(arguments),
+            Self::Find(arguments) => find::run(arguments),
+            Self::Export(arguments) => export::run(arguments),
+            Self::Completions(arguments) => completions::run(arguments),
         }
     }
 }

@@ -7,6 +7,7 @@
 #[macro_use]
 mod rig;
 
+mod adoption;
 mod cases;
 mod command_line;
 mod credentials;

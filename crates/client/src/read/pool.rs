@@ -52,15 +52,6 @@ impl Client {
         is_whole.then(|| object.clone())
     }
 
-    /// Like [`document_pool`](Self::document_pool), but cached as a [`pool`](Self::pool) is.
-    pub async fn cached_document_pool(
-        &self,
-        document_type: i32,
-    ) -> Result<Arc<[Object<kind::Document>]>> {
-        let download = self.document_pool(document_type);
-        self.cached(Some(document_type), LIFETIME, download).await
-    }
-
     /// Like [`pool`](Self::pool), but always downloaded anew.
     pub async fn fresh_pool<K: Kind>(&self) -> Result<Vec<Object<K>>> {
         let method = format!("one.{}pool.info", K::API);

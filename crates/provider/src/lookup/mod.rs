@@ -8,6 +8,7 @@ mod criteria;
 mod explain;
 mod finder;
 mod kinds;
+mod list;
 mod order;
 mod shape;
 mod source;
@@ -16,23 +17,16 @@ mod version;
 
 pub use candidate::{Candidate, Standing};
 pub use criteria::Criteria;
-pub use finder::Finder;
-pub use kinds::subjects;
+pub use finder::{AT_ONCE, Finder};
+pub use kinds::{made_by_services, subjects};
 pub use subject::{Age, Subject};
 use tfplugin::Plugin;
 
-/// Lookups that are of no use without their resource.
-const AWAITED: [&str; 3] = [
-    "opennebula_marketplace_appliance",
-    "opennebula_service",
-    "opennebula_virtual_machine_group",
-];
-
-/// Adds every data source. The resources must be registered already.
+/// Adds every data source and list resource. The resources must be registered already.
 pub fn register(mut plugin: Plugin) -> Plugin {
     for subject in subjects() {
-        if plugin.surveyor(subject.resource).is_none() && AWAITED.contains(&subject.resource) {
-            continue;
+        if subject.is_primary() && plugin.surveyor(subject.resource).is_some() {
+            plugin = plugin.list_resource(subject.resource, list::Importable::new(subject));
         }
         if let Some(name) = subject.singular {
             let finder = Finder::new(&plugin, subject);

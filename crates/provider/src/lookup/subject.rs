@@ -1,6 +1,7 @@
 //! What the engine needs to know of a kind of object.
 
 use std::any::TypeId;
+use std::collections::BTreeSet;
 
 use futures::future::BoxFuture;
 use opennebula_client::{Id, Kind, Object as Remote, kind::Call};
@@ -126,6 +127,17 @@ impl Subject {
             facts: Some(F::schema),
             ..self
         }
+    }
+
+    /// Whether it stands for all of its resource's objects, as the current user does not.
+    pub fn is_primary(&self) -> bool {
+        self.singular.is_none_or(|name| name == self.resource)
+    }
+
+    /// Whether the candidate, or what it is a part of, is among these resources and IDs.
+    pub fn is_among(&self, candidate: &Candidate, objects: &BTreeSet<(&'static str, u32)>) -> bool {
+        let whole = self.parent.zip(candidate.parent);
+        objects.contains(&whole.unwrap_or((self.resource, candidate.id)))
     }
 
     pub fn offers(&self, criterion: &str) -> bool {

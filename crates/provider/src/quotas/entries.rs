@@ -67,6 +67,11 @@ pub fn held<K: Kind>(holder: &Remote<K>) -> Template {
     entries
 }
 
+/// Whether any quota of the user or group limits something.
+pub fn has_limits<K: Kind>(holder: &Remote<K>) -> bool {
+    limiting(&held(holder)).next().is_some()
+}
+
 /// The entries that limit something. Usage alone makes others appear.
 pub fn limiting(held: &Template) -> impl Iterator<Item = &Vector> {
     held.all_vectors().filter(|entry| {

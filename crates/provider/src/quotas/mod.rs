@@ -5,5 +5,6 @@ mod inline;
 mod model;
 mod resource;
 
+pub use entries::has_limits;
 pub use inline::InlineQuotas;
 pub use model::{GroupQuotas, UserQuotas};

@@ -164,12 +164,17 @@ impl Cloud {
     pub fn allocate<K: Kind>(&self, parameters: Value) -> Id<K> {
         let id = self.rpc(&format!("one.{}.allocate", K::API), parameters);
         let id: Id<K> = id.parse().unwrap();
-        self.by_hand.lock().unwrap().insert((K::NOUN, id.get()));
+        self.made_by_hand(id);
         id
     }
 
     pub fn is_real(&self) -> bool {
         self.sandbox.is_none()
+    }
+
+    /// Treats an object that some other call made as [`Cloud::allocate`] would.
+    pub fn made_by_hand<K: Kind>(&self, id: Id<K>) {
+        self.by_hand.lock().unwrap().insert((K::NOUN, id.get()));
     }
 
     /// The sandbox, for its faults and its log of calls.

@@ -1,5 +1,6 @@
 //! Every kind of object that can be looked up, listed or exported. A new resource needs a line here.
 
+mod acl;
 mod compute;
 mod infrastructure;
 mod networking;
@@ -7,6 +8,8 @@ mod services;
 mod tenants;
 
 use std::sync::LazyLock;
+
+pub use services::made_by_services;
 
 use super::Subject;
 

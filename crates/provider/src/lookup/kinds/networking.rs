@@ -10,8 +10,8 @@ use crate::lookup::subject::{Plural, from_pool};
 use crate::lookup::{Candidate, Standing, Subject};
 use crate::shared::codec;
 
-const NETWORK: &str = "opennebula_virtual_network";
-const ROUTER: &str = "opennebula_virtual_router";
+pub const NETWORK: &str = "opennebula_virtual_network";
+pub const ROUTER: &str = "opennebula_virtual_router";
 const ADDRESSES: &[&str] = &["cidr", "ip_version", "gateway"];
 const GATEWAYS: [&str; 2] = ["GATEWAY", "GATEWAY6"];
 
@@ -23,6 +23,7 @@ pub fn subjects() -> Vec<Subject> {
             sort_keys: &["id", "name"],
             has_order: false,
         }),
+        tidy: tidy_network,
         ..Subject::pooled::<kind::Network>(NETWORK, |job, age| {
             from_pool(job, age, |it| [network(it)])
         })
@@ -105,6 +106,15 @@ fn network(network: &Remote<kind::Network>) -> Candidate {
             .chain(of_ranges)
             .collect(),
         ..Candidate::of(network)
+    }
+}
+
+fn tidy_network(state: &mut Value) {
+    if *state.get("automatic_vlan_id") == true.into() {
+        state.set("vlan_id", Value::Null);
+    }
+    if state.get("security_groups").items() == [0.into()] {
+        state.set("security_groups", Value::Null);
     }
 }
 

@@ -1,74 +1,62 @@
 //! OneFlow's services and their templates. oned keeps them as documents, so listing needs no OneFlow.
 
-use opennebula_client::{Object as Remote, kind};
+use std::collections::BTreeSet;
 
-use super::state_names;
+use opennebula_client::{Kind, Object as Remote, ServiceState, kind};
+
+use super::networking::{NETWORK, ROUTER};
 use crate::cloud::Job;
 use crate::failure::Result;
-use crate::lookup::{Age, Candidate, Standing, Subject};
-
-const SERVICE: i32 = 100;
-const SERVICE_TEMPLATE: i32 = 101;
-
-const STATES: &[&str] = &[
-    "PENDING",
-    "DEPLOYING",
-    "RUNNING",
-    "UNDEPLOYING",
-    "WARNING",
-    "DONE",
-    "FAILED_UNDEPLOYING",
-    "FAILED_DEPLOYING",
-    "SCALING",
-    "FAILED_SCALING",
-    "COOLDOWN",
-    "DEPLOYING_NETS",
-    "UNDEPLOYING_NETS",
-    "FAILED_DEPLOYING_NETS",
-    "FAILED_UNDEPLOYING_NETS",
-    "HOLD",
-];
+use crate::lookup::subject::from_pool;
+use crate::lookup::{Candidate, Subject};
 
 pub fn subjects() -> Vec<Subject> {
-    let templates = Subject::pooled::<kind::Document>("opennebula_service_template", |job, age| {
-        Box::pin(documents(job, age, SERVICE_TEMPLATE))
-    });
-    let services = Subject::pooled::<kind::Document>("opennebula_service", |job, age| {
-        Box::pin(documents(job, age, SERVICE))
-    });
     vec![
-        Subject {
-            noun: "service template",
-            ..templates
-        },
-        Subject {
-            noun: "service",
-            ..services
-        }
+        Subject::pooled::<kind::ServiceTemplate>("opennebula_service_template", |job, age| {
+            from_pool(job, age, |template| {
+                [document::<kind::ServiceTemplate>(template)]
+            })
+        }),
+        Subject::pooled::<kind::Service>("opennebula_service", |job, age| {
+            from_pool(job, age, service)
+        })
         .with_lookup()
         .offering(&["state_name", "most_recent"]),
     ]
 }
 
-async fn documents(job: &Job<'_>, age: Age, document_type: i32) -> Result<Vec<Candidate>> {
-    let pool = match age {
-        Age::Cached => job.cached_document_pool(document_type).await?,
-        Age::Fresh => job.document_pool(document_type).await?.into(),
-    };
-    let mut candidates: Vec<_> = pool.iter().map(document).collect();
-    candidates.retain(|it| it.states != ["DONE"]);
-    Ok(candidates)
-}
-
-fn document(document: &Remote<kind::Document>) -> Candidate {
+fn document<K: Kind>(document: &Remote<K>) -> Candidate {
     let mut candidate = Candidate::of(document);
     // The body may hold what users typed in, passwords included.
-    let body = candidate.tags.remove("BODY").unwrap_or_default();
-    let body: serde_json::Value = serde_json::from_str(&body).unwrap_or_default();
-    let state = body["state"]
-        .as_u64()
-        .and_then(|state| state.try_into().ok());
-    candidate.states = state_names(state, STATES);
-    candidate.created = body["start_time"].as_i64();
-    candidate.standing_if(body.is_null(), Standing::Foreign)
+    candidate.tags.remove("BODY");
+    candidate
+}
+
+fn service(service: &Remote<kind::Service>) -> Option<Candidate> {
+    let state = service.status().ok()?.state;
+    (state != ServiceState::Done).then(|| Candidate {
+        states: vec![state.to_string()],
+        ..document(service)
+    })
+}
+
+/// The networks and routers that services made, by resource and ID. Unlike VMs, they do not say so.
+pub async fn made_by_services(job: &Job<'_>) -> Result<BTreeSet<(&'static str, u32)>> {
+    let mut made = BTreeSet::new();
+    for status in job
+        .pool::<kind::Service>()
+        .await?
+        .iter()
+        .flat_map(Remote::status)
+    {
+        let networks = status.networks.iter().filter(|network| network.is_owned);
+        made.extend(networks.filter_map(|network| Some((NETWORK, network.id?.get()))));
+        made.extend(
+            status
+                .roles
+                .iter()
+                .filter_map(|role| Some((ROUTER, role.router?.get()))),
+        );
+    }
+    Ok(made)
 }

@@ -1,10 +1,14 @@
 //! Users, groups, and what they may use.
 
-use opennebula_client::{GroupId, Object as Remote, UserId, kind};
+use futures::{StreamExt, TryStreamExt, stream};
+use opennebula_client::{GroupId, Kind, Object as Remote, UserId, kind};
 use tfplugin::{Attr, Object};
 
+use crate::cloud::Job;
+use crate::failure::Result;
 use crate::lookup::subject::from_pool;
-use crate::lookup::{Candidate, Standing, Subject};
+use crate::lookup::{AT_ONCE, Candidate, Standing, Subject};
+use crate::quotas::has_limits;
 
 const GROUP: &str = "opennebula_group";
 const USER: &str = "opennebula_user";
@@ -46,6 +50,21 @@ pub fn subjects() -> Vec<Subject> {
             })
         })
         .with_lookup(),
+        Subject::part(
+            "opennebula_group_quotas",
+            "set of group quotas",
+            GROUP,
+            |job, _| Box::pin(quotas::<kind::Group>(job)),
+        ),
+        Subject::part(
+            "opennebula_user_quotas",
+            "set of user quotas",
+            USER,
+            |job, _| Box::pin(quotas::<kind::User>(job)),
+        ),
+        Subject::bare("opennebula_acl", "ACL rule", |job, _| {
+            Box::pin(super::acl::rules(job))
+        }),
     ]
 }
 
@@ -94,4 +113,19 @@ fn user(user: &Remote<kind::User>) -> Candidate {
         user.id.get() == 0 || user.name == "serveradmin",
         Standing::BuiltIn,
     )
+}
+
+/// The users or groups that have a limit, which only their own descriptions say.
+async fn quotas<K: Kind>(job: &Job<'_>) -> Result<Vec<Candidate>> {
+    let reads: Vec<_> = job
+        .pool::<K>()
+        .await?
+        .iter()
+        .map(|holder| job.find(holder.id))
+        .collect();
+    let holders: Vec<_> = stream::iter(reads).buffered(AT_ONCE).try_collect().await?;
+    let limited = holders.iter().flatten().filter(|holder| has_limits(holder));
+    Ok(limited
+        .map(|holder| Candidate::of(holder).part(holder.id.to_string(), ""))
+        .collect())
 }

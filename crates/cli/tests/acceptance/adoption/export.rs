@@ -1,0 +1,209 @@
+//! The command `export`.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use opennebula_client::Template;
+use opennebula_client::kind::{SecurityGroup, VmTemplate};
+use opennebula_provider::ObjectKind;
+use serde_json::json;
+
+use super::{Run, by_hand};
+use crate::rig::{Case, Workspace};
+
+/// Resources that an export has no use for, each with the reason.
+const NOT_EXPORTED: &[(&str, &str)] = &[(
+    "opennebula_virtual_data_center_group",
+    "The data center's own `group_ids` says it.",
+)];
+
+fn export(case: &Case, into: &Workspace, arguments: &[&str]) -> Run {
+    let folder = into.path().to_str().unwrap();
+    Run::new(
+        &case.cloud,
+        &[&["export", "--json", "--out", folder], arguments].concat(),
+    )
+}
+
+/// Demands that the export is formatted, imports all that it lists, and changes nothing.
+/// Returns the text of its files.
+fn adopt(workspace: &Workspace, run: &Run) -> String {
+    let report = run.json();
+    let files = report["files"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|name| name.as_str().unwrap());
+    let read = |name| fs::read_to_string(workspace.path().join(name)).unwrap();
+    let text: String = files.clone().map(read).collect();
+    let mut format = workspace.command(&["fmt", "-check", "-diff"]);
+    let format = format.args(files).output().unwrap();
+    assert!(format.status.success(), "{format:?}");
+
+    let applied = workspace.run(&["apply", "-auto-approve"]).succeeded();
+    let objects = report["objects"].as_array().unwrap().iter();
+    let imports = objects.map(|object| (object["address"].as_str().unwrap(), "import"));
+    assert_eq!(applied.changes(), imports.collect());
+    workspace.assert_empty_plan();
+    text
+}
+
+#[test]
+fn every_resource_can_be_exported() {
+    let known: Vec<_> = ObjectKind::all()
+        .map(|kind| format!("opennebula_{}", kind.name()))
+        .collect();
+    let plugin = opennebula_provider::plugin();
+    let is_missing = |name: &&str| {
+        !known.iter().any(|it| it == name) && NOT_EXPORTED.iter().all(|(it, _)| it != name)
+    };
+    let missing: Vec<_> = plugin.resource_names().filter(is_missing).collect();
+    assert!(
+        missing.is_empty(),
+        "say in the provider's lookup/kinds how to list {missing:?}"
+    );
+}
+
+#[test]
+fn a_cloud_made_by_hand_imports_with_no_change() {
+    let case = Case::new();
+    let _made = by_hand::everything(&case);
+    let workspace = Workspace::new(&case.cloud);
+    let run = export(&case, &workspace, &["--name-regex", &case.cloud.prefix]).exits_with(0);
+    let text = adopt(&workspace, &run);
+
+    // A rule has no name to be chosen by.
+    let kinds = ObjectKind::all().filter(|kind| kind.is_exportable() && kind.name() != "acl");
+    let expected: BTreeSet<_> = kinds
+        .map(|kind| format!("opennebula_{}", kind.name()))
+        .collect();
+    let states = workspace.states();
+    let found = states
+        .keys()
+        .map(|address| address.split('.').next().unwrap().to_owned());
+    assert_eq!(found.collect::<BTreeSet<_>>(), expected);
+
+    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    for reference in [
+        "image_id = opennebula_image.",
+        "network_id = opennebula_virtual_network.",
+        "template_id = opennebula_template.",
+        "owner = opennebula_user.",
+    ] {
+        assert!(words.contains(reference), "no {reference} in {text}");
+    }
+    for noise in [
+        by_hand::SECRET,
+        "= -1",
+        "= null",
+        "= false\n",
+        "TF_MARKER",
+        "timeout",
+        "\"600\"",
+    ] {
+        assert!(!text.contains(noise), "{noise} in {text}");
+    }
+    let is_awkward = |state: &serde_json::Value| state["tags"]["AWKWARD"] == by_hand::AWKWARD;
+    assert!(states.values().filter(|state| is_awkward(state)).count() >= 8);
+
+    let again = export(&case, &workspace, &["--name-regex", &case.cloud.prefix]).exits_with(1);
+    assert!(
+        again.stderr.contains("exists, so nothing was written"),
+        "{}",
+        again.stderr
+    );
+}
+
+#[test]
+fn sandbox_only_a_whole_cloud_exports_without_what_is_built_in() {
+    let case = Case::new();
+    let workspace = Workspace::new(&case.cloud);
+    let fresh = export(&case, &Workspace::new(&case.cloud), &[])
+        .exits_with(0)
+        .json();
+    assert_eq!(
+        fresh["objects"],
+        json!([{ "address": "opennebula_host.dummy", "id": "0" }])
+    );
+
+    let _made = by_hand::everything(&case);
+    let mut run = None;
+    let mut calls = case
+        .cloud
+        .calls_during(|| run = Some(export(&case, &workspace, &[]).exits_with(0)));
+    calls.retain(|method| {
+        !["info", "one.system.", "GET "]
+            .iter()
+            .any(|read| method.contains(read))
+    });
+    assert_eq!(calls, [""; 0]);
+    let text = adopt(&workspace, &run.unwrap());
+    assert_eq!(
+        text.matches("resource \"opennebula_acl\"").count(),
+        1,
+        "{text}"
+    );
+}
+
+#[test]
+fn what_no_configuration_can_say_is_left_out_with_the_reason() {
+    let case = Case::as_user();
+    let named = |name| format!("NAME=\"{}\"", case.name(name));
+    let group = case
+        .cloud
+        .allocate::<SecurityGroup>(json!([named("no-rules")]));
+    let template = case.cloud.allocate::<VmTemplate>(json!([named("plain")]));
+    let me = case.cloud.named::<opennebula_client::kind::User>("user")[0]
+        .id
+        .get();
+    case.cloud
+        .rpc("one.secgroup.chown", json!([group.get(), me, 1]));
+    case.cloud
+        .rpc("one.template.chown", json!([template.get(), me, 1]));
+
+    let workspace = Workspace::new(&case.cloud);
+    let run = export(&case, &workspace, &["--owner", &case.name("user")]).exits_with(5);
+    let left_out = &run.json()["left_out"];
+    assert!(
+        left_out[0]["what"].as_str().unwrap().contains("no-rules"),
+        "{left_out}"
+    );
+    assert!(
+        left_out[0]["reason"].as_str().unwrap().contains("rule"),
+        "{left_out}"
+    );
+    assert!(!adopt(&workspace, &run).contains("owner"));
+    export(&case, &workspace, &["image", "--name", &case.name("none")]).exits_with(3);
+}
+
+#[test]
+fn sandbox_only_many_vms_are_read_from_their_pool() {
+    let case = Case::new();
+    let template = case
+        .cloud
+        .allocate::<VmTemplate>(json!(["NAME=small\nCPU=0.1\nMEMORY=32"]));
+    let request = Template::new()
+        .with("NAME", "twin")
+        .with("CPU", 1)
+        .with("MEMORY", 32)
+        .with("TEMPLATE_ID", template);
+    for _ in 0..200 {
+        let vm = case
+            .cloud
+            .call(case.cloud.client.vm_allocate(&request, true));
+        case.cloud.made_by_hand(vm);
+    }
+    let workspace = Workspace::new(&case.cloud);
+    let calls = case.cloud.calls_during(|| {
+        let report = export(&case, &workspace, &["virtual_machine"])
+            .exits_with(0)
+            .json();
+        let addresses = report["objects"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["address"].to_string());
+        assert_eq!(addresses.collect::<BTreeSet<_>>().len(), 200);
+    });
+    assert!(calls.len() < 10, "{calls:?}");
+}

@@ -1,0 +1,158 @@
+//! From the objects in a cloud to a configuration that imports them and changes nothing.
+//!
+//! Each object is read as an import reads it, reduced to the arguments that say something, and
+//! then validated and planned as Terraform would. One that fails either is left out, with the reason.
+
+mod addresses;
+mod arguments;
+mod files;
+mod hcl;
+mod selection;
+
+use std::collections::BTreeMap;
+
+use futures::{StreamExt, stream};
+use tfplugin::{Change, Diagnostic, Purpose, Result, Schema, Severity, Value};
+
+use super::{Inventory, ObjectKind};
+use crate::cloud::Job;
+use crate::failure::{Failure, listed};
+use crate::lookup::{AT_ONCE, Candidate, Subject};
+
+/// A configuration, and what is and is not in it.
+pub struct Export {
+    /// The text of each file, by name. There are none if there are no objects.
+    pub files: BTreeMap<String, String>,
+    /// The objects that it imports.
+    pub objects: Vec<Exported>,
+    /// The objects that no configuration can describe as they are.
+    pub left_out: Vec<LeftOut>,
+}
+
+/// An object in an export.
+pub struct Exported {
+    /// Its resource's address, such as `opennebula_image.ubuntu`.
+    pub address: String,
+    /// What it is imported by.
+    pub id: String,
+}
+
+/// An object, or a whole kind, that an export lacks.
+pub struct LeftOut {
+    /// Which.
+    pub what: String,
+    /// Why.
+    pub reason: String,
+}
+
+/// An object with the configuration that plans empty for it.
+struct Adopted<'a> {
+    subject: &'static Subject,
+    schema: &'a Schema,
+    candidate: Candidate,
+    config: Value,
+}
+
+impl Inventory {
+    /// Exports the objects of `kinds` that meet an object of criteria, with their parts. No kinds
+    /// means all. `progress` hears how many objects have been read, and of how many.
+    pub async fn export(
+        &self,
+        kinds: &[ObjectKind],
+        criteria: &Value,
+        mut progress: impl FnMut(usize, usize),
+    ) -> Result<Export> {
+        let explain = |failure: Failure| failure.explain("export", "the cloud");
+        let job = Job::new(&self.cx).map_err(explain)?;
+        let me = job.whoami().await.map_err(|error| explain(error.into()))?;
+        let implied = &arguments::Implied::for_user(&me);
+        let (chosen, mut left_out) = selection::select(&job, kinds, criteria)
+            .await
+            .map_err(explain)?;
+        let total = chosen.len();
+        let reads = chosen.into_iter().map(|(subject, candidate)| async move {
+            let what = format!(
+                "{} {} ({:?})",
+                subject.noun, candidate.import_id, candidate.name
+            );
+            let adopted = self.adopt(subject, candidate, implied).await;
+            adopted.map_err(|error| LeftOut {
+                what,
+                reason: error.to_string(),
+            })
+        });
+        let mut reads = stream::iter(reads).buffered(AT_ONCE).enumerate();
+        let mut adopted = Vec::new();
+        while let Some((index, read)) = reads.next().await {
+            match read {
+                Ok(object) => adopted.push(object),
+                Err(object) => left_out.push(object),
+            }
+            progress(index + 1, total);
+        }
+        let addresses = addresses::Addresses::new(&adopted);
+        let exported = |(index, object): (usize, &Adopted)| Exported {
+            address: addresses.of(index),
+            id: object.candidate.import_id.clone(),
+        };
+        Ok(Export {
+            objects: adopted.iter().enumerate().map(exported).collect(),
+            files: files::write(&adopted, addresses),
+            left_out,
+        })
+    }
+
+    async fn adopt(
+        &self,
+        subject: &'static Subject,
+        candidate: Candidate,
+        implied: &arguments::Implied,
+    ) -> Result<Adopted<'_>> {
+        let schema = self.plugin.resource_schema(subject.resource)?;
+        let surveyor = self.plugin.surveyor(subject.resource);
+        let surveyor =
+            surveyor.ok_or_else(|| Diagnostic::error("Unknown resource", subject.resource))?;
+        let imported = surveyor
+            .read(&self.cx, &candidate.import_id, Purpose::Survey)
+            .await?;
+        let mut tidied = imported.state.clone();
+        implied.drop_from(&mut tidied);
+        (subject.tidy)(&mut tidied);
+        let change = Change {
+            config: arguments::of(schema, &tidied),
+            prior: imported.state,
+            private: imported.private,
+        };
+        first_error(
+            self.plugin
+                .validate_resource(subject.resource, &change.config),
+        )?;
+        arguments::count_blocks(schema, &change.config)?;
+        let plan = self.plugin.plan(subject.resource, &change).await;
+        first_error(plan.diagnostics)?;
+        let changed = plan
+            .state
+            .entries()
+            .filter(|(name, value)| change.prior.get(name) != *value);
+        let changed = listed(changed.map(|(name, _)| format!("`{name}`")));
+        if !changed.is_empty() {
+            return Err(Diagnostic::error(
+                "Its plan would not be empty",
+                format!("It would change {changed}."),
+            ));
+        }
+        Ok(Adopted {
+            subject,
+            schema,
+            candidate,
+            config: change.config,
+        })
+    }
+}
+
+fn first_error(diagnostics: Vec<Diagnostic>) -> Result<()> {
+    let mut diagnostics = diagnostics.into_iter();
+    diagnostics
+        .find(|it| it.severity == Severity::Error)
+        .map_or(Ok(()), Err)
+}

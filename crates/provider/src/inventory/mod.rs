@@ -1,0 +1,121 @@
+//! What the commands `find` and `export` ask of a cloud, on the lookups' own filter engine.
+
+mod export;
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+pub use export::{Export, Exported, LeftOut};
+use tfplugin::{Diagnostic, Diagnostics, Member, Plugin, Result, Schema, Value};
+
+use crate::cloud::Cx;
+use crate::lookup::{self, Criteria, Finder, Subject};
+
+const PREFIX: &str = "opennebula_";
+const TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
+
+/// A kind of object that the commands know.
+#[derive(Clone, Copy)]
+pub struct ObjectKind(&'static Subject);
+
+impl ObjectKind {
+    /// Every kind.
+    pub fn all() -> impl Iterator<Item = Self> {
+        let subjects = lookup::subjects().iter();
+        subjects.filter(|subject| subject.is_primary()).map(Self)
+    }
+
+    /// Its resource's name without the provider's, such as `virtual_machine`.
+    pub fn name(self) -> &'static str {
+        self.0.resource.trim_start_matches(PREFIX)
+    }
+
+    /// What people call one.
+    pub fn noun(self) -> &'static str {
+        self.0.noun
+    }
+
+    /// The criteria that its objects can be chosen by.
+    pub fn criteria(self) -> impl Iterator<Item = &'static Member> {
+        self.0.criteria()
+    }
+
+    /// Whether it is inside another kind of object, as a range is inside a network.
+    pub fn is_part(self) -> bool {
+        self.0.parent.is_some()
+    }
+
+    /// Whether there is a resource for it. A zone has none.
+    pub fn is_exportable(self) -> bool {
+        static RESOURCES: LazyLock<Vec<&str>> =
+            LazyLock::new(|| crate::resources().resource_names().collect());
+        RESOURCES.contains(&self.0.resource)
+    }
+
+    /// Checks an object of criteria, as the data source would.
+    pub fn validate(self, criteria: &Value) -> Diagnostics {
+        let schema = Schema {
+            description: "",
+            members: self.criteria().cloned().collect(),
+        };
+        let mut diagnostics = schema.validate::<crate::cloud::Cloud>(criteria);
+        Criteria::validate(&schema, criteria, &mut diagnostics);
+        diagnostics
+    }
+}
+
+/// The objects in a cloud. It only ever reads.
+pub struct Inventory {
+    plugin: Plugin,
+    cx: Cx,
+}
+
+/// What a search found.
+pub struct Found {
+    /// The matches, oldest first.
+    pub matches: Vec<Match>,
+    /// What a lookup of exactly one would say, unless there is exactly one.
+    pub objection: Option<Diagnostic>,
+}
+
+/// An object that meets the criteria.
+pub struct Match {
+    /// Its ID, name, owner, state and addresses, in one line.
+    pub summary: String,
+    /// What a lookup returns for it; null unless that was asked for.
+    pub object: Value,
+}
+
+impl Inventory {
+    /// The cloud that an empty `provider` block would reach.
+    pub async fn from_environment() -> Result<Self> {
+        let plugin = crate::plugin();
+        if let Some(error) = plugin.configure(&Value::Null).await.into_iter().next() {
+            return Err(error);
+        }
+        let cx = plugin.context(TIME_LIMIT)?;
+        Ok(Self { plugin, cx })
+    }
+
+    /// The objects of a kind that meet an object of criteria, with `in_full` as a lookup returns them.
+    pub async fn find(&self, kind: ObjectKind, criteria: &Value, in_full: bool) -> Result<Found> {
+        let finder = Finder::new(&self.plugin, kind.0);
+        let search = finder.search(&self.cx, &Criteria::given(criteria)).await?;
+        let objects = match in_full {
+            true => {
+                finder
+                    .describe(&self.cx, &search, &finder.outputs())
+                    .await?
+            }
+            false => vec![Value::Null; search.matches.len()],
+        };
+        let described = |(candidate, object): (&lookup::Candidate, _)| Match {
+            summary: candidate.to_string(),
+            object,
+        };
+        Ok(Found {
+            matches: search.matches.iter().zip(objects).map(described).collect(),
+            objection: finder.objection(&search),
+        })
+    }
+}
