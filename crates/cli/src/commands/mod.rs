@@ -1,11 +1,11 @@
 //! The subcommands, one to a file.
 
-mod doctor;
-mod install;
 mod completions;
 mod criteria;
+mod doctor;
 mod export;
 mod find;
+mod install;
 mod sandbox;
 mod uninstall;
 

@@ -274,6 +274,11 @@ fn machines(maker: &Maker, image: u32, network: u32) {
         if is_off {
             maker.call("vm.action", json!(["poweroff-hard", vm.get()]));
             cloud.wait_until(vm, |vm| vm.state_name() == "POWEROFF");
+        } else {
+            maker.call("vm.snapshotcreate", json!([vm.get(), "before upgrade"]));
+            cloud.wait_until(vm, |vm| vm.is_running());
+            let weekly = "SCHED_ACTION=[ACTION=reboot,TIME=2083197600,REPEAT=0,DAYS=0,END_TYPE=0]";
+            maker.call("vm.schedadd", json!([vm.get(), weekly]));
         }
     }
     maker.make::<Vm>(

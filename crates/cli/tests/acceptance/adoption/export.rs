@@ -72,8 +72,10 @@ fn a_cloud_made_by_hand_imports_with_no_change() {
     let run = export(&case, &workspace, &["--name-regex", &case.cloud.prefix]).exits_with(0);
     let text = adopt(&workspace, &run);
 
-    // A rule has no name to be chosen by.
-    let kinds = ObjectKind::all().filter(|kind| kind.is_exportable() && kind.name() != "acl");
+    // A rule has no name to be chosen by, and a device that was attached by hand is its VM's block.
+    let absent = ["acl", "virtual_machine_disk", "virtual_machine_nic"];
+    let kinds =
+        ObjectKind::all().filter(|kind| kind.is_exportable() && !absent.contains(&kind.name()));
     let expected: BTreeSet<_> = kinds
         .map(|kind| format!("opennebula_{}", kind.name()))
         .collect();
