@@ -51,6 +51,8 @@ impl Managed for Host {
         "MODELNAME",
         "RESERVED_CPU",
         "RESERVED_MEM",
+        "TOTALCPU",
+        "TOTALMEMORY",
         "TOTAL_WILDS",
         "TOTAL_ZOMBIES",
         "VERSION",

@@ -302,6 +302,12 @@ pub(super) fn adopt(schema: &Schema, observed: &Value, is_nested: bool) -> Value
                     .map(|block| adopt(schema, block, true))
                     .collect(),
             ),
+            // No configuration can repeat a null that it must set.
+            (None, Value::Null)
+                if member.presence == Presence::Required && matches!(member.ty, Type::String) =>
+            {
+                member.ty.zero()
+            }
             (None, _) if is_plain && !is_nested && member.is_unset(value) => Value::Null,
             _ => filled(member, value),
         }

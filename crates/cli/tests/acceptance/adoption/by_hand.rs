@@ -9,11 +9,13 @@ use crate::rig::Case;
 /// Text that HCL would take for templates, escapes and comments.
 pub const AWKWARD: &str = "say \"hi\" ${var.x} %{ if } $${a} $$${b} %%{c} 100% \\n C:\\dir\n\t# ünï € <b>&amp;</b>\nEOT\nend";
 pub const SECRET: &str = "hush-hush";
+const HOLD: &str = "LEASES=[IP=10.9.0.59]";
 
 /// Removes what the rig cannot find by name.
 pub struct Made<'a> {
     case: &'a Case,
     rule: u32,
+    network: u32,
     service: String,
     service_template: String,
 }
@@ -22,6 +24,7 @@ impl Drop for Made<'_> {
     fn drop(&mut self) {
         let cloud = &self.case.cloud;
         cloud.rpc("one.acl.delrule", json!([self.rule]));
+        cloud.rpc("one.vn.release", json!([self.network, HOLD]));
         cloud.call(cloud.client.flow_request(
             FlowMethod::DELETE,
             &format!("/service/{}", self.service),
@@ -161,6 +164,7 @@ pub fn everything(case: &Case) -> Made<'_> {
     Made {
         case,
         rule,
+        network,
         service,
         service_template,
     }
@@ -207,7 +211,7 @@ fn networks(maker: &Maker) -> u32 {
         "RULE=[PROTOCOL=TCP,RULE_TYPE=inbound,RANGE=\"80,443\"]\nRULE=[PROTOCOL=ALL,RULE_TYPE=OUTBOUND,NETWORK_ID={lan}]"
     );
     maker.call("secgroup.update", json!([firewall, rules, 1]));
-    maker.call("vn.hold", json!([lan, "LEASES=[IP=10.9.0.59]"]));
+    maker.call("vn.hold", json!([lan, HOLD]));
     maker.network(
         "*lan",
         "VN_MAD=802.1Q\nPHYDEV=eth0\nAUTOMATIC_VLAN_ID=YES\nMTU=9000",

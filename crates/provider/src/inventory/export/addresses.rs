@@ -3,8 +3,8 @@
 use std::any::TypeId;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use opennebula_client::{GroupId, UserId};
-use tfplugin::{Member, Value};
+use opennebula_client::{ClusterId, DatastoreId, GroupId, HostId, NetworkId, UserId};
+use tfplugin::{Member, Number, Value};
 
 use super::Adopted;
 
@@ -53,8 +53,11 @@ impl Addresses {
         let (to, attribute) = match (member.name, value) {
             ("owner" | "uname", Value::String(name)) => named(TypeId::of::<UserId>(), name)?,
             ("group" | "gname", Value::String(name)) => named(TypeId::of::<GroupId>(), name)?,
-            (_, Value::Number(id)) => (*self.by_id.get(&(member.id_type?, id.as_i64()?))?, "id"),
-            _ => return None,
+            _ => {
+                let id = value.as_number().and_then(Number::as_i64);
+                let id = id.or_else(|| value.as_str()?.parse().ok())?;
+                (*self.by_id.get(&(id_type(member)?, id))?, "id")
+            }
         };
         if self.reaches(to, from) {
             return None;
@@ -74,6 +77,19 @@ impl Addresses {
         }
         seen.contains(&goal)
     }
+}
+
+/// What a member refers to. A few hold IDs as text, or beside a number that means "all".
+fn id_type(member: &Member) -> Option<TypeId> {
+    member.id_type.or_else(|| {
+        Some(match member.name {
+            "cluster_ids" => TypeId::of::<ClusterId>(),
+            "compatible_system_datastore" | "datastore_ids" => TypeId::of::<DatastoreId>(),
+            "host_ids" => TypeId::of::<HostId>(),
+            "network_id" | "vnet_ids" => TypeId::of::<NetworkId>(),
+            _ => return None,
+        })
+    })
 }
 
 /// Each object's own name as an identifier. Where two would be alike, both get their IDs.

@@ -1,9 +1,9 @@
 //! Zones, clusters, hosts, datastores, marketplaces, hooks and backup jobs.
 
 use opennebula_client::{Kind, Object as Remote, kind};
-use tfplugin::{Attr, Object};
+use tfplugin::{Attr, Object, Value};
 
-use super::state_names;
+use super::{forget, state_names};
 use crate::lookup::subject::from_pool;
 use crate::lookup::{Candidate, Standing, Subject};
 
@@ -37,11 +37,14 @@ pub fn subjects() -> Vec<Subject> {
         })
         .with_lookup()
         .offering(&["cluster_id", "state_name"]),
-        Subject::pooled::<kind::Datastore>("opennebula_datastore", |job, age| {
-            from_pool(job, age, |it| {
-                numbered::<kind::Datastore>(it, &["READY", "DISABLED"])
+        Subject {
+            tidy: tidy_datastore,
+            ..Subject::pooled::<kind::Datastore>("opennebula_datastore", |job, age| {
+                from_pool(job, age, |it| {
+                    numbered::<kind::Datastore>(it, &["READY", "DISABLED"])
+                })
             })
-        })
+        }
         .with_lookup()
         .offering(&["cluster_id", "state_name"]),
         Subject::pooled::<kind::Marketplace>("opennebula_marketplace", |job, age| {
@@ -63,6 +66,12 @@ pub fn subjects() -> Vec<Subject> {
             from_pool(job, age, |it: &Remote<kind::BackupJob>| [Candidate::of(it)])
         }),
     ]
+}
+
+fn tidy_datastore(state: &mut Value) {
+    forget(state, "permissions", "640");
+    forget(state, "restricted_directories", "/");
+    forget(state, "safe_directories", "/var/tmp");
 }
 
 fn in_state<K: Kind>(object: &Remote<K>, names: &[&str]) -> Candidate {

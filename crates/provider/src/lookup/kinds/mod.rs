@@ -11,6 +11,8 @@ use std::sync::LazyLock;
 
 pub use services::made_by_services;
 
+use tfplugin::Value;
+
 use super::Subject;
 
 /// All of them, each after the one that it is a part of.
@@ -26,6 +28,13 @@ pub fn subjects() -> &'static [Subject] {
         families.into_iter().flatten().collect()
     });
     &SUBJECTS
+}
+
+/// Drops an argument from an imported state if it has the value that the server gives by itself.
+fn forget(state: &mut Value, name: &str, default: impl Into<Value>) {
+    if *state.get(name) == default.into() {
+        state.set(name, Value::Null);
+    }
 }
 
 /// The name at the position that a state's number gives.

@@ -3,6 +3,7 @@
 use opennebula_client::{NetworkId, Object as Remote, Vector, kind};
 use tfplugin::{Attr, Object, Value};
 
+use super::forget;
 use crate::cloud::Job;
 use crate::failure::Result;
 use crate::lookup::candidate::Span;
@@ -113,9 +114,11 @@ fn tidy_network(state: &mut Value) {
     if *state.get("automatic_vlan_id") == true.into() {
         state.set("vlan_id", Value::Null);
     }
-    if state.get("security_groups").items() == [0.into()] {
-        state.set("security_groups", Value::Null);
-    }
+    let bridge = format!("onebr{}", state.get("id").as_str().unwrap_or_default());
+    forget(state, "bridge", bridge);
+    forget(state, "security_groups", Value::List(vec![0.into()]));
+    // It is another name for `owner`.
+    state.set("user", Value::Null);
 }
 
 /// A range's own gateways, or else its network's.
