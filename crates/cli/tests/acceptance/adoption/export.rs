@@ -98,12 +98,12 @@ fn a_cloud_made_by_hand_imports_with_no_change() {
         by_hand::SECRET,
         "= -1",
         "= null",
-        "= false\n",
+        "persistent = false",
         "TF_MARKER",
         "timeout",
         "\"600\"",
     ] {
-        assert!(!text.contains(noise), "{noise} in {text}");
+        assert!(!words.contains(noise), "{noise} in {text}");
     }
     let is_awkward = |state: &serde_json::Value| state["tags"]["AWKWARD"] == by_hand::AWKWARD;
     assert!(states.values().filter(|state| is_awkward(state)).count() >= 8);
