@@ -136,6 +136,17 @@ pub fn everything(case: &Case) -> Made<'_> {
     marketplaces(&maker, image);
     machines(&maker, image, network);
     router(&maker, network);
+    maker.make::<Hook>(
+        "*audit",
+        "TYPE=api\nCALL=one.zone.rename\nCOMMAND=audit.sh",
+        &[],
+    );
+    maker.make::<BackupJob>("*nightly", "KEEP_LAST=3", &[]);
+    maker.make::<NetworkTemplate>(
+        "*private",
+        "VN_MAD=bridge\nAR=[TYPE=IP4,IP=10.7.0.2,SIZE=9]",
+        &[],
+    );
 
     let node = maker.make::<VmTemplate>("*node", "CPU=0.1\nMEMORY=32", &[]);
     let role = match cloud.call(cloud.client.version()).major {

@@ -12,10 +12,16 @@ use super::{Run, by_hand};
 use crate::rig::{Case, Workspace};
 
 /// Resources that an export has no use for, each with the reason.
-const NOT_EXPORTED: &[(&str, &str)] = &[(
-    "opennebula_virtual_data_center_group",
-    "The data center's own `group_ids` says it.",
-)];
+const NOT_EXPORTED: &[(&str, &str)] = &[
+    (
+        "opennebula_virtual_data_center_group",
+        "The data center's own `group_ids` says it.",
+    ),
+    (
+        "opennebula_marketplace_export",
+        "What it made is exported as images and templates.",
+    ),
+];
 
 fn export(case: &Case, into: &Workspace, arguments: &[&str]) -> Run {
     let folder = into.path().to_str().unwrap();
