@@ -12,9 +12,16 @@ pub fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples")
 }
 
-/// Puts `acc-` before the name of each resource, and `tag` too so that examples can share a cloud.
 pub fn load(path: &str, tag: &str) -> String {
     let text = fs::read_to_string(folder().join(path));
+    with_own_names(
+        &text.unwrap_or_else(|error| panic!("examples/{path}: {error}")),
+        tag,
+    )
+}
+
+/// Puts `acc-` before the name of each resource, and `tag` too so that examples can share a cloud.
+pub fn with_own_names(text: &str, tag: &str) -> String {
     let mut is_resource = false;
     let rename = |line: &str| {
         if line.starts_with(char::is_alphabetic) {
@@ -25,7 +32,6 @@ pub fn load(path: &str, tag: &str) -> String {
             false => line.to_owned(),
         }
     };
-    let text = text.unwrap_or_else(|error| panic!("examples/{path}: {error}"));
     text.split_inclusive('\n').map(rename).collect()
 }
 

@@ -16,6 +16,7 @@ mod examples;
 mod extensions;
 mod fixtures;
 mod generated;
+mod guides;
 mod infrastructure;
 mod install;
 mod lookups;
