@@ -17,6 +17,9 @@ pub struct Arguments {
     /// Run only the acceptance tests, on the cloud in OPENNEBULA_ENDPOINT, as its administrator
     #[arg(long)]
     live: bool,
+    /// Inject each fault at every call in turn, and not only at a sample of them
+    #[arg(long)]
+    all_faults: bool,
     /// Use only this tool: tofu, terraform or a path; may be repeated
     #[arg(long)]
     tool: Vec<String>,
@@ -95,6 +98,11 @@ fn cargo_test(arguments: &Arguments, is_everything: bool) -> Command {
     } else {
         cargo.without(&["ACCEPTANCE_LIVE", "OPENNEBULA_", "ONE_"]);
     }
+    cargo.envs(
+        arguments
+            .all_faults
+            .then_some(("ACCEPTANCE_ALL_FAULTS", "1")),
+    );
     cargo.arg("--").args(&arguments.filters);
     cargo
 }

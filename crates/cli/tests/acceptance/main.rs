@@ -14,6 +14,7 @@ mod credentials;
 mod doctor;
 mod examples;
 mod extensions;
+mod faults;
 mod fixtures;
 mod generated;
 mod guides;
