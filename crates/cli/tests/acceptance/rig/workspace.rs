@@ -50,6 +50,8 @@ pub fn isolated(program: impl AsRef<OsStr>) -> Command {
         }
     }
     command.env("CHECKPOINT_DISABLE", "1").env("TF_INPUT", "0");
+    // The tools are short-lived, and spend a quarter of their time collecting garbage.
+    command.env("GOGC", "600");
     command.env("NO_PROXY", "127.0.0.1,localhost");
     command
 }
