@@ -75,6 +75,19 @@ impl<'a> Job<'a> {
             .scoped(std::time::Duration::from_millis(limit), Default::default())
     }
 
+    /// Runs an owed step that is safe to repeat. If Ctrl-C finds it waiting, it gets one brief last try.
+    pub async fn insist<F: Future>(&self, step: impl Fn(Client) -> F) -> F::Output {
+        match self
+            .cx
+            .cancellation
+            .run_until_cancelled(step(self.owed()))
+            .await
+        {
+            Some(outcome) => outcome,
+            None => step(self.owed()).await,
+        }
+    }
+
     pub fn is_import(&self) -> bool {
         matches!(self.cx.purpose, Purpose::Import | Purpose::Survey)
     }

@@ -48,7 +48,7 @@ fn as_modules(case: &Case, snippets: &[(String, String)]) -> String {
 }
 
 #[test]
-fn every_configuration_in_the_guides_applies() {
+fn needs_write_only_every_configuration_in_the_guides_applies() {
     let (whole, settings): (Vec<_>, Vec<_>) = snippets()
         .into_iter()
         .partition(|(_, text)| text.contains("resource \""));

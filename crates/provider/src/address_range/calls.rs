@@ -38,7 +38,7 @@ pub async fn add(
     {
         Some(found) => Some(found),
         // The range exists now, and must not be lost to a Ctrl-C.
-        None => find(job.owed()).await?,
+        None => job.insist(find).await?,
     };
     found.ok_or_else(|| Failure::new("The server accepted the range, but does not list it."))
 }

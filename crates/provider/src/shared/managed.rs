@@ -386,7 +386,10 @@ async fn update<M: Managed>(cx: &Cx, prior: &mut M, planned: &mut M) -> Result<(
     }
     let outcome = converge(&job, &object, Some(prior), planned).await;
     let locked = match (&outcome, after.level(), object.lock) {
-        (Ok(()), Some(level), _) | (Err(_), _, Some(level)) => job.owed().lock(id, level).await,
+        (Ok(()), Some(level), _) | (Err(_), _, Some(level)) => {
+            job.insist(|client| async move { client.lock(id, level).await })
+                .await
+        }
         _ => Ok(()),
     };
     outcome.and(locked.map_err(|error| Failure::from(error).during("lock it again")))

@@ -120,7 +120,8 @@ pub async fn change(
                 .during("reserve a range")
                 .at("reservation_range")
         })?;
-        let range = added(job.owed())
+        let range = job
+            .insist(&added)
             .await?
             .ok_or_else(|| Failure::new("The server reserved the range, but does not list it."))?;
         block.identify(&range);

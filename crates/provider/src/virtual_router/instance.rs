@@ -88,7 +88,12 @@ impl Managed for RouterInstance {
         .await?;
         warn_of_gaps(job, &router);
         // The VM exists, so it is looked for even if time has run out.
-        let made = new_vm(&job.owed(), &router, mark).await?;
+        let made = job
+            .insist(|client| {
+                let router = &router;
+                async move { new_vm(&client, router, mark).await }
+            })
+            .await?;
         made.ok_or_else(|| Failure::new("The server made its VM, and something terminated it."))
     }
 

@@ -144,7 +144,9 @@ impl<P: Part> Resource for OnVm<P> {
             let before = job.info(vm).await?;
             let outcome = planned.add(&job, &before).await;
             // Whatever became of the call, a part that exists must reach the state.
-            let after = job.owed().info(vm).await;
+            let after = job
+                .insist(|client| async move { client.info(vm).await })
+                .await;
             let id = after
                 .as_ref()
                 .ok()

@@ -164,7 +164,7 @@ pub async fn attach(
     let has_arrived = async |client| Ok(find(client).await?.map(drop));
     let outcome = job.once(|| job.router_attach_nic(router, wanted), &has_arrived);
     let outcome = outcome.await;
-    let Some(nic) = find(job.owed()).await? else {
+    let Some(nic) = job.insist(&find).await? else {
         outcome?;
         return Err(Failure::new("Something detached it at once."));
     };
