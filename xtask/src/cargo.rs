@@ -33,8 +33,13 @@ pub fn target_folder() -> Result<PathBuf> {
 
 /// Builds the provider in a Cargo profile and returns its path.
 pub fn build_provider(profile: &str) -> Result<PathBuf> {
-    command()
-        .args(["build", "--package", PROVIDER, "--profile", profile])
+    provider_built_by(command().args(["build", "--profile", profile]))
+}
+
+/// Runs a `cargo build` for the provider, and returns its path.
+pub fn provider_built_by(build: &mut Command) -> Result<PathBuf> {
+    build
+        .args(["--package", PROVIDER])
         .arg("--message-format=json-render-diagnostics")
         .read()?
         .lines()

@@ -4,6 +4,7 @@
 mod bench;
 mod cargo;
 mod demo;
+mod dist;
 mod features;
 mod install;
 mod process;
@@ -25,6 +26,7 @@ enum Task {
     #[cfg(unix)]
     Bench(bench::Arguments),
     Demo(demo::Arguments),
+    Dist(dist::Arguments),
     Test(test::Arguments),
     /// Write the reference pages in docs/ from the declarations and examples/
     Docs,
@@ -51,6 +53,7 @@ fn run(task: Task) -> Result<()> {
         #[cfg(unix)]
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Demo(arguments) => demo::run(&arguments),
+        Task::Dist(arguments) => dist::run(arguments),
         Task::Test(arguments) => test::run(&arguments),
         // The generator is the test that keeps the pages fresh, so this crate need not link the provider.
         Task::Docs => cargo::command()

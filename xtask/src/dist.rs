@@ -1,0 +1,167 @@
+//! `cargo xtask dist`: a release as the Terraform and OpenTofu registries want it.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, io};
+
+use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
+
+use crate::cargo::{self, PROVIDER};
+use crate::process::{Run, platform};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const MANIFEST: &str = "{\"version\": 1, \"metadata\": {\"protocol_versions\": [\"6.0\"]}}\n";
+/// Each platform as the registries name it, and as Rust does.
+const PLATFORMS: [(&str, &str); 5] = [
+    ("linux_amd64", "x86_64-unknown-linux-gnu"),
+    ("linux_arm64", "aarch64-unknown-linux-gnu"),
+    ("darwin_amd64", "x86_64-apple-darwin"),
+    ("darwin_arm64", "aarch64-apple-darwin"),
+    ("windows_amd64", "x86_64-pc-windows-msvc"),
+];
+
+/// Build zips, and write the manifest and SHA256SUMS for all the zips in target/dist
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What to build; one that is not this machine's needs its Rust target and a C cross compiler
+    /// [default: this machine's]
+    #[arg(value_parser = PLATFORMS.map(|(platform, _)| platform))]
+    platforms: Vec<String>,
+    /// Build nothing: the zips are there already
+    #[arg(long, conflicts_with = "platforms")]
+    no_build: bool,
+    /// Sign SHA256SUMS with this key of gpg's
+    #[arg(long, value_name = "KEY")]
+    sign: Option<String>,
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let folder = cargo::target_folder()?.join("dist");
+    fs::create_dir_all(&folder)?;
+    let mut platforms = arguments.platforms;
+    if platforms.is_empty() && !arguments.no_build {
+        platforms.push(platform());
+    }
+    for platform in &platforms {
+        pack(&build(platform)?, platform, &folder)?;
+    }
+    let sums = list(&folder)?;
+    if let Some(key) = &arguments.sign {
+        // The registries take a binary signature, not an armoured one.
+        Command::new("gpg")
+            .args([
+                "--batch",
+                "--no-armor",
+                "--local-user",
+                key,
+                "--detach-sign",
+            ])
+            .arg(&sums)
+            .run()?;
+    }
+    print!("{}:\n{}", sums.display(), fs::read_to_string(&sums)?);
+    Ok(())
+}
+
+fn build(platform: &str) -> Result<PathBuf> {
+    let known = PLATFORMS.iter().find(|(name, _)| *name == platform);
+    let (_, target) = known.with_context(|| format!("there is no release for {platform}"))?;
+    let setting = |name| {
+        let target = target.to_uppercase().replace('-', "_");
+        format!("CARGO_TARGET_{target}_{name}")
+    };
+    let mut cargo = cargo::command();
+    cargo.args(["build", "--release", "--locked", "--target", target]);
+    // macOS has no static C library.
+    if !platform.starts_with("darwin") {
+        // Either of these would silence the target's flags.
+        cargo.without(&["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS"]);
+        let given = env::var(setting("RUSTFLAGS")).unwrap_or_default();
+        let flags = format!("{given} -C target-feature=+crt-static");
+        cargo.env(setting("RUSTFLAGS"), flags.trim());
+    }
+    let is_foreign = platform != crate::process::platform();
+    if platform.starts_with("linux") && is_foreign && env::var_os(setting("LINKER")).is_none() {
+        cargo.env(setting("LINKER"), target.replace("-unknown", "") + "-gcc");
+    }
+    cargo::provider_built_by(&mut cargo).with_context(|| format!("cannot build for {target}"))
+}
+
+/// The same binary always gives the same zip: it holds no date.
+fn pack(binary: &Path, platform: &str, folder: &Path) -> Result<()> {
+    let suffix = if platform.starts_with("windows") {
+        ".exe"
+    } else {
+        ""
+    };
+    let path = folder.join(format!("{PROVIDER}_{VERSION}_{platform}.zip"));
+    let mut zip = ZipWriter::new(File::create(path)?);
+    let license = cargo::workspace().join("LICENSE");
+    for (name, source, mode) in [
+        (format!("{PROVIDER}_v{VERSION}{suffix}"), binary, 0o755),
+        ("LICENSE".to_owned(), &license, 0o644),
+    ] {
+        zip.start_file(name, SimpleFileOptions::default().unix_permissions(mode))?;
+        io::copy(&mut File::open(source)?, &mut zip)?;
+    }
+    Ok(zip.finish()?.flush()?)
+}
+
+/// Writes the manifest and the checksums, and returns the path of those.
+fn list(folder: &Path) -> Result<PathBuf> {
+    let named = |end: &str| format!("{PROVIDER}_{VERSION}_{end}");
+    let mut names = Vec::from(PLATFORMS.map(|(platform, _)| named(&format!("{platform}.zip"))));
+    names.retain(|name| folder.join(name).is_file());
+    anyhow::ensure!(!names.is_empty(), "{} holds no zip", folder.display());
+    fs::write(folder.join(named("manifest.json")), MANIFEST)?;
+    names.push(named("manifest.json"));
+    names.sort();
+    let mut sums = String::new();
+    for name in names {
+        let sum = Sha256::digest(fs::read(folder.join(&name))?);
+        sums += &format!("{sum:x}  {name}\n");
+    }
+    let signature = folder.join(named("SHA256SUMS.sig"));
+    if signature.exists() {
+        fs::remove_file(signature)?;
+    }
+    let path = folder.join(named("SHA256SUMS"));
+    fs::write(&path, sums)?;
+    Ok(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_has_the_registries_names_and_an_executable_binary() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let (folder, binary) = (folder.path(), folder.path().join("binary"));
+        assert!(list(folder).is_err());
+        fs::write(&binary, "a program")?;
+        pack(&binary, "windows_amd64", folder)?;
+        pack(&binary, "linux_arm64", folder)?;
+
+        let sums = fs::read_to_string(list(folder)?)?;
+        let ends = ["linux_arm64.zip", "manifest.json", "windows_amd64.zip"];
+        let names = ends.map(|end| format!("terraform-provider-opennebula_{VERSION}_{end}"));
+        assert_eq!(sums.lines().count(), names.len());
+        for (line, name) in sums.lines().zip(&names) {
+            let sum = Sha256::digest(fs::read(folder.join(name))?);
+            assert_eq!(line, format!("{sum:x}  {name}"));
+        }
+        for (name, suffix) in [(&names[0], ""), (&names[2], ".exe")] {
+            let mut zip = zip::ZipArchive::new(File::open(folder.join(name))?)?;
+            let file = zip.by_name(&format!("{PROVIDER}_v{VERSION}{suffix}"))?;
+            assert_eq!(file.unix_mode().map(|mode| mode & 0o777), Some(0o755));
+            assert_eq!(io::read_to_string(file)?, "a program");
+        }
+        Ok(())
+    }
+}
