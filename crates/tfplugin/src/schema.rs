@@ -167,6 +167,7 @@ pub struct Member {
     pub(crate) rewritten: Option<fn(&str, &str) -> bool>,
     pub(crate) is_exact: bool,
     pub(crate) is_sticky: bool,
+    pub(crate) was_computed: bool,
 }
 
 impl Member {
@@ -200,6 +201,7 @@ impl Member {
             rewritten: None,
             is_exact: false,
             is_sticky: false,
+            was_computed: false,
         }
     }
 
@@ -462,6 +464,15 @@ impl Member {
     pub fn sticky(self) -> Self {
         Self {
             is_sticky: true,
+            ..self
+        }
+    }
+
+    /// Another provider stored a value for this top-level argument without being asked to. So a
+    /// value stays while the configuration is silent, unless a write of ours saw it configured.
+    pub fn was_computed(self) -> Self {
+        Self {
+            was_computed: true,
             ..self
         }
     }

@@ -26,5 +26,6 @@ mod official;
 mod routers;
 mod services;
 mod settings;
+mod switching;
 mod tenants;
 mod traffic;

@@ -46,10 +46,10 @@ pub struct Image {
     #[arg(server_default, key = "DRIVER", on_change = Update)]
     pub driver: Attr<String>,
     /// The device that VMs attach it as, such as `vdb`.
-    #[arg(key = "TARGET", on_change = Update)]
+    #[arg(was_computed, key = "TARGET", on_change = Update)]
     pub target: Attr<String>,
     /// The time limit of each operation, in minutes.
-    #[arg(default = 20, at_least = 0, deprecated = "Use the `timeouts` block.", on_change = Nothing)]
+    #[arg(default = 20, was_computed, at_least = 0, deprecated = "Use the `timeouts` block.", on_change = Nothing)]
     pub timeout: Attr<i64>,
     #[flatten]
     pub access: Access,

@@ -10,7 +10,7 @@ use tfplugin::{Attr, Operation, Plan, Provider};
 use super::Image;
 use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result};
-use crate::shared::{Managed, codec, holders, minutes, spare};
+use crate::shared::{Managed, codec, holders, marker, minutes, spare};
 
 const IN_USE: &str = "Remove the disks that use it and apply, then try again. To replace an image that VMs use, give the new one another name and set `create_before_destroy` in its `lifecycle` block.";
 
@@ -116,7 +116,12 @@ impl Managed for Image {
     }
 
     async fn observe(&mut self, _: &Job<'_>, image: &Remote<kind::Image>) -> Result<()> {
+        let driver = self.driver.clone();
         *self = codec::decode(self, &image.template);
+        // The server drops it from a new image, and only this provider writes it again.
+        if !self.driver.is_set() && driver.is_set() && !image.template.contains(marker::KEY) {
+            self.driver = driver;
+        }
         self.datastore_id = image.datastore_id().into();
         self.r#type = image.image_type().name().into();
         self.persistent = image.is_persistent().into();

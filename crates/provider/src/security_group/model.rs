@@ -14,7 +14,7 @@ pub struct SecurityGroup {
     #[arg(required, check = check_name, on_change = Update)]
     pub name: Attr<String>,
     /// Free text.
-    #[arg(key = "DESCRIPTION", on_change = Update)]
+    #[arg(was_computed, key = "DESCRIPTION", on_change = Update)]
     pub description: Attr<String>,
     /// Traffic to let through. A rule that someone else adds is drift, and the next apply removes it.
     #[block(required, exact, key = "RULE", on_change = Update)]

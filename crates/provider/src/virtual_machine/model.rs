@@ -81,7 +81,7 @@ pub struct Machine {
     #[arg(default = false, on_change = Nothing)]
     pub recover_delete: Attr<bool>,
     /// The time limit of each operation, in minutes.
-    #[arg(default = 20, at_least = 0, deprecated = "Use the `timeouts` block.", on_change = Nothing)]
+    #[arg(default = 20, was_computed, at_least = 0, deprecated = "Use the `timeouts` block.", on_change = Nothing)]
     pub timeout: Attr<i64>,
     /// Its state's number: 2 on hold, 3 active, 8 powered off, and so on.
     #[output(follows(pending, desired_state))]

@@ -5,6 +5,7 @@ mod inline_ranges;
 mod model;
 mod reserved_ranges;
 mod resource;
+mod upgrade;
 
 pub use driver::{DRIVERS, check_driver};
 pub use model::{GuestSettings, Network};

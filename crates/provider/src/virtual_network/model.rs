@@ -80,7 +80,7 @@ pub struct Link {
     #[arg(server_default, key = "BRIDGE", on_change = Update)]
     pub bridge: Attr<String>,
     /// The host interface that carries its traffic.
-    #[arg(key = "PHYDEV", on_change = Update)]
+    #[arg(was_computed, key = "PHYDEV", on_change = Update)]
     pub physical_device: Attr<String>,
     /// Its VLAN. A network whose VLAN was automatic is replaced to get another.
     #[arg(server_default, check = checks::whole_number, key = "VLAN_ID", on_change = Update)]

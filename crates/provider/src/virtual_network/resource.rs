@@ -97,6 +97,10 @@ impl Managed for Network {
         }
     }
 
+    fn upgrade(state: &mut serde_json::Map<String, serde_json::Value>) {
+        super::upgrade::upgrade(state);
+    }
+
     async fn plan(cx: &Cx, plan: &mut Plan<Self>) -> Result<()> {
         check_driver(
             cx,

@@ -296,6 +296,7 @@ impl<R: Resource> Lifecycle<R> {
             dialect: &Self::DIALECT,
             is_unclaimed: private.unclaimed,
             keeps_imported,
+            configured: &private.configured,
         };
         let mut state = planner.plan(schema, config, prior);
         let mut typed = Plan {
@@ -361,10 +362,12 @@ impl<R: Resource> Lifecycle<R> {
                 )
             })
         });
+        let configured = plan::configured(self.schema(), &change.config);
         let observed = match written.await {
             Ok(observed) => observed.to_value(),
             Err(error) => {
                 cx.report(error);
+                private.configured.extend(configured);
                 let state = if is_new {
                     self.salvage_creation(&cx, planned, &after, &mut private)
                         .await
@@ -409,6 +412,7 @@ impl<R: Resource> Lifecycle<R> {
             Private {
                 unclaimed: false,
                 baseline: Some(baseline),
+                configured,
                 ..private
             },
         ))

@@ -1,5 +1,7 @@
 //! From a configuration and a prior state to a planned state.
 
+use std::collections::BTreeSet;
+
 use super::compare::partners;
 use crate::{Dialect, Member, OnChange, Path, Presence, Schema, Type, Value};
 
@@ -9,6 +11,8 @@ pub(super) struct Planner<'a> {
     pub is_unclaimed: bool,
     /// Leave imported values alone where the configuration is silent.
     pub keeps_imported: bool,
+    /// Those of the arguments that another provider computed whose values are the user's.
+    pub configured: &'a BTreeSet<String>,
 }
 
 impl Planner<'_> {
@@ -78,8 +82,13 @@ impl Planner<'_> {
         }
         let is_same = self.dialect.same(member, config, prior);
         let is_sticky = is_nested || member.is_sticky || member.on_change == OnChange::Replace;
+        let is_inherited = member.was_computed
+            && config.is_null()
+            && !self.is_unclaimed
+            && !self.configured.contains(member.name);
         let is_left_open = member.is_unset(config)
             && match member.presence {
+                _ if is_inherited => true,
                 Presence::Output | Presence::ServerDefault => true,
                 Presence::Optional => self.keeps_imported && is_sticky,
                 Presence::Default(_) => self.keeps_imported && member.is_sticky,
@@ -141,6 +150,13 @@ impl Planner<'_> {
             }
         }
     }
+}
+
+/// What [`Planner::configured`] is after a write of `config`.
+pub(super) fn configured(schema: &Schema, config: &Value) -> BTreeSet<String> {
+    let members = schema.members.iter();
+    let set = members.filter(|member| member.was_computed && !config.get(member.name).is_null());
+    set.map(|member| member.name.to_owned()).collect()
 }
 
 fn can_replace(schema: &Schema) -> bool {

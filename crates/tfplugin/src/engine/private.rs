@@ -1,5 +1,7 @@
 //! What the engine keeps beside the state, in the bytes that Terraform calls `private`.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -16,6 +18,9 @@ pub(super) struct Private {
     /// None until this provider has seen the object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
+    /// The arguments declared `was_computed` that were configured at our last write.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub configured: BTreeSet<String>,
     /// The resource's own notes.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub notes: Map<String, Value>,

@@ -115,6 +115,14 @@ pub fn observe<K: Kind>(job: &Job<'_>, vm: &Vm, devices: &mut K) {
         *blocks = located.unmanaged.into_iter().map(import::<K>).collect();
         return;
     }
+    if job.cx.purpose == Purpose::Refresh {
+        let paired = blocks.items().iter().zip(&located.blocks);
+        let lost = paired.filter(|(block, _)| is_void::<K>(&record::<K>(block)));
+        let found: Vec<_> = lost.filter_map(|(_, device)| *device).collect();
+        for warning in duplicate_warnings::<K>(vm, &found, &located.unmanaged) {
+            job.cx.report(warning);
+        }
+    }
     let observe = |(block, device): (&K::Block, Option<&Vector>)| match device {
         Some(device) => {
             if job.cx.purpose == Purpose::Refresh
@@ -152,6 +160,26 @@ pub fn observe<K: Kind>(job: &Job<'_>, vm: &Vm, devices: &mut K) {
         .into_iter()
         .map(codec::decode_vector)
         .collect();
+}
+
+/// Reports those of `others` that stand on the same image or network as a device just taken over.
+pub fn duplicate_warnings<K: Kind>(
+    vm: &Vm,
+    taken: &[&Vector],
+    others: &[&Vector],
+) -> Vec<Diagnostic> {
+    let warning = |other: &&Vector| {
+        let source = other.get(K::SOURCE)?;
+        let twin = taken.iter().find(|it| it.get(K::SOURCE) == Some(source))?;
+        let detail = format!(
+            "It is like {}, and no block asks for it. A provider that had lost track of that one may have attached it. It stays attached, and is listed in `unmanaged_{}`. If nothing uses it, detach it in OpenNebula.",
+            describe::<K>(twin),
+            K::BLOCK
+        );
+        let summary = format!("{} of {vm} may be a duplicate", describe::<K>(other));
+        Some(Diagnostic::warning(summary, detail))
+    };
+    others.iter().filter_map(warning).collect()
 }
 
 pub fn import<K: Kind>(device: &Vector) -> K::Block {

@@ -4,7 +4,7 @@ use opennebula_client::Vector;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Path};
 
 use super::fit::{Device, Fit, SHRINK, Wish};
-use super::observe::{Located, locate, with_outputs};
+use super::observe::{Located, duplicate_warnings, locate, with_outputs};
 use super::{Kind, Lists, describe, differ, id_of};
 use crate::cloud::Job;
 use crate::failure::{Failure, Result};
@@ -283,7 +283,10 @@ fn adopt<'a, K: Kind>(
         );
         warnings.push(Diagnostic::warning(format!("{path} adopts {device}"), detail).at(path));
     }
-    unmanaged.retain(|device| !kept.contains(&Some(device)));
+    let is_kept = |device: &&Vector| kept.contains(&Some(device));
+    let (adopted, others): (Vec<_>, _) = unmanaged.iter().copied().partition(is_kept);
+    warnings.extend(duplicate_warnings::<K>(vm, &adopted, &others));
+    *unmanaged = others;
 }
 
 /// With the last block gone, the template's devices apply again. Returns those of `devices` that

@@ -1,0 +1,3 @@
+//! Switching from the official provider and back.
+
+mod damaged;
