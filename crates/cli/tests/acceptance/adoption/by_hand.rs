@@ -141,7 +141,16 @@ pub fn everything(case: &Case) -> Made<'_> {
         "TYPE=api\nCALL=one.zone.rename\nCOMMAND=audit.sh",
         &[],
     );
-    maker.make::<BackupJob>("*nightly", "KEEP_LAST=3", &[]);
+    let backups = maker.make::<Datastore>(
+        "*backups",
+        "TYPE=BACKUP_DS\nDS_MAD=dummy\nTM_MAD=-",
+        &[json!(-1)],
+    );
+    maker.make::<BackupJob>(
+        "*nightly",
+        &format!("KEEP_LAST=3\nDATASTORE_ID={backups}"),
+        &[],
+    );
     maker.make::<NetworkTemplate>(
         "*private",
         "VN_MAD=bridge\nAR=[TYPE=IP4,IP=10.7.0.2,SIZE=9]",

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use opennebula_client::Template;
-use opennebula_client::kind::{SecurityGroup, VmTemplate};
+use opennebula_client::kind::{BackupJob, SecurityGroup, VmTemplate};
 use opennebula_provider::ObjectKind;
 use serde_json::json;
 
@@ -160,6 +160,9 @@ fn what_no_configuration_can_say_is_left_out_with_the_reason() {
     let group = case
         .cloud
         .allocate::<SecurityGroup>(json!([named("no-rules")]));
+    let job = case
+        .cloud
+        .allocate::<BackupJob>(json!([named("no-datastore")]));
     let template = case.cloud.allocate::<VmTemplate>(json!([named("plain")]));
     let me = case.cloud.named::<opennebula_client::kind::User>("user")[0]
         .id
@@ -168,18 +171,20 @@ fn what_no_configuration_can_say_is_left_out_with_the_reason() {
         .rpc("one.secgroup.chown", json!([group.get(), me, 1]));
     case.cloud
         .rpc("one.template.chown", json!([template.get(), me, 1]));
+    case.cloud
+        .rpc("one.backupjob.chown", json!([job.get(), me, 1]));
 
     let workspace = Workspace::new(&case.cloud);
     let run = export(&case, &workspace, &["--owner", &case.name("user")]).exits_with(5);
-    let left_out = &run.json()["left_out"];
-    assert!(
-        left_out[0]["what"].as_str().unwrap().contains("no-rules"),
-        "{left_out}"
-    );
-    assert!(
-        left_out[0]["reason"].as_str().unwrap().contains("rule"),
-        "{left_out}"
-    );
+    let left_out = run.json()["left_out"].to_string();
+    for phrase in [
+        "no-rules",
+        "number of `rule` blocks",
+        "no-datastore",
+        "no `datastore_id`",
+    ] {
+        assert!(left_out.contains(phrase), "{left_out}");
+    }
     assert!(!adopt(&workspace, &run).contains("owner"));
     export(&case, &workspace, &["image", "--name", &case.name("none")]).exits_with(3);
 }

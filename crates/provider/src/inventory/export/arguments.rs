@@ -55,9 +55,13 @@ pub fn of(schema: &Schema, state: &Value) -> Value {
     )
 }
 
-/// Refuses too few or too many blocks, which Terraform checks by itself.
-pub fn count_blocks(schema: &Schema, config: &Value) -> Result<()> {
+/// Checks what Terraform would by itself: the required arguments, and the number of blocks.
+pub fn check_shape(schema: &Schema, config: &Value) -> Result<()> {
     for member in &schema.members {
+        if member.presence == Presence::Required && config.get(member.name).is_null() {
+            let summary = format!("It has no `{}`", member.name);
+            return Err(Diagnostic::error(summary, "The resource requires one."));
+        }
         let (Some(inner), Value::List(blocks)) = (member.block_schema(), config.get(member.name))
         else {
             continue;
@@ -71,7 +75,7 @@ pub fn count_blocks(schema: &Schema, config: &Value) -> Result<()> {
         }
         blocks
             .iter()
-            .try_for_each(|block| count_blocks(inner, block))?;
+            .try_for_each(|block| check_shape(inner, block))?;
     }
     Ok(())
 }

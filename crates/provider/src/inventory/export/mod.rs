@@ -127,7 +127,7 @@ impl Inventory {
             self.plugin
                 .validate_resource(subject.resource, &change.config),
         )?;
-        arguments::count_blocks(schema, &change.config)?;
+        arguments::check_shape(schema, &change.config)?;
         let plan = self.plugin.plan(subject.resource, &change).await;
         first_error(plan.diagnostics)?;
         let changed = plan
