@@ -196,12 +196,14 @@ fn infrastructure(maker: &Maker) -> u32 {
         .cloud
         .allocate::<Cluster>(json!([case.name("rack 1")]))
         .get();
-    case.cloud.allocate::<Host>(json!([
+    let host = case.cloud.allocate::<Host>(json!([
         case.name("node1.example.com"),
         "dummy",
         "dummy",
         cluster
     ]));
+    // On a real cloud, other tests' VMs must not land on it.
+    maker.call("host.status", json!([host.get(), 1]));
     maker.make::<Datastore>(
         "*images",
         "TYPE=IMAGE_DS\nDS_MAD=fs\nTM_MAD=ssh",
