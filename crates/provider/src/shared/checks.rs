@@ -98,7 +98,8 @@ pub fn is_secret(key: &str, value: &str) -> bool {
     let is_variable = value
         .strip_prefix('$')
         .is_some_and(|name| check_key(name).is_ok());
-    SIGNS.iter().any(|sign| key.contains(sign)) && !is_flag && !is_variable
+    let is_named_so = key.ends_with("_PASS") || SIGNS.iter().any(|sign| key.contains(sign));
+    is_named_so && !is_flag && !is_variable
 }
 
 /// Whether an import takes an attribute: a configuration could repeat it, and it is no secret.
