@@ -11,6 +11,9 @@ use crate::{cargo, features};
 /// In the name of each acceptance test that needs the sandbox's faults or its log of calls.
 const SANDBOX_ONLY: &str = "sandbox_only";
 
+/// The generated tests, which take most of the time. A second tool runs them only if `--tool` names it.
+const SWEEPS: [&str; 2] = ["fixtures::", "faults::"];
+
 /// Run every test, the acceptance tests with both OpenTofu and Terraform if both are here
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -48,7 +51,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         let lacking = features::lacking(tool);
         test.args(lacking.iter().flat_map(|mark| ["--skip", mark]));
-        let what = if is_everything { "all" } else { "acceptance" };
+        let is_second_opinion = round > 0 && arguments.tool.is_empty();
+        if is_second_opinion {
+            test.args(SWEEPS.iter().flat_map(|module| ["--skip", module]));
+        }
+        let what = match (is_everything, is_second_opinion) {
+            (true, _) => "all",
+            (false, true) => "hand-written acceptance",
+            (false, false) => "acceptance",
+        };
         let title = format!("{what} tests with {} on {cloud}", tool.title);
         eprintln!("\nRunning {title}");
         let is_ok = test.run().is_ok();
