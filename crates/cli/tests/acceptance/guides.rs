@@ -13,9 +13,10 @@ fn snippets() -> Vec<(String, String)> {
     for entry in fs::read_dir(examples::folder().join("../docs/guides")).unwrap() {
         let path = entry.unwrap().path();
         let page = fs::read_to_string(&path).unwrap();
+        let is_query = |rest: &str| rest.starts_with("list ");
         assert!(
-            !page.contains("```hcl"),
-            "{path:?}: only terraform fences are tested"
+            page.split("```hcl\n").skip(1).all(is_query),
+            "{path:?}: fence a configuration as terraform, so that it is tested"
         );
         for (number, rest) in page.split("```terraform\n").skip(1).enumerate() {
             let name = format!("{}-{number}", path.file_stem().unwrap().display());

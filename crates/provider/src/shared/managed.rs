@@ -424,7 +424,12 @@ async fn converge<M: Managed>(
     for side in [&mut before, &mut after] {
         side.retain(|attribute| !M::ELSEWHERE.contains(&attribute.name()));
     }
+    let sides = prior.as_deref().into_iter().chain([&*planned]);
     let patch = Patch {
+        sections: &sides
+            .filter_map(M::part)
+            .flat_map(Sections::encode)
+            .collect(),
         schema: M::schema(),
         before: &before,
         after: &after,

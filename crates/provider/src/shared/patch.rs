@@ -17,6 +17,8 @@ pub struct Patch<'a> {
     pub beneath: &'a Template,
     /// `before` was imported, so what `after` leaves out is not ours to remove.
     pub is_unclaimed: bool,
+    /// The custom sections on either side. They live beside other people's, even under a block's name.
+    pub sections: &'a Template,
 }
 
 impl Patch<'_> {
@@ -63,7 +65,7 @@ impl Patch<'_> {
             return held.iter().copied().cloned().collect();
         }
         let member = codec::arguments(self.schema)
-            .find(|(key, _)| *key == name)
+            .find(|(key, _)| *key == name && !self.sections.contains(name))
             .map(|(_, member)| member);
         let (none, inherited) = (Vector::new(name), self.beneath.vector(name));
         let is_map = member.is_some_and(|member| matches!(member.ty, Type::Map(_)));
@@ -203,6 +205,7 @@ mod tests {
             before: &before,
             after: &after,
             beneath: &Template::new(),
+            sections: &Vector::new("PCI").into(),
             is_unclaimed,
         }
         .apply(&current)

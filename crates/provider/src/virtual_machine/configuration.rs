@@ -113,6 +113,7 @@ impl Reconfiguration<'_> {
             }
         }
         let mut next = Patch {
+            sections: &Template::new(),
             schema: Hardware::schema(),
             before: &self.before,
             after: &after,
@@ -251,7 +252,7 @@ impl Capacity {
     }
 
     /// Whether a running VM must be powered off for it. A guest takes only what it was given room for.
-    pub fn needs_restart(&self, vm: &Vm) -> bool {
+    pub async fn needs_restart(&self, job: &Job<'_>, vm: &Vm) -> Result<bool> {
         let room = |key: &str| vm.template.parsed::<f64>(&format!("{key}_MAX"));
         let fits = |(key, value): (&str, &str)| match key {
             "CPU" => room("VCPU").or(room("MEMORY")).is_some(),
@@ -259,7 +260,9 @@ impl Capacity {
                 .zip(value.parse().ok())
                 .is_some_and(|(most, wanted): (f64, f64)| wanted <= most),
         };
-        vm.is_running() && !self.changes(vm).singles().all(fits)
+        let changes = self.changes(vm);
+        let has_room = changes.singles().all(fits);
+        Ok(vm.is_running() && !changes.is_empty() && !(has_room && job.resizes_live(vm).await?))
     }
 }
 
@@ -274,7 +277,8 @@ impl Machine {
             return Ok(false);
         }
         let vm = power::at_rest(job, id).await?;
-        let restarts = self.capacity.needs_restart(&vm) || (vm.is_running() && !replug.is_empty());
+        let restarts =
+            self.capacity.needs_restart(job, &vm).await? || (vm.is_running() && !replug.is_empty());
         if restarts {
             power::power_off(job, id, self.hard_shutdown.is_true()).await?;
         }

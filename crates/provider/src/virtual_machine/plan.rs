@@ -179,8 +179,8 @@ pub async fn plan(cx: &Cx, plan: &mut Plan<VirtualMachine>) -> Result<()> {
         .into_iter()
         .filter(|name| !matches!(*name, "CONTEXT" | configuration::BACKUP))
         .collect();
-    if capacity.needs_restart(&vm) || may_resize {
-        let detail = "It is powered off, resized and powered on again, because it has no room to grow while it runs. `vcpu_max` and `memory_max` give a new VM that room.";
+    if capacity.needs_restart(&job, &vm).await? || may_resize {
+        let detail = "It is powered off, resized and powered on again, because it cannot grow while it runs. That takes `vcpu_max` or `memory_max`, and a hypervisor driver with LIVE_RESIZE.";
         cx.report(Diagnostic::warning(
             format!("This resize restarts {vm}"),
             detail,

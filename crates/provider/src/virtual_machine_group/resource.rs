@@ -89,6 +89,7 @@ impl Managed for VmGroup {
         let (before, after) = (prior.rules(), self.rules());
         if before != after {
             let patch = Patch {
+                sections: &Template::new(),
                 schema: Self::schema(),
                 before: &before,
                 after: &after,

@@ -53,7 +53,7 @@ fn a_desired_state_undoes_drift_and_lets_a_sleeping_vm_change() {
 }
 
 #[test]
-fn a_vm_with_room_is_resized_without_a_restart() {
+fn a_vm_with_room_is_resized_without_a_restart_if_its_driver_can() {
     let case = Case::new();
     let vm = |vcpu: u8, memory: u8| {
         resource(
@@ -63,17 +63,26 @@ fn a_vm_with_room_is_resized_without_a_restart() {
         )
     };
     case.apply(&vm(1, 8));
-    assert_eq!(case.apply(&vm(2, 32)).warnings(), [""; 0]);
+    let is_live = case
+        .cloud
+        .call(case.cloud.client.resizes_live(&case.object(VM)));
+    let warnings = case.apply(&vm(2, 32)).warnings();
+    assert_eq!(
+        warnings
+            .iter()
+            .any(|warning| warning.contains("resize restarts")),
+        !is_live
+    );
     let held = case.object::<Vm>(VM);
     assert_eq!(
         [held.field("TEMPLATE/VCPU"), held.field("TEMPLATE/MEMORY")],
         [Some("2"), Some("32")]
     );
     const POWEROFF: &str = "19";
-    assert!(
-        held.xml()
-            .all("HISTORY_RECORDS/HISTORY")
-            .all(|record| record.field("ACTION") != Some(POWEROFF))
+    let mut records = held.xml().all("HISTORY_RECORDS/HISTORY");
+    assert_eq!(
+        records.all(|record| record.field("ACTION") != Some(POWEROFF)),
+        is_live
     );
     case.plan_fails(&vm(8, 32)).assert_error(&["vcpu_max"]);
 }
