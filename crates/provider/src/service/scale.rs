@@ -92,7 +92,20 @@ async fn recover(job: &Job<'_>, id: ServiceId, from: ServiceState) -> Result<()>
         Ok((client.info(id).await?.status()?.state != from).then_some(()))
     };
     match job.once(|| job.service_recover(id), has_left).await {
-        Err(error) if error.is_wrong_state() => Ok(()),
-        outcome => Ok(outcome?),
+        Err(error) if error.is_wrong_state() => return Ok(()),
+        outcome => outcome?,
     }
+    // The old state can last until the VMs are up, and also if they fail again.
+    const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
+    let sent = std::time::Instant::now();
+    let judge = |seen: Option<&Remote<kind::Service>>| {
+        let state = seen
+            .and_then(|service| service.status().ok())
+            .map(|status| status.state);
+        match state == Some(from) && sent.elapsed() < PATIENCE {
+            true => opennebula_client::Progress::Pending("OneFlow has not moved it yet".into()),
+            false => opennebula_client::Progress::Done(()),
+        }
+    };
+    Ok(job.wait(id, "to recover", judge).await?)
 }
