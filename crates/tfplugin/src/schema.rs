@@ -468,7 +468,7 @@ impl Member {
         }
     }
 
-    /// Another provider stored a value for this top-level argument without being asked to. So a
+    /// Another provider stored a value for this argument without being asked to. So a
     /// value stays while the configuration is silent, unless a write of ours saw it configured.
     pub fn was_computed(self) -> Self {
         Self {

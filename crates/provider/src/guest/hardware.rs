@@ -134,7 +134,7 @@ pub struct Os {
     #[arg(required, ignore_case, key = "BOOT", on_change = Update)]
     pub boot: Attr<String>,
     /// The machine type, such as `q35`.
-    #[arg(key = "MACHINE", on_change = Update)]
+    #[arg(was_computed, key = "MACHINE", on_change = Update)]
     pub machine: Attr<String>,
     /// `BIOS`, or the path of a UEFI firmware on the host.
     #[arg(key = "FIRMWARE", on_change = Update)]
@@ -146,7 +146,7 @@ pub struct Os {
     #[arg(key = "BOOTLOADER", on_change = Update)]
     pub bootloader: Attr<String>,
     /// The path of a kernel on the host.
-    #[arg(conflicts_with(kernel_ds), key = "KERNEL", on_change = Update)]
+    #[arg(was_computed, conflicts_with(kernel_ds), key = "KERNEL", on_change = Update)]
     pub kernel: Attr<String>,
     /// A kernel image, such as `$FILE[IMAGE_ID=7]`. Only a template can change it: on a VM, the plan refuses.
     #[arg(key = "KERNEL_DS", on_change = Update)]
@@ -155,7 +155,7 @@ pub struct Os {
     #[arg(key = "KERNEL_CMD", on_change = Update)]
     pub kernel_cmd: Attr<String>,
     /// The path of an initial RAM disk on the host.
-    #[arg(conflicts_with(initrd_ds), key = "INITRD", on_change = Update)]
+    #[arg(was_computed, conflicts_with(initrd_ds), key = "INITRD", on_change = Update)]
     pub initrd: Attr<String>,
     /// A RAM disk image, such as `$FILE[IMAGE_ID=8]`. Only a template can change it: on a VM, the plan refuses.
     #[arg(key = "INITRD_DS", on_change = Update)]

@@ -154,9 +154,16 @@ impl Planner<'_> {
 
 /// What [`Planner::configured`] is after a write of `config`.
 pub(super) fn configured(schema: &Schema, config: &Value) -> BTreeSet<String> {
-    let members = schema.members.iter();
-    let set = members.filter(|member| member.was_computed && !config.get(member.name).is_null());
-    set.map(|member| member.name.to_owned()).collect()
+    let mut names = BTreeSet::new();
+    for member in &schema.members {
+        let config = config.get(member.name);
+        if let Some(schema) = member.block_schema() {
+            names.extend(config.items().iter().flat_map(|it| configured(schema, it)));
+        } else if member.was_computed && !config.is_null() {
+            names.insert(member.name.to_owned());
+        }
+    }
+    names
 }
 
 fn can_replace(schema: &Schema) -> bool {
