@@ -11,8 +11,18 @@ use crate::{cargo, features};
 /// In the name of each acceptance test that needs the sandbox's faults or its log of calls.
 const SANDBOX_ONLY: &str = "sandbox_only";
 
-/// The generated tests, which take most of the time. A second tool runs them only if `--tool` names it.
-const SWEEPS: [&str; 2] = ["fixtures::", "faults::"];
+/// The long tests, in which the tool makes no difference. A second tool runs them only if `--tool` names it.
+const LONG: [&str; 9] = [
+    "fixtures::",
+    "faults::",
+    "tenants::",
+    "traffic::",
+    "machines::day_two",
+    "machines::devices",
+    "machines::from_template",
+    "machines::random_edits",
+    "machines::states",
+];
 
 /// Run every test, the acceptance tests with both OpenTofu and Terraform if both are here
 #[derive(clap::Args)]
@@ -53,11 +63,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         test.args(lacking.iter().flat_map(|mark| ["--skip", mark]));
         let is_second_opinion = round > 0 && arguments.tool.is_empty();
         if is_second_opinion {
-            test.args(SWEEPS.iter().flat_map(|module| ["--skip", module]));
+            test.args(LONG.iter().flat_map(|module| ["--skip", module]));
         }
         let what = match (is_everything, is_second_opinion) {
             (true, _) => "all",
-            (false, true) => "hand-written acceptance",
+            (false, true) => "the shorter acceptance",
             (false, false) => "acceptance",
         };
         let title = format!("{what} tests with {} on {cloud}", tool.title);
