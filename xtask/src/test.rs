@@ -1,5 +1,8 @@
 //! `cargo xtask test`.
 
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -36,6 +39,13 @@ pub struct Arguments {
     /// Use only this tool: tofu, terraform or a path; may be repeated
     #[arg(long)]
     tool: Vec<String>,
+    /// Run only the acceptance tests, and take each of their configurations on a round trip:
+    /// applied by this official binary, planned and changed by ours, and planned by it again
+    #[arg(long, value_name = "PATH")]
+    official: Option<PathBuf>,
+    /// Keep the states of those round trips, and ours, for the tests that need no official binary
+    #[arg(long, requires = "official")]
+    save_states: bool,
     /// Names to filter by, and other arguments for the test binaries
     #[arg(allow_hyphen_values = true)]
     filters: Vec<String>,
@@ -50,10 +60,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         [] => Tool::available()?,
         names => Result::from_iter(names.iter().map(|name| Tool::named(name)))?,
     };
+    if let Some(official) = &arguments.official {
+        ensure!(official.is_file(), "{} is not a file", official.display());
+    }
+    let tally = cargo::target_folder()?.join("round-trips.tsv");
     let mut report = Vec::new();
     let mut has_passed = true;
     for (round, tool) in tools.iter().enumerate() {
-        let is_everything = round == 0 && !arguments.live;
+        let is_everything = round == 0 && !arguments.live && arguments.official.is_none();
         let mut test = cargo_test(arguments, is_everything);
         test.env("ACCEPTANCE_TOOL", &tool.path);
         if arguments.live {
@@ -61,6 +75,20 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         let lacking = features::lacking(tool);
         test.args(lacking.iter().flat_map(|mark| ["--skip", mark]));
+        if let Some(official) = &arguments.official {
+            fs::write(&tally, "")?;
+            test.env("ACCEPTANCE_OFFICIAL", path::absolute(official)?);
+            test.env("ACCEPTANCE_TALLY", &tally);
+            test.envs(
+                arguments
+                    .save_states
+                    .then_some(("ACCEPTANCE_SAVE_STATES", "1")),
+            );
+            // The official binary mostly sleeps, but its idle connections use up oned's MAX_CONN.
+            if std::env::var_os("RUST_TEST_THREADS").is_none() {
+                test.env("RUST_TEST_THREADS", "4");
+            }
+        }
         let is_second_opinion = round > 0 && arguments.tool.is_empty();
         if is_second_opinion {
             test.args(LONG.iter().flat_map(|module| ["--skip", module]));
@@ -78,6 +106,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         report.push(format!("{verdict}: {title}"));
         let skipped = marked(arguments, &lacking)?.into_iter();
         report.extend(skipped.map(|name| format!("not applicable to {}: {name}", tool.title)));
+        if arguments.official.is_some() {
+            report.extend(totals(&tally)?);
+        }
     }
     for name in ["OpenTofu", "Terraform"] {
         if !tools.iter().any(|tool| tool.title.starts_with(name)) {
@@ -107,6 +138,22 @@ fn marked(arguments: &Arguments, marks: &[&str]) -> Result<Vec<String>> {
     Ok(names.map(str::to_owned).collect())
 }
 
+/// Adds up the lines of outcome, count, test and detail that the round trips wrote.
+fn totals(tally: &Path) -> Result<Vec<String>> {
+    let text = fs::read_to_string(tally)?;
+    let mut totals = BTreeMap::<_, usize>::new();
+    for line in text.lines() {
+        if let [outcome, count, ..] = Vec::from_iter(line.split('\t'))[..] {
+            *totals.entry(outcome).or_default() += count.parse::<usize>()?;
+        }
+    }
+    let totals = totals
+        .iter()
+        .map(|(outcome, count)| format!("{count:6} {outcome}"));
+    let details = format!("       The details are in {}", tally.display());
+    Ok(totals.chain([details]).collect())
+}
+
 fn cargo_test(arguments: &Arguments, is_everything: bool) -> Command {
     let mut cargo = cargo::command();
     // Always the whole workspace: fewer packages would mean other features, and a second build.
@@ -114,6 +161,7 @@ fn cargo_test(arguments: &Arguments, is_everything: bool) -> Command {
     if !is_everything {
         cargo.args(["--test", "acceptance"]);
     }
+    cargo.without(&["ACCEPTANCE_OFFICIAL", "ACCEPTANCE_SAVE_STATES"]);
     if arguments.live {
         cargo.env("ACCEPTANCE_LIVE", "1");
     } else {

@@ -10,7 +10,7 @@ use std::io::{self, Write};
 
 use serde_json::{Map, Value, json};
 
-use self::trial::Trial;
+pub use self::trial::Trial;
 use crate::fixtures::Fixture;
 use crate::rig::{Case, Workspace};
 
@@ -19,10 +19,12 @@ fn config(resource: &str, trials: &[Trial], arguments: impl Fn(&Trial) -> Value)
     json!({ "resource": { resource: Map::from_iter(instances) } }).to_string()
 }
 
-fn prepare(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
+pub fn prepare(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
     let plugin = opennebula_provider::plugin();
     let mut trials = trial::plan(plugin.resource_schema(resource).unwrap(), fixture);
     let case = Case::new();
+    // These configurations make theirs in `switching::arguments`, one argument at a time.
+    case.forgo_round_trips();
     trials.retain(|trial| {
         let applies = trial.sample.needs.is_none_or(|meets| meets(&case.cloud));
         if !applies {

@@ -5,6 +5,7 @@ use tfplugin::{Member, OnChange, Presence, Schema, Type};
 
 use crate::fixtures::{Fixture, Sample};
 
+#[derive(Clone)]
 pub struct Trial {
     /// The names of its blocks and then its own.
     pub path: Vec<&'static str>,

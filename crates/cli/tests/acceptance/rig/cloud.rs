@@ -192,6 +192,20 @@ impl Cloud {
         calls.map(|call| call.method).collect()
     }
 
+    /// Removes all but what the test made by hand, since the official binary leaves things behind.
+    pub(super) fn clear(&self, vms: &BTreeSet<VmId>) {
+        let by_hand = self.by_hand.lock().unwrap().clone();
+        for entry in self.call(inventory::list(&self.client)) {
+            let is_the_tests = entry.name.starts_with(&self.prefix)
+                || vms.iter().any(|vm| entry.is(*vm))
+                || (self.sandbox.is_some() && !self.fresh.contains(&entry.key()));
+            if is_the_tests && !by_hand.contains(&entry.key()) {
+                // The sweep reports what stays.
+                let _ = RUNTIME.block_on(entry.remove(&self.client));
+            }
+        }
+    }
+
     /// Returns what the provider left behind, and on a real cloud removes all that the test made.
     pub(super) fn sweep(&self, vms: &BTreeSet<VmId>) -> Vec<String> {
         let mut entries = match RUNTIME.block_on(inventory::list(&self.client)) {

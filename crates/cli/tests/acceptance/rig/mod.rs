@@ -14,6 +14,7 @@
 //! - A test that needs [`Cloud::sandbox`] has `sandbox_only` in its name or its module's.
 //! - A test that needs a newer tool has a mark such as `needs_actions` there; xtask lists them all.
 //! - [`for_both_roles!`] runs a test as the administrator and as an ordinary user.
+//! - With `--official`, it then takes each configuration that applied on a [round trip](round_trip).
 //! - A failed test keeps its folder. `TF_LOG` and `TF_LOG_PATH` are passed on.
 
 mod cloud;
@@ -31,6 +32,7 @@ use opennebula_sandbox::Options;
 pub use self::cloud::Cloud;
 pub use self::report::{Plan, Report};
 pub use self::workspace::{PROVIDER, REQUIRED_PROVIDERS, Workspace, isolated, tool};
+use crate::switching::round_trip;
 
 /// Makes tests `as_admin::NAME` and `as_user::NAME` from functions that take a `&Case`.
 macro_rules! for_both_roles {
@@ -71,6 +73,25 @@ impl Case {
         Self { cloud, workspace }
     }
 
+    /// Leaves the cloud and the state as they were before the official binary ran.
+    pub fn sweep_after_official(&self) {
+        self.workspace.start_afresh();
+        self.cloud.clear(&self.workspace.vms());
+    }
+
+    /// Given an official binary, takes each configuration that applied on a round trip.
+    fn round_trips(&self) -> Vec<String> {
+        let Some(official) = round_trip::official() else {
+            return Vec::new();
+        };
+        let trip = |config: String| {
+            let faults = round_trip::repeat(&self.workspace, &official, &config);
+            self.sweep_after_official();
+            faults
+        };
+        self.take_history().into_iter().flat_map(trip).collect()
+    }
+
     /// The real name of what a configuration calls `acc-{name}`.
     pub fn name(&self, name: &str) -> String {
         format!("{}{name}", self.cloud.prefix)
@@ -103,10 +124,17 @@ impl Drop for Case {
             return;
         }
         let destroy = self.workspace.try_destroy();
+        let is_destroyed = destroy.as_ref().is_none_or(Report::is_success);
+        let faults = if is_destroyed {
+            self.round_trips()
+        } else {
+            Vec::new()
+        };
         let left = self.cloud.sweep(&self.workspace.vms());
         if let Some(report) = destroy {
             report.succeeded();
         }
         assert!(left.is_empty(), "left on the server: {left:#?}");
+        assert!(faults.is_empty(), "\n{}", faults.join("\n"));
     }
 }

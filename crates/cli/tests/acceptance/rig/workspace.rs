@@ -65,6 +65,8 @@ pub struct Workspace {
     /// The last configuration that applied, which is the one to destroy with.
     applied: RefCell<String>,
     vms: RefCell<BTreeSet<VmId>>,
+    /// The configurations that applied, for the official binary to apply too; none to forgo that.
+    history: RefCell<Option<Vec<String>>>,
 }
 
 impl Workspace {
@@ -73,12 +75,8 @@ impl Workspace {
         let folder = TempDir::with_prefix("acceptance").unwrap();
         // A development override needs no `init`.
         let plugin = folder.path().join("plugin");
-        let binary = plugin.join(Path::new(PROVIDER).file_name().unwrap());
         fs::create_dir(&plugin).unwrap();
-        #[cfg(unix)]
-        std::os::unix::fs::symlink(PROVIDER, binary).unwrap();
-        #[cfg(windows)]
-        fs::copy(PROVIDER, binary).unwrap();
+        offer(&plugin, Path::new(PROVIDER));
         let cli_config = folder.path().join("cli.tfrc");
         let overrides = format!("dev_overrides {{\n\"opennebula/opennebula\" = {plugin:?}\n}}");
         fs::write(
@@ -114,7 +112,31 @@ impl Workspace {
             admin,
             applied: RefCell::default(),
             vms: RefCell::default(),
+            history: RefCell::new(Some(Vec::new())),
         }
+    }
+
+    /// Makes the tool run this binary as the provider from now on.
+    pub fn use_provider(&self, binary: &Path) {
+        offer(&self.path().join("plugin"), binary);
+    }
+
+    /// Keeps this test's configurations from the official binary.
+    pub fn forgo_round_trips(&self) {
+        self.history.take();
+    }
+
+    /// Each configuration that has applied so far, once.
+    pub(super) fn take_history(&self) -> Vec<String> {
+        self.history.take().unwrap_or_default()
+    }
+
+    /// Destroys what a round trip made, as far as that can be done, and forgets the rest.
+    pub(super) fn start_afresh(&self) {
+        if !self.states().is_empty() {
+            self.run(&["destroy", "-auto-approve"]);
+        }
+        self.write("terraform.tfstate", "");
     }
 
     /// Applies a whole configuration, in HCL or JSON, and demands that the next plan is empty.
@@ -137,6 +159,12 @@ impl Workspace {
         let report = self.run(&["apply", "-auto-approve"]);
         if report.is_success() {
             self.applied.replace(config.to_owned());
+            if let Some(history) = self.history.borrow_mut().as_mut()
+                && !self.states().is_empty()
+                && !history.iter().any(|earlier| earlier == config)
+            {
+                history.push(config.to_owned());
+            }
         }
         let states = self.states().into_iter();
         let vms = states.filter(|(address, _)| address.starts_with("opennebula_virtual_machine."));
@@ -278,6 +306,16 @@ impl Workspace {
     pub(super) fn vms(&self) -> BTreeSet<VmId> {
         self.vms.borrow().clone()
     }
+}
+
+/// Puts `binary` in `folder`, under the provider's name.
+fn offer(folder: &Path, binary: &Path) {
+    let path = folder.join(Path::new(PROVIDER).file_name().unwrap());
+    let _ = fs::remove_file(&path);
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(binary, path).unwrap();
+    #[cfg(windows)]
+    fs::copy(binary, path).unwrap();
 }
 
 impl Drop for Workspace {

@@ -180,3 +180,35 @@ fn renamed_retyped_and_removed_attributes_open() {
     assert_eq!(report.changes(), renamed.map(|it| (it, "update")).into());
     assert_eq!(held(), before);
 }
+
+#[test]
+fn what_the_server_filled_in_stays_until_the_configuration_has_had_its_say() {
+    let case = Case::new();
+    let config = |machine: &str| {
+        format!(
+            "resource \"opennebula_virtual_machine\" \"vm\" {{\nname = \"acc-vm\"\ncpu = 0.1\nmemory = 32\n\
+             os {{\narch = \"x86_64\"\nboot = \"\"\n{machine}\n}}\n}}"
+        )
+    };
+    let machine = || {
+        Some(
+            case.object::<Vm>(VM)
+                .field("TEMPLATE/OS/MACHINE")?
+                .to_owned(),
+        )
+    };
+    case.try_apply(&config("machine = \"pc\"")).succeeded();
+    let ours = case.state_file();
+    let mut theirs = ours.clone();
+    theirs["resources"][0]["instances"][0]["private"] = json!("bnVsbA==");
+    case.write("terraform.tfstate", &theirs.to_string());
+    assert_eq!(
+        Vec::from_iter(case.try_apply(&config("")).succeeded().changes()),
+        []
+    );
+    assert_eq!(machine().as_deref(), Some("pc"));
+
+    case.write("terraform.tfstate", &ours.to_string());
+    case.apply(&config(""));
+    assert_ne!(machine().as_deref(), Some("pc"));
+}

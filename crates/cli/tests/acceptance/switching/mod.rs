@@ -1,3 +1,8 @@
 //! Switching from the official provider and back.
+//!
+//! `cargo xtask test --official PATH` makes the round trips with that binary. The rest needs none.
 
+pub mod arguments;
 mod damaged;
+pub mod round_trip;
+pub mod saved;
