@@ -127,6 +127,17 @@ impl Tags {
                 .map(|(key, value)| (key.clone(), value.clone()))
                 .collect();
         }
+        // Until its next refresh, the official provider leaves the defaults out of a new object's `tags_all`.
+        if !held.contains(marker::KEY) {
+            let listed = self.encode();
+            let omitted = pairs(&self.default_tags).filter(|(key, value)| {
+                !listed.contains(key) && held.get(key).is_some_and(|held| same_text(held, value))
+            });
+            let all = omitted.chain(pairs(&self.tags_all));
+            self.tags_all = all
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect();
+        }
         self.tags = as_held(&self.tags);
         self.tags_all = as_held(&self.tags_all);
         if defaults.is_set() {

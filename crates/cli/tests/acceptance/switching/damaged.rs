@@ -1,6 +1,6 @@
 //! State that older official versions wrote, or damaged, over a VM that no marker identifies.
 
-use opennebula_client::kind::{Cluster, Image, Network, SecurityGroup, Vm};
+use opennebula_client::kind::{Cluster, Image, Network, SecurityGroup, Vm, VmTemplate};
 use opennebula_client::{ImageState, Recovery, VmId};
 use serde_json::{Value, json};
 
@@ -211,4 +211,24 @@ fn what_the_server_filled_in_stays_until_the_configuration_has_had_its_say() {
     case.write("terraform.tfstate", &ours.to_string());
     case.apply(&config(""));
     assert_ne!(machine().as_deref(), Some("pc"));
+}
+
+#[test]
+fn default_tags_that_the_state_omits_and_the_server_holds_plan_nothing() {
+    let case = Case::new();
+    let template = format!("NAME={}\nTEAM=web", case.name("t"));
+    let id = case.cloud.allocate::<VmTemplate>(json!([template]));
+    let attributes = json!({ "id": id.to_string(), "name": "acc-t", "tags_all": {}, "default_tags": { "team": "web" } });
+    let state = json!({ "version": 4, "serial": 1, "resources": [{
+        "mode": "managed", "type": "opennebula_template", "name": "t",
+        "provider": "provider[\"registry.terraform.io/opennebula/opennebula\"]",
+        "instances": [{ "schema_version": 0, "attributes": attributes }],
+    }] });
+    case.write("terraform.tfstate", &state.to_string());
+    let config = r#"
+        provider "opennebula" {
+          default_tags { tags = { team = "web" } }
+        }
+        resource "opennebula_template" "t" { name = "acc-t" }"#;
+    assert_eq!(Vec::from_iter(case.apply(config).changes()), []);
 }

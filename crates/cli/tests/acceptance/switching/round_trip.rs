@@ -19,6 +19,10 @@ const NEW_TAG: &str = r#"provider "opennebula" {
 /// Arguments for which our first plan is rightly not empty, as `TYPE.PATH` or `.PATH`, with the reason.
 const REALLY_DIFFERENT: &[(&str, &str)] = &[
     (
+        "opennebula_template.context.WINPATH",
+        "The official binary doubles backslashes.",
+    ),
+    (
         "opennebula_marketplace_appliance.group",
         "The official binary does not send it.",
     ),
