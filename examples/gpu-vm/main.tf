@@ -9,8 +9,13 @@ terraform {
 }
 
 variable "gpus" {
-  description = "How many NVIDIA 3D controllers the VM gets. A change restarts it."
+  description = "How many NVIDIA GPUs the VM gets. A change restarts it."
   default     = 1
+}
+
+variable "gpu_class" {
+  description = "Their PCI class, as `onehost show` lists it: 0302 for a 3D controller, 0300 for a card with a display."
+  default     = "0302"
 }
 
 variable "backup_driver" {
@@ -62,7 +67,7 @@ resource "opennebula_virtual_machine" "trainer" {
     for_each = range(var.gpus)
     content {
       vendor = "10de"
-      class  = "0302"
+      class  = var.gpu_class
     }
   }
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use opennebula_client::HostId;
 use opennebula_client::kind::{BackupJob, Vm};
 
 use crate::examples;
@@ -66,6 +67,9 @@ fn needs_write_only_every_configuration_in_the_guides_applies() {
 #[test]
 fn the_gpu_example_has_its_device_its_disk_and_its_backups() {
     let case = Case::new();
+    let host = case.cloud.object(HostId::new(0));
+    let class = host.field("HOST_SHARE/PCI_DEVICES/PCI/CLASS");
+    case.set_env("TF_VAR_gpu_class", class);
     case.apply(&examples::load("gpu-vm/main.tf", ""));
     let vm = case.object::<Vm>("opennebula_virtual_machine.trainer");
     assert_eq!(
