@@ -1,13 +1,13 @@
 //! When a job runs. Blocks stand for the server's scheduled actions in the order of their IDs.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, UNIX_EPOCH};
 
 use opennebula_client::{Client, Object as Remote, Vector, kind};
 use tfplugin::{Attr, Object};
 
 use crate::cloud::Job;
 use crate::failure::Result;
+use crate::shared::time;
 
 type BackupJob = Remote<kind::BackupJob>;
 
@@ -17,7 +17,7 @@ const PERIODS: &[&str] = &["weekly", "monthly", "yearly", "hourly"];
 #[derive(Clone, Default, Object)]
 pub struct Schedule {
     /// The first run, in UTC, as in `"2030-01-05T02:00:00Z"`. A time in the past runs it at once.
-    #[arg(required, check = check_time, same = same_time, on_change = Update)]
+    #[arg(required, check = time::check, same = time::same, on_change = Update)]
     pub time: Attr<String>,
     /// How it repeats. Unset, it runs once.
     #[arg(one_of = PERIODS, on_change = Update)]
@@ -26,21 +26,6 @@ pub struct Schedule {
     /// year. For `hourly`, one number: the hours between runs, from 1 to 167.
     #[arg(on_change = Update)]
     pub days: Attr<BTreeSet<i64>>,
-}
-
-fn seconds(text: &str) -> Option<u64> {
-    let time = humantime::parse_rfc3339(text).ok()?;
-    Some(time.duration_since(UNIX_EPOCH).ok()?.as_secs())
-}
-
-fn check_time(text: &str) -> std::result::Result<(), String> {
-    seconds(text)
-        .map(drop)
-        .ok_or_else(|| format!("{text:?} is not a time in UTC, such as \"2030-01-05T02:00:00Z\"."))
-}
-
-fn same_time(a: &str, b: &str) -> bool {
-    seconds(a).is_some_and(|a| seconds(b) == Some(a))
 }
 
 impl Schedule {
@@ -74,29 +59,24 @@ impl Schedule {
         let days = Vec::from_iter(self.days.get().into_iter().flatten().map(i64::to_string));
         let mut action =
             Vector::new("SCHED_ACTION").with("REPEAT", period.map_or(-1, usize::cast_signed));
-        action.extend(seconds(self.time.text()).map(|time| ("TIME", time)));
+        action.extend(time::parse(self.time.text()).map(|time| ("TIME", time)));
         action.extend(period.map(|_| ("DAYS", days.join(","))));
         action
     }
 
     /// Each run moves the time of a repeating action on, which is no drift.
     fn observe(action: &Vector, expected: Option<&Self>) -> Self {
-        const LAST_PRINTABLE: u64 = 253_402_300_799;
-        let time = action
-            .parsed::<u64>("TIME")
-            .unwrap_or(0)
-            .min(LAST_PRINTABLE);
+        let next = action.parsed::<u64>("TIME").unwrap_or(0);
         let has_run_since = |start: &&str| {
             action
                 .parsed::<u64>("DONE")
-                .zip(seconds(start))
-                .is_some_and(|(done, start)| start <= done.min(time))
+                .zip(time::parse(start))
+                .is_some_and(|(done, start)| start <= done.min(next))
         };
         let start = expected
             .and_then(|expected| expected.time.as_str())
             .filter(has_run_since);
-        let held =
-            humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(time)).to_string();
+        let held = time::print(next);
         let period = action
             .parsed("REPEAT")
             .and_then(|number: usize| PERIODS.get(number));

@@ -13,6 +13,7 @@ mod part;
 mod patch;
 mod sections;
 mod tags;
+pub mod time;
 
 pub use access::Access;
 pub use lock::Lock;

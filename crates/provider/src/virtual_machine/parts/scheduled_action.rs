@@ -1,14 +1,12 @@
 //! Actions that the server runs on a VM at set times.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use opennebula_client::{Client, Vector};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Object};
 
 use super::{Part, Place, newcomer};
 use crate::cloud::Job;
 use crate::failure::Result;
-use crate::shared::codec;
+use crate::shared::{codec, time};
 use crate::virtual_machine::power::Vm;
 
 const VECTOR: &str = "SCHED_ACTION";
@@ -68,21 +66,11 @@ pub struct ScheduledAction {
     #[arg(at_least = 1, conflicts_with(end_time), on_change = Update)]
     end_after: Attr<i64>,
     /// When it stops repeating, as a time in UTC.
-    #[arg(check = check_moment, same = same_time, on_change = Update)]
+    #[arg(check = time::check, same = same_time, on_change = Update)]
     end_time: Attr<String>,
     /// What the server said when it last failed to run it.
     #[output(key = "MESSAGE")]
     message: Attr<String>,
-}
-
-fn moment(text: &str) -> Option<u64> {
-    Some(
-        humantime::parse_rfc3339_weak(text)
-            .ok()?
-            .duration_since(UNIX_EPOCH)
-            .ok()?
-            .as_secs(),
-    )
 }
 
 /// A time as the server takes it.
@@ -92,26 +80,15 @@ fn encode_time(text: &str) -> Option<String> {
             .parse::<u32>()
             .ok()
             .map(|seconds| format!("+{seconds}")),
-        None => moment(text).map(|seconds| seconds.to_string()),
+        None => time::parse(text).map(|seconds| seconds.to_string()),
     }
 }
 
 fn decode_time(text: &str) -> Option<String> {
     match text.starts_with('+') {
         true => Some(text.to_owned()),
-        false => Some(
-            humantime::format_rfc3339(
-                UNIX_EPOCH + Duration::from_secs(text.parse::<u32>().ok()?.into()),
-            )
-            .to_string(),
-        ),
+        false => text.parse().ok().map(time::print),
     }
-}
-
-fn check_moment(text: &str) -> std::result::Result<(), String> {
-    moment(text)
-        .map(drop)
-        .ok_or_else(|| format!("{text:?} is not a time in UTC such as \"2030-01-31T02:00:00Z\"."))
 }
 
 fn check_time(text: &str) -> std::result::Result<(), String> {
@@ -136,14 +113,15 @@ impl ScheduledAction {
         let repeat = REPEATS
             .iter()
             .position(|repeat| *repeat == self.repeat.text());
-        let (end_type, end_value) = match (self.end_after.value(), moment(self.end_time.text())) {
-            (Some(runs), _) => (ENDS_AFTER, runs.to_string()),
-            (_, Some(time)) => (ENDS_AT, time.to_string()),
-            _ => (
-                if repeat.is_some() { ENDS_NEVER } else { -1 },
-                "-1".to_owned(),
-            ),
-        };
+        let (end_type, end_value) =
+            match (self.end_after.value(), time::parse(self.end_time.text())) {
+                (Some(runs), _) => (ENDS_AFTER, runs.to_string()),
+                (_, Some(time)) => (ENDS_AT, time.to_string()),
+                _ => (
+                    if repeat.is_some() { ENDS_NEVER } else { -1 },
+                    "-1".to_owned(),
+                ),
+            };
         (action.with("TIME", encode_time(self.time.text()).unwrap_or_default()))
             .with(
                 "REPEAT",
