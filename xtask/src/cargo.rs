@@ -33,18 +33,18 @@ pub fn target_folder() -> Result<PathBuf> {
 
 /// Builds the provider in a Cargo profile and returns its path.
 pub fn build_provider(profile: &str) -> Result<PathBuf> {
-    provider_built_by(command().args(["build", "--profile", profile]))
+    program_built_by(command().args(["build", "--profile", profile]), PROVIDER)
 }
 
-/// Runs a `cargo build` for the provider, and returns its path.
-pub fn provider_built_by(build: &mut Command) -> Result<PathBuf> {
+/// Runs a `cargo build` for a package, and returns the path of its program.
+pub fn program_built_by(build: &mut Command, package: &str) -> Result<PathBuf> {
     build
-        .args(["--package", PROVIDER])
+        .args(["--package", package])
         .arg("--message-format=json-render-diagnostics")
         .read()?
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .filter(|message| message["target"]["name"] == PROVIDER)
+        .filter(|message| message["target"]["name"] == package)
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))
-        .context("Cargo built no provider")
+        .with_context(|| format!("Cargo did not build {package}"))
 }

@@ -89,7 +89,8 @@ fn build(platform: &str) -> Result<PathBuf> {
     if platform.starts_with("linux") && is_foreign && env::var_os(setting("LINKER")).is_none() {
         cargo.env(setting("LINKER"), target.replace("-unknown", "") + "-gcc");
     }
-    cargo::provider_built_by(&mut cargo).with_context(|| format!("cannot build for {target}"))
+    cargo::program_built_by(&mut cargo, PROVIDER)
+        .with_context(|| format!("cannot build for {target}"))
 }
 
 /// The same binary always gives the same zip: it holds no date.

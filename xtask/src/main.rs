@@ -6,6 +6,7 @@ mod cargo;
 mod demo;
 mod dist;
 mod features;
+mod fuzz;
 mod install;
 mod process;
 mod sandbox;
@@ -27,6 +28,7 @@ enum Task {
     Bench(bench::Arguments),
     Demo(demo::Arguments),
     Dist(dist::Arguments),
+    Fuzz(fuzz::Arguments),
     Test(test::Arguments),
     /// Write the reference pages in docs/ from the declarations and examples/
     Docs,
@@ -54,6 +56,7 @@ fn run(task: Task) -> Result<()> {
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Demo(arguments) => demo::run(&arguments),
         Task::Dist(arguments) => dist::run(arguments),
+        Task::Fuzz(arguments) => fuzz::run(&arguments),
         Task::Test(arguments) => test::run(&arguments),
         // The generator is the test that keeps the pages fresh, so this crate need not link the provider.
         Task::Docs => cargo::command()

@@ -103,7 +103,7 @@ fn subfolders<P: AsRef<Path>>(folder: P) -> impl Iterator<Item = PathBuf> {
 ///
 /// This goes by lines, since the file is in the first HCL, which today's parsers do not read. In
 /// that language a repeated list is appended to.
-fn merge(users: &str, ours: &str, default_methods: impl FnOnce() -> String) -> String {
+pub fn merge(users: &str, ours: &str, default_methods: impl FnOnce() -> String) -> String {
     let opens = |line: &str, names: &[&str]| {
         (line.split_once('{')).is_some_and(|(name, _)| names.contains(&name.trim()))
     };

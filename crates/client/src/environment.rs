@@ -97,12 +97,16 @@ impl<F: Fn(&str) -> Option<String>> Environment<F> {
     }
 }
 
-/// The first line that is not blank, however an editor or PowerShell saved it.
 fn first_line(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?
         .take(MAX_FILE_BYTES)
         .read_to_end(&mut bytes)?;
+    first_line_in(bytes)
+}
+
+/// The first line that is not blank, however an editor or PowerShell saved it.
+pub(crate) fn first_line_in(bytes: Vec<u8>) -> io::Result<String> {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
         String::from_utf16(&units).ok()

@@ -29,6 +29,9 @@ mod error;
 mod exclusive;
 mod federation;
 mod flow;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod http;
 mod id;
 pub mod kind;

@@ -11,6 +11,9 @@ mod cluster;
 mod datastore;
 mod failure;
 mod functions;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod group;
 mod group_admins;
 mod guest;

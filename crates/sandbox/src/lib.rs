@@ -14,6 +14,9 @@
 mod cloud;
 mod compute;
 mod flow;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod options;
 mod platform;
 mod rpc;

@@ -31,6 +31,9 @@ mod diagnostics;
 mod engine;
 mod ephemeral;
 mod function;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod identity;
 mod list;
 mod object;

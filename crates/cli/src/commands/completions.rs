@@ -23,7 +23,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     clap_complete::generate(
         arguments.shell,
         &mut command,
-        env!("CARGO_BIN_NAME"),
+        env!("CARGO_PKG_NAME"),
         &mut script,
     );
     super::criteria::print(String::from_utf8(script)?.trim_end())?;

@@ -6,7 +6,7 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::project::replace_lock_entries;
+use super::lock_file;
 use super::{Machine, Project, addresses, entries};
 
 #[derive(Serialize, Deserialize)]
@@ -87,7 +87,7 @@ impl Journal {
             self.record(Change::Unlock { file, entries })?;
         }
         if is_locked {
-            replace_lock_entries(&file, "")?;
+            lock_file::replace_entries(&file, "")?;
             println!("Removed this provider's entry from {}", file.display());
         }
         for address in addresses() {
@@ -104,7 +104,7 @@ impl Journal {
     /// Drops the lock entry and cached copy of a project that has no earlier ones to go back to.
     pub fn forget(project: &Project) -> Result<()> {
         for entry in project.lock_entries()? {
-            replace_lock_entries(&project.lock_file(), "")?;
+            lock_file::replace_entries(&project.lock_file(), "")?;
             remove(&project.cache().join(&entry.address))?;
             println!(
                 "Removed {} from {}",
@@ -164,7 +164,7 @@ fn relock(file: &Path, entries: &str) -> Result<()> {
     if !file.is_file() {
         return Ok(());
     }
-    replace_lock_entries(file, entries)?;
+    lock_file::replace_entries(file, entries)?;
     println!(
         "Put this provider's entry in {} back as it was",
         file.display()

@@ -2,6 +2,7 @@
 
 mod constraint;
 mod journal;
+pub mod lock_file;
 mod machine;
 mod project;
 
@@ -10,8 +11,9 @@ use std::{env, fs};
 
 pub use constraint::Version;
 pub use journal::Journal;
+pub use lock_file::LockEntry;
 pub use machine::Machine;
-pub use project::{LockEntry, Project};
+pub use project::Project;
 
 const REGISTRIES: [&str; 2] = ["registry.terraform.io", "registry.opentofu.org"];
 pub const PROGRAM: &str = env!("CARGO_PKG_NAME");

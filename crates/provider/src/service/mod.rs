@@ -1,7 +1,7 @@
 //! `opennebula_service`.
 
 mod action;
-mod extra;
+pub mod extra;
 mod launch;
 mod model;
 mod resource;

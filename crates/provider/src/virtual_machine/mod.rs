@@ -1,7 +1,7 @@
 //! Virtual machines.
 
 pub mod actions;
-mod boot;
+pub mod boot;
 mod configuration;
 mod devices;
 mod launch;

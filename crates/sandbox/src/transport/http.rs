@@ -24,7 +24,7 @@ impl Request {
     }
 
     /// Reads a request, or gives the status that refuses it.
-    pub(super) fn read(mut stream: &TcpStream) -> Result<Self, u16> {
+    pub fn read(stream: impl Read, mut sender: impl Write) -> Result<Self, u16> {
         let mut reader = BufReader::new(stream).take(MAX_HEAD);
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") && !head.ends_with(b"\n\n") {
@@ -45,7 +45,7 @@ impl Request {
             return Err(413);
         }
         if request.header("expect").is_some() {
-            stream
+            sender
                 .write_all(b"HTTP/1.1 100 Continue\r\n\r\n")
                 .map_err(|_| 400_u16)?;
         }

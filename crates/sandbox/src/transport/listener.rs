@@ -72,7 +72,7 @@ fn serve(
     stream.set_nodelay(true)?;
     stream.set_read_timeout(Some(IDLE_TIMEOUT))?;
     stream.set_write_timeout(Some(IDLE_TIMEOUT))?;
-    let request = Request::read(stream);
+    let request = Request::read(stream, stream);
     stream.set_read_timeout(Some(STOP_CHECK))?;
     match request.map(|request| service(server, &request)) {
         Ok(Outcome::Respond(response)) => response.write(stream),

@@ -5,7 +5,7 @@ mod compare;
 pub(crate) mod lifecycle;
 pub(crate) mod lookup;
 mod plan;
-mod private;
+pub(crate) mod private;
 mod reconcile;
 pub(crate) mod timeouts;
 pub(crate) mod upgrade;

@@ -11,7 +11,7 @@ use super::reconcile::Baseline;
 /// and they drop ours on their next write, which is when ours would go stale.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Private {
+pub(crate) struct Private {
     /// The state came from an import, and no update has claimed it yet.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unclaimed: bool,

@@ -12,19 +12,19 @@ use serde_json::Value as Json;
 use crate::{Number, Schema, Type, Value};
 
 /// An object of `schema`, or null or unknown. `None` if the bytes do not fit it.
-pub(super) fn from_msgpack(schema: &Schema, mut bytes: &[u8]) -> Option<Value> {
+pub(crate) fn from_msgpack(schema: &Schema, mut bytes: &[u8]) -> Option<Value> {
     let value = decode(Shape::Object(schema), &mut bytes)?;
     bytes.is_empty().then_some(value)
 }
 
 /// The same for one value of any type.
-pub(super) fn value_from_msgpack(ty: &Type, mut bytes: &[u8]) -> Option<Value> {
+pub(crate) fn value_from_msgpack(ty: &Type, mut bytes: &[u8]) -> Option<Value> {
     let value = decode(Shape::of(ty), &mut bytes)?;
     bytes.is_empty().then_some(value)
 }
 
 /// A value whose declared type is [`Type::Any`] travels beside its own type.
-pub(super) fn to_msgpack_with_type(type_json: &[u8], value: &Value) -> Vec<u8> {
+pub(crate) fn to_msgpack_with_type(type_json: &[u8], value: &Value) -> Vec<u8> {
     let mut bytes = ByteBuf::new();
     _ = write::write_array_len(&mut bytes, 2);
     _ = write::write_bin(&mut bytes, type_json);
@@ -33,11 +33,11 @@ pub(super) fn to_msgpack_with_type(type_json: &[u8], value: &Value) -> Vec<u8> {
 }
 
 /// An object of `schema` from JSON, which has no unknown values.
-pub(super) fn from_json(schema: &Schema, bytes: &[u8]) -> Option<Value> {
+pub(crate) fn from_json(schema: &Schema, bytes: &[u8]) -> Option<Value> {
     convert(Shape::Object(schema), serde_json::from_slice(bytes).ok()?)
 }
 
-pub(super) fn to_msgpack(value: &Value) -> Vec<u8> {
+pub(crate) fn to_msgpack(value: &Value) -> Vec<u8> {
     let mut bytes = ByteBuf::new();
     encode(value, &mut bytes);
     bytes.into_vec()

@@ -1,6 +1,6 @@
 //! The wire: Terraform's handshake, and gRPC in front of a [`Plugin`].
 
-mod codec;
+pub(crate) mod codec;
 mod convert;
 mod extensions;
 mod listener;
