@@ -97,6 +97,11 @@ impl Sandbox {
         self.server.traffic.plan(trigger, disruption);
     }
 
+    /// Withdraws the disruptions that no call has met yet.
+    pub fn calm(&self) {
+        self.server.traffic.calm();
+    }
+
     /// Blocks until the log holds a call that matches, and returns the latest such call.
     ///
     /// A call is logged once the cloud has acted on it, or a disruption has kept it from doing so.

@@ -97,14 +97,7 @@ impl Cloud {
                 }
                 Ok(Value::Array(vec![Value::Bool(true), value, 0.into()]))
             }
-            Err(Failure::Refused { code, text, id }) => Ok(Value::Array(vec![
-                Value::Bool(false),
-                format!("[{method}] {text}").into(),
-                (code as i32).into(),
-                id.into(),
-                Value::Long(-1),
-            ])),
-            Err(Failure::Fault(fault)) => Err(fault),
+            Err(failure) => failure.into_reply(method),
         }
     }
 

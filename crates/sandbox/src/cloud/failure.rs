@@ -1,7 +1,7 @@
 //! The ways in which a call is refused.
 
 use super::{Id, Kind};
-use crate::rpc::Fault;
+use crate::rpc::{Fault, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {
@@ -26,6 +26,20 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// What a caller of `method` is sent.
+    pub fn into_reply(self, method: &str) -> Result<Value, Fault> {
+        match self {
+            Self::Refused { code, text, id } => Ok(Value::Array(vec![
+                Value::Bool(false),
+                format!("[{method}] {text}").into(),
+                (code as i32).into(),
+                id.into(),
+                Value::Long(-1),
+            ])),
+            Self::Fault(fault) => Err(fault),
+        }
+    }
+
     pub fn new(code: Code, text: impl Into<String>) -> Self {
         Self::Refused {
             code,

@@ -10,9 +10,11 @@ pub use http::{Request, Response};
 pub use listener::Listener;
 pub use traffic::{CallRecord, Disruption, Trigger};
 
-use crate::cloud::Cloud;
+use crate::cloud::{Cloud, Code, Failure};
 use crate::rpc::{self, MethodCall};
 use traffic::Traffic;
+
+const DENIAL: &str = "The sandbox was told to deny this call.";
 
 pub struct Server {
     cloud: Mutex<Cloud>,
@@ -53,16 +55,16 @@ impl Server {
             .as_ref()
             .map(|call| call.name.clone())
             .unwrap_or_default();
-        self.traffic.pass(method, request.body.len(), || {
-            let result = call.and_then(|call| self.cloud().dispatch(&call.name, &call.params));
-            Response::new(200, "text/xml; charset=utf-8", rpc::response(result))
-        })
+        let respond = |result| Response::new(200, "text/xml; charset=utf-8", rpc::response(result));
+        let act = || respond(call.and_then(|call| self.cloud().dispatch(&call.name, &call.params)));
+        let denial = || respond(Failure::new(Code::Internal, DENIAL).into_reply(&method));
+        (self.traffic).pass(method.clone(), request.body.len(), act, denial)
     }
 
     pub fn flow(&self, request: &Request) -> Outcome {
         let method = format!("{} {}", request.method, request.path);
-        self.traffic.pass(method, request.body.len(), || {
-            crate::flow::handle(&mut self.cloud(), request)
-        })
+        let act = || crate::flow::handle(&mut self.cloud(), request);
+        let denial = || Response::new(500, "text/html;charset=utf-8", DENIAL);
+        self.traffic.pass(method, request.body.len(), act, denial)
     }
 }

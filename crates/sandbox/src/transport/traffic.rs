@@ -48,6 +48,8 @@ impl Trigger {
 pub enum Disruption {
     /// Close the connection without acting.
     Refuse,
+    /// Answer with an error of the server's own without acting, as when its database fails.
+    Deny,
     /// Act, then close the connection without replying.
     DropReply,
     /// Answer with this HTTP status without acting, like a proxy that cannot reach the cloud.
@@ -78,14 +80,16 @@ impl Traffic {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Lets a call through to `act`, unless a disruption is planned for it.
+    /// Lets a call through to `act`, unless a disruption is planned for it. `denial` is how
+    /// this server says that it has failed.
     pub fn pass(
         &self,
         method: String,
         request_bytes: usize,
         act: impl FnOnce() -> Response,
+        denial: impl FnOnce() -> Response,
     ) -> Outcome {
-        use Disruption::{ActThenHang, ActThenStatus, DropReply, Hang, Refuse, Status};
+        use Disruption::{ActThenHang, ActThenStatus, Deny, DropReply, Hang, Refuse, Status};
 
         // Held throughout, so that the cloud acts on calls in the order of their numbers.
         let mut state = self.state();
@@ -110,6 +114,7 @@ impl Traffic {
                 }
                 match disruption {
                     Refuse | DropReply => Outcome::Close,
+                    Deny => Outcome::Respond(denial()),
                     Status(status) | ActThenStatus(status) => {
                         Outcome::Respond(Response::error(status))
                     }
@@ -130,6 +135,10 @@ impl Traffic {
 
     pub fn plan(&self, trigger: Trigger, disruption: Disruption) {
         self.state().planned.push((trigger, disruption));
+    }
+
+    pub fn calm(&self) {
+        self.state().planned.clear();
     }
 
     pub fn calls(&self) -> Vec<CallRecord> {

@@ -132,6 +132,12 @@ impl Cloud {
         pool
     }
 
+    /// The noun and name of every object.
+    pub fn inventory(&self) -> Vec<(&'static str, String)> {
+        let entries = self.call(inventory::list(&self.client)).into_iter();
+        entries.map(|entry| (entry.noun, entry.name)).collect()
+    }
+
     /// The ACL rules for `#USER` or `@GROUP`, without that part and sorted: `NET/* USE #0`.
     pub fn acl_rules(&self, whom: &str) -> Vec<String> {
         let list = self.rpc("one.acl.info", json!([]));

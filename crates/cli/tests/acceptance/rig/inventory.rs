@@ -8,7 +8,7 @@ use opennebula_client::{Client, Id, Kind, Progress, Recovery, Result, kind};
 type Removal<'a> = Pin<Box<dyn Future<Output = Result<()>> + 'a>>;
 
 pub struct Entry {
-    noun: &'static str,
+    pub noun: &'static str,
     id: u32,
     pub name: String,
     remove: fn(&Client, u32) -> Removal<'_>,
