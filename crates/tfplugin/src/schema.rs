@@ -161,6 +161,8 @@ pub struct Member {
     pub is_sensitive: bool,
     /// Whether it stays out of the plan and the state.
     pub is_write_only: bool,
+    /// Whether a new object needs it, although an imported one does not.
+    pub is_needed: bool,
     pub(crate) check: Option<Check>,
     pub(crate) check_keys: Option<Check>,
     pub(crate) same: Option<fn(&str, &str) -> bool>,
@@ -195,6 +197,7 @@ impl Member {
             env: None,
             is_sensitive: false,
             is_write_only: false,
+            is_needed: false,
             check: None,
             check_keys: None,
             same: None,
@@ -424,6 +427,14 @@ impl Member {
             is_write_only: true,
             is_sensitive: true,
             is_computed: false,
+            ..self
+        }
+    }
+
+    /// A new object needs it, although an imported one does not. The resource's plan checks that.
+    pub fn needed(self) -> Self {
+        Self {
+            is_needed: true,
             ..self
         }
     }

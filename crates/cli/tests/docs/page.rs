@@ -199,9 +199,11 @@ fn rules(member: &Member) -> Vec<String> {
     );
     match &member.presence {
         Presence::Default(value) => rules.push(format!("Defaults to `{value}`.")),
+        Presence::ServerDefault if member.env.is_some() => {}
         Presence::ServerDefault => rules.push("If unset, the server decides.".to_owned()),
         _ => {}
     }
+    rules.extend((member.is_needed).then(|| "A new object needs it.".to_owned()));
     if !member.conflicts_with.is_empty() {
         rules.push(format!("Conflicts with {}.", quoted(member.conflicts_with)));
     }

@@ -72,16 +72,16 @@ pub struct S3 {
     #[arg(key = "ENDPOINT", on_change = Update)]
     pub endpoint_url: Attr<String>,
     /// The ID of the access key.
-    #[arg(key = "ACCESS_KEY_ID", on_change = Update)]
+    #[arg(needed, key = "ACCESS_KEY_ID", on_change = Update)]
     pub access_key_id: Attr<String>,
     /// The access key's secret.
-    #[arg(sensitive, key = "SECRET_ACCESS_KEY", on_change = Update)]
+    #[arg(sensitive, needed, key = "SECRET_ACCESS_KEY", on_change = Update)]
     pub secret_access_key: Attr<String>,
     /// The bucket.
-    #[arg(key = "BUCKET", on_change = Update)]
+    #[arg(needed, key = "BUCKET", on_change = Update)]
     pub bucket: Attr<String>,
     /// The bucket's region.
-    #[arg(key = "REGION", on_change = Update)]
+    #[arg(needed, key = "REGION", on_change = Update)]
     pub region: Attr<String>,
     /// The most that it may hold, in MB.
     #[arg(default = 1_048_576, sticky, key = "TOTAL_MB", on_change = Update)]

@@ -158,8 +158,8 @@ impl Managed for Marketplace {
 impl Marketplace {
     async fn check_new(&self, cx: &Cx) -> Result<()> {
         for s3 in self.s3.items().iter().map(Object::to_value) {
-            let needed = ["access_key_id", "secret_access_key", "bucket", "region"];
-            if let Some(name) = needed.iter().find(|name| s3.get(name).is_null()) {
+            let needed = S3::schema().members.iter().filter(|it| it.is_needed);
+            if let Some(name) = needed.map(|it| it.name).find(|name| s3.get(name).is_null()) {
                 return Err(Failure::new(format!("A new S3 marketplace needs `{name}`.")).at("s3"));
             }
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use opennebula_client::Template;
-use opennebula_client::kind::{BackupJob, SecurityGroup, VmTemplate};
+use opennebula_client::kind::{BackupJob, Marketplace, SecurityGroup, VmTemplate};
 use opennebula_provider::ObjectKind;
 use serde_json::json;
 
@@ -97,9 +97,11 @@ fn a_cloud_made_by_hand_imports_with_no_change() {
         "network_id = opennebula_virtual_network.",
         "template_id = opennebula_template.",
         "owner = opennebula_user.",
+        "secret_access_key = var.",
     ] {
         assert!(words.contains(reference), "no {reference} in {text}");
     }
+    let words = words.replace("default = null", "");
     for noise in [
         by_hand::SECRET,
         "= -1",
@@ -219,4 +221,34 @@ fn sandbox_only_many_vms_are_read_from_their_pool() {
         assert_eq!(addresses.collect::<BTreeSet<_>>().len(), 200);
     });
     assert!(calls.len() < 10, "{calls:?}");
+}
+
+#[test]
+fn a_secret_that_a_replacement_would_need_becomes_a_variable() {
+    let case = Case::new();
+    let template = format!(
+        "NAME={}\nMARKET_MAD=s3\nACCESS_KEY_ID=key\nSECRET_ACCESS_KEY={}\nBUCKET=apps\nREGION=north",
+        case.name("bucket"),
+        by_hand::SECRET
+    );
+    let id = case.cloud.allocate::<Marketplace>(json!([template]));
+    let secret = || {
+        let held = case.cloud.object(id).template;
+        held.get("SECRET_ACCESS_KEY").unwrap().to_owned()
+    };
+    let workspace = Workspace::new(&case.cloud);
+    let arguments = ["marketplace", "--name", &case.name("bucket")];
+    let text = adopt(
+        &workspace,
+        &export(&case, &workspace, &arguments).exits_with(0),
+    );
+    assert!(!text.contains(by_hand::SECRET));
+    assert_eq!(secret(), by_hand::SECRET);
+
+    let (_, rest) = text.split_once("variable \"").unwrap();
+    let (variable, _) = rest.split_once('"').unwrap();
+    workspace.set_env(&format!("TF_VAR_{variable}"), Some("rotated"));
+    workspace.run(&["apply", "-auto-approve"]).succeeded();
+    workspace.assert_empty_plan();
+    assert_eq!(secret(), "rotated");
 }

@@ -89,12 +89,10 @@ impl Writer {
                         .blocks
                         .push(self.block(place, name.to_owned(), &path, schema, inner));
                 }
-            } else if !value.is_null() {
-                let value = match member.is_sensitive {
-                    true => self.variable(&format!("{path}_{name}"), member),
-                    false => self.expression(place, member, value),
-                };
-                block = block.with(name, value);
+            } else if member.is_sensitive && member.is_needed {
+                block = block.with(name, self.variable(&format!("{path}_{name}"), member));
+            } else if !member.is_sensitive && !value.is_null() {
+                block = block.with(name, self.expression(place, member, value));
             }
         }
         // The name comes first, and maps, which take many lines, come last.
@@ -108,12 +106,12 @@ impl Writer {
         block
     }
 
-    /// A secret that the resource requires. Left empty, it stays as it is on the server.
+    /// A secret that a replacement would need. Left null, it stays as it is on the server.
     fn variable(&mut self, name: &str, member: &Member) -> Expression {
         let variable = Block::new(format!("variable {name:?}"))
             .with("description", Expression::text(member.description))
             .with("type", Expression::Code("string".to_owned()))
-            .with("default", Expression::text(""))
+            .with("default", Expression::Code("null".to_owned()))
             .with("sensitive", Expression::Code("true".to_owned()));
         self.add("variables", variable);
         Expression::Code(format!("var.{name}"))
