@@ -15,7 +15,8 @@ use crate::{cargo, features};
 const SANDBOX_ONLY: &str = "sandbox_only";
 
 /// The long tests, in which the tool makes no difference. A second tool runs them only if `--tool` names it.
-const LONG: [&str; 9] = [
+const LONG: [&str; 10] = [
+    "text::",
     "fixtures::",
     "faults::",
     "tenants::",

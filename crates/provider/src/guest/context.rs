@@ -33,7 +33,7 @@ pub fn is_rewritten(key: &str, value: &str) -> bool {
 
 /// The bare names that the server would expand in `value`, or why it would refuse or damage it.
 pub fn variables(value: &str) -> Result<Vec<&str>, String> {
-    if value.ends_with('\\') {
+    if value.trim_end().ends_with('\\') {
         return Err("The server drops the backslash that it ends with.".into());
     }
     let mut names = Vec::new();
@@ -97,6 +97,7 @@ mod tests {
     fn refuses_what_the_server_cannot_read() {
         for value in [
             "${X}", "$(x)", "$$", "a $ b", "end$", "$A,b", "$A = 1", "$A[", "$A\nb", "C:\\",
+            "C:\\ \n",
         ] {
             assert!(variables(value).is_err(), "{value}");
         }

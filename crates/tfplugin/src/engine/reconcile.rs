@@ -233,16 +233,16 @@ impl<'a> Reconciler<'a> {
             self.baseline.insert(fingerprint);
         }
         if !is_accepted || !(is_known || is_rewritten) {
-            let show = |value: &Value| match value {
+            let show = |value: &Value, hidden: &str| match value {
                 Value::Null => "nothing".to_owned(),
-                _ if member.is_sensitive || is_rewritten => "a value that is not shown".to_owned(),
+                _ if member.is_sensitive || is_rewritten => hidden.to_owned(),
                 _ => value.to_string(),
             };
             let overridden = member.overridden.filter(|_| is_accepted);
             self.differences.push(Difference {
                 path: path.clone(),
-                expected: show(expected),
-                found: show(found),
+                expected: show(expected, "a value that is not shown"),
+                found: show(found, "a different value"),
                 overridden,
             });
         }

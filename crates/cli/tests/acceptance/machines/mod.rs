@@ -13,7 +13,7 @@ use opennebula_client::{Object, Vector, VmAction, VmState};
 
 use crate::rig::Case;
 
-const VM: &str = "opennebula_virtual_machine.vm";
+pub const VM: &str = "opennebula_virtual_machine.vm";
 
 /// Three images and two networks, as `local.image[N]` and `local.lan[N]`.
 const SUPPORT: &str = r#"
@@ -47,7 +47,7 @@ locals {
 "#;
 
 /// A resource with these lines. A semicolon stands for a line break, and braces get their own.
-fn resource(kind: &str, name: &str, lines: &str) -> String {
+pub fn resource(kind: &str, name: &str, lines: &str) -> String {
     let body = lines
         .replace("{ ", "{\n")
         .replace(" }", "\n}")
@@ -55,7 +55,7 @@ fn resource(kind: &str, name: &str, lines: &str) -> String {
     format!("resource \"opennebula_{kind}\" \"{name}\" {{\nname = \"acc-{name}\"\n{body}\n}}\n")
 }
 
-fn small_vm(name: &str, lines: &str) -> String {
+pub fn small_vm(name: &str, lines: &str) -> String {
     resource(
         "virtual_machine",
         name,
@@ -64,7 +64,7 @@ fn small_vm(name: &str, lines: &str) -> String {
 }
 
 /// [`SUPPORT`] and [`VM`].
-fn config(lines: &str) -> String {
+pub fn config(lines: &str) -> String {
     format!("{SUPPORT}{}", small_vm("vm", lines))
 }
 
