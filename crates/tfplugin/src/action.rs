@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 
-use crate::engine::lifecycle::{Session, guarded};
+use crate::engine::session::{Session, guarded};
 use crate::engine::{timeouts, validate::validate};
 use crate::{
     Context, Diagnostics, Object, Operation, Plugin, Provider, Purpose, Result, Schema, Value,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
 
-use crate::engine::lifecycle::{Session, guarded};
+use crate::engine::session::{Session, guarded};
 use crate::engine::{timeouts, validate::validate};
 use crate::{
     Context, Diagnostics, Outcome, Plugin, Provider, Purpose, Result, Schema, Value, identity,

@@ -9,8 +9,9 @@ use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use crate::action::AnyAction;
-use crate::engine::lifecycle::{AnyResource, Lifecycle, Session, guarded};
+use crate::engine::lifecycle::{AnyResource, Lifecycle};
 use crate::engine::lookup::{AnyDataSource, Typed};
+use crate::engine::session::{Session, guarded};
 use crate::engine::validate::validate;
 use crate::ephemeral::AnyEphemeral;
 use crate::function::AnyFunction;

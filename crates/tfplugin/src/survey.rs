@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::engine::lifecycle::{AnyResource, Session, guarded};
+use crate::engine::lifecycle::AnyResource;
+use crate::engine::session::{Session, guarded};
 use crate::{Context, Outcome, Provider, Purpose, Result, Schema};
 
 /// Reads the objects of one resource as an import does. [`Plugin::surveyor`](crate::Plugin::surveyor) makes one.

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::lifecycle::{Session, guarded};
 use super::plan::filled;
+use super::session::{Session, guarded};
 use super::{timeouts, validate};
 use crate::{
     Context, DataSource, Diagnostics, DynamicDataSource, Object, Outcome, Provider, Purpose,

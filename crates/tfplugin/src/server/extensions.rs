@@ -11,7 +11,7 @@ use tonic::Status;
 use super::convert::{self, decode, diagnostics, encode};
 use super::proto::{self, action_event};
 use super::{codec, service::findings};
-use crate::engine::lifecycle::guarded;
+use crate::engine::session::guarded;
 use crate::engine::upgrade::fit;
 use crate::list::{Query, Row};
 use crate::{Diagnostic, Outcome, Plugin, Result, Schema, Step, Value};
