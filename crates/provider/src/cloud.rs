@@ -1,6 +1,7 @@
 //! The configured provider, and one request's use of it.
 
 use std::ops::Deref;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use opennebula_client::{Client, Id, Kind, Object as Remote, Version, check_value};
 use tfplugin::{Attr, Context, Dialect, Provider, Purpose};
@@ -14,6 +15,8 @@ pub struct Cloud {
     /// None while a setting is unknown.
     client: Option<Client>,
     pub default_tags: Attr<Pairs>,
+    /// How many jobs are under way, apart from those that only wait for others.
+    at_work: AtomicUsize,
 }
 
 impl Provider for Cloud {
@@ -34,6 +37,7 @@ impl Provider for Cloud {
         Ok(Self {
             client,
             default_tags: settings.default_tags(),
+            at_work: AtomicUsize::new(0),
         })
     }
 
@@ -49,6 +53,23 @@ pub type Cx = Context<Cloud>;
 pub struct Job<'a> {
     pub cx: &'a Cx,
     client: Client,
+    presence: Option<Presence<'a>>,
+}
+
+/// Counts among those at work for as long as it lasts.
+struct Presence<'a>(&'a AtomicUsize);
+
+impl<'a> Presence<'a> {
+    fn new(count: &'a AtomicUsize) -> Self {
+        count.fetch_add(1, Ordering::Relaxed);
+        Self(count)
+    }
+}
+
+impl Drop for Presence<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 impl<'a> Job<'a> {
@@ -61,7 +82,14 @@ impl<'a> Job<'a> {
         Ok(Self {
             cx,
             client: client.scoped(cx.time_left(), cx.cancellation.clone()),
+            presence: Some(Presence::new(&cx.provider.at_work)),
         })
+    }
+
+    /// Says that this job now only waits for others, and whether any of them is at work.
+    pub fn stand_by(&mut self) -> bool {
+        self.presence = None;
+        self.cx.provider.at_work.load(Ordering::Relaxed) > 0
     }
 
     /// A client for a step that is owed even after the time limit or Ctrl-C.

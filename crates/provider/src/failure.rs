@@ -18,6 +18,7 @@ struct Facts {
     advice: Option<String>,
     path: Path,
     is_unauthorized: bool,
+    is_in_use: bool,
 }
 
 impl Failure {
@@ -26,6 +27,17 @@ impl Failure {
             reason: reason.into(),
             ..Facts::default()
         }))
+    }
+
+    /// The object cannot go while `users` have it.
+    pub fn in_use(users: &[String]) -> Self {
+        let mut failure = Self::new(format!("It is in use by {}.", listed(users)));
+        failure.0.is_in_use = true;
+        failure
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        self.0.is_in_use
     }
 
     /// Says what to do, in place of any general advice.

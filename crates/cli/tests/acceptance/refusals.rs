@@ -42,3 +42,28 @@ fn someone_elses_lock_is_named_with_the_way_out() {
     case.apply_fails("").assert_error(&phrases);
     case.cloud.call(client.unlock(id));
 }
+
+#[test]
+fn an_alias_whose_nic_would_go_is_refused_before_anything_is_detached() {
+    let case = Case::new();
+    let nic = |name: &str| format!("nic {{ network_id = local.lan[0]; name = {name:?} }}");
+    let alias = r#"nic_alias { network_id = local.lan[1]; parent = "front" }"#;
+    case.apply(&config(&format!("{}; {alias}", nic("front"))));
+    case.plan_fails(&config(&format!("{}; {alias}", nic("back"))))
+        .assert_error(&["detaches the NIC \"front\"", "`nic` block"]);
+}
+
+/// Nothing tells Terraform to destroy the VM before the range, so the range must wait for it.
+#[test]
+fn a_range_waits_for_a_vm_that_the_same_apply_destroys() {
+    let case = Case::new();
+    // Terraform gets to the VM only when the others have gone, one after the other.
+    let chain = |name, before| small_vm(name, &format!("depends_on = [{before}]"));
+    case.apply(&config(""));
+    case.apply(
+        &(config("nic { network_id = opennebula_virtual_network.lan[0].id }")
+            + &chain("second", VM)
+            + &chain("third", "opennebula_virtual_machine.second")),
+    );
+    case.apply("");
+}

@@ -8,6 +8,7 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Operation, Path, Plan, Pro
 use super::{AddressRange, calls};
 use crate::cloud::{Cloud, Cx, Job};
 use crate::failure::{Failure, Result};
+use crate::shared::holders::Patience;
 use crate::shared::{checks, codec, marker, minutes, pairs, parse_id};
 
 /// The note that holds the range's marker.
@@ -243,10 +244,17 @@ impl AddressRange {
     }
 
     async fn remove(&self, cx: &Cx) -> Result<()> {
-        let job = Job::new(cx)?;
+        let (mut job, mut patience) = (Job::new(cx)?, Patience::new());
+        while let Err(failure) = self.try_to_remove(&job).await {
+            patience.bear(&mut job, failure).await?;
+        }
+        Ok(())
+    }
+
+    async fn try_to_remove(&self, job: &Job<'_>) -> Result<()> {
         let _turn = job.exclusive(self.network()?).await;
-        match self.locate(&job).await? {
-            Some((network, range)) => calls::remove(&job, &network, &range).await,
+        match self.locate(job).await? {
+            Some((network, range)) => calls::remove(job, &network, &range).await,
             None => Ok(()),
         }
     }

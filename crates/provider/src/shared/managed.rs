@@ -9,6 +9,7 @@ use std::time::Duration;
 use opennebula_client::{Client, Id, Kind, Object as Remote, Progress, Template};
 use tfplugin::{Attr, Diagnostics, Object, OnChange, Operation, Plan, Presence, Resource};
 
+use super::holders::Patience;
 use super::{Access, Lock, Pairs, Patch, Sections, Tags, codec, marker};
 use crate::cloud::{Cloud, Cx, Job};
 use crate::failure::{Failure, Result};
@@ -449,13 +450,21 @@ async fn converge<M: Managed>(
 }
 
 async fn delete<M: Managed>(cx: &Cx, prior: &M) -> Result<()> {
-    let (job, id) = (Job::new(cx)?, id_of(prior)?);
+    let (mut job, mut patience) = (Job::new(cx)?, Patience::new());
+    while let Err(failure) = try_to_delete(&job, prior).await {
+        patience.bear(&mut job, failure).await?;
+    }
+    Ok(())
+}
+
+async fn try_to_delete<M: Managed>(job: &Job<'_>, prior: &M) -> Result<()> {
+    let id = id_of(prior)?;
     let _turn = job.exclusive(id).await;
     match job.find(id).await? {
         None => Ok(()),
         Some(Remote {
             lock: Some(level), ..
         }) => Err(Lock::refusal::<M::Kind>(level)),
-        Some(object) => prior.delete(&job, &object).await,
+        Some(object) => prior.delete(job, &object).await,
     }
 }

@@ -147,6 +147,7 @@ impl Networking {
                 .attribute("network_mode_auto")));
         }
         let aliases = super::plan(job, vm, &prior.aliases, &mut self.aliases, &nics, false).await?;
+        self.check_parents(vm, &nics, &aliases)?;
         if aliases.plugs || aliases.is_open {
             self.nics
                 .nic
@@ -164,6 +165,34 @@ impl Networking {
         nics.edits |= aliases.edits;
         nics.warnings.extend(aliases.warnings);
         Ok(nics)
+    }
+
+    /// Refuses an alias whose NIC this plan detaches for good, before anything is detached.
+    fn check_parents(&self, vm: &Vm, nics: &Outlook, aliases: &Outlook) -> Result<()> {
+        let is_leaving = |name: &str| {
+            let mut named = vm.nics().filter(|nic| nic.get("NAME") == Some(name));
+            named.any(|nic| {
+                nic.parsed("NIC_ID")
+                    .is_some_and(|id| nics.leaving.contains(&id))
+            })
+        };
+        // The server names a NIC that has none after its ID, which it may give out again.
+        let may_return = |name: &str| {
+            let names = self.nics.nic.items().iter().map(|nic| &nic.spec.lease.name);
+            let is_numbered = name.starts_with("NIC") && !nics.new.is_empty();
+            is_numbered || nics.is_open || names.into_iter().any(|it| it.text() == name)
+        };
+        for &index in &aliases.new {
+            let parent = self.aliases.nic_alias.items()[index].spec.parent.text();
+            if is_leaving(parent) && !may_return(parent) {
+                let reason =
+                    format!("This plan detaches the NIC {parent:?}, which the alias needs.");
+                return Err(Failure::new(reason)
+                    .advise("Give that NIC a `nic` block with its `name`. Any `nic` block replaces all of a template's NICs.")
+                    .at(Path::from("nic_alias").index(index).attribute("parent")));
+            }
+        }
+        Ok(())
     }
 
     pub fn forget(&mut self) {
