@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 
 use super::cloud::{PREFIX, in_parallel};
@@ -11,36 +11,8 @@ use super::table::{Table, Target};
 use super::workspace::{Measured, Workspace};
 use super::{Bench, fleet};
 
-const STARTS: usize = 21;
 const CROWD: usize = 5000;
 const WAIT: Duration = Duration::from_secs(60);
-
-pub fn start(bench: &Bench, table: &Table) -> Result<()> {
-    let starts = bench.both(|provider| {
-        let workspace = Workspace::new(bench, provider)?;
-        workspace.configure("provider \"opennebula\" {}")?;
-        // The first start of a run serves the schema and nothing else.
-        let first = |_| {
-            let starts = workspace.run(&["validate"])?.starts;
-            starts.into_iter().next().context("no provider was started")
-        };
-        (0..STARTS).map(first).collect::<Result<Vec<_>>>()
-    })?;
-    let median_ms = |mut seconds: Vec<f64>| {
-        seconds.sort_by(f64::total_cmp);
-        seconds[STARTS / 2] * 1000.0
-    };
-    let life = starts.map(|starts| median_ms(starts.iter().map(|s| s.seconds).collect()));
-    table.row(
-        "Start, serve the schema and end",
-        " ms",
-        &life,
-        Target::Ahead(3.0),
-    );
-    let cpu = starts.map(|starts| median_ms(starts.iter().map(|s| s.cpu_seconds).collect()));
-    table.row("… the provider's CPU time", " ms", &cpu, Target::None);
-    Ok(())
-}
 
 pub fn lookups(bench: &Bench, table: &Table) -> Result<()> {
     for place in 0..100 {

@@ -6,6 +6,7 @@ mod lifecycle;
 mod light;
 mod meter;
 mod relay;
+mod start;
 mod table;
 mod workspace;
 
@@ -126,7 +127,7 @@ impl Bench {
     fn measure(&self, table: &Table, wants: impl Fn(Row) -> bool) -> Result<()> {
         type Measure = fn(&Bench, &Table) -> Result<()>;
         let rows: [(Row, Measure); 6] = [
-            (Row::Start, light::start),
+            (Row::Start, start::rows),
             (Row::Lifecycle, lifecycle::whole),
             (Row::Placement, lifecycle::placement),
             (Row::Lookups, light::lookups),
