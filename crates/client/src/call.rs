@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::future::BoxFuture;
 use quick_xml::escape::partial_escape;
 use reqwest::header::CONTENT_TYPE;
 use tokio::time::{Instant, sleep_until};
@@ -24,6 +25,19 @@ pub(crate) enum Effect {
     None,
     Idempotent,
     Once,
+}
+
+impl Effect {
+    /// The error for a reply that makes no sense.
+    fn garbled(self, method: &str, reason: String) -> Error {
+        match self {
+            Self::None => Error::bad_reply(method, reason),
+            Self::Idempotent | Self::Once => Error::OutcomeUnknown {
+                method: method.to_owned(),
+                reason,
+            },
+        }
+    }
 }
 
 /// Why one attempt failed.
@@ -65,16 +79,23 @@ impl Client {
         method: &str,
         params: impl Params,
     ) -> Result<T> {
-        let oned = self.shared.oned()?;
         let body = self.shared.request(method, params)?;
-        let attempt = || async {
-            let value = self.shared.attempt(method, body.clone()).await?;
-            T::decode(value).map_err(Setback::Garbled)
-        };
-        self.persist(oned, effect, method, || {
-            self.in_slot(effect, method, attempt())
+        let value = self.send(effect, method, body).await?;
+        T::decode(value).map_err(|reason| effect.garbled(method, reason))
+    }
+
+    /// Boxed, so that it is compiled once and not into each of the hundreds of calls.
+    fn send<'a>(
+        &'a self,
+        effect: Effect,
+        method: &'a str,
+        body: String,
+    ) -> BoxFuture<'a, Result<String>> {
+        Box::pin(async move {
+            let attempt =
+                || self.in_slot(effect, method, self.shared.attempt(method, body.clone()));
+            (self.persist(self.shared.oned()?, effect, method, attempt)).await
         })
-        .await
     }
 
     /// Repeats `attempt` for as long as that is safe and may help.
@@ -99,10 +120,7 @@ impl Client {
             let reason = match attempt().await {
                 Ok(value) => return Ok(value),
                 Err(Setback::Final(error)) => return Err(error),
-                Err(Setback::Garbled(reason)) if effect == Effect::None => {
-                    return Err(Error::bad_reply(method, reason));
-                }
-                Err(Setback::Garbled(reason)) => return Err(unknown(reason)),
+                Err(Setback::Garbled(reason)) => return Err(effect.garbled(method, reason)),
                 Err(Setback::Lost(reason)) if effect == Effect::Once => {
                     return Err(unknown(reason));
                 }

@@ -73,12 +73,14 @@ impl Schema {
 
     /// An object with one value for each member.
     pub(crate) fn object(&self, mut value_of: impl FnMut(&Member) -> Value) -> Value {
-        Value::Map(
+        // Collecting would sort, and compile a sort of its own for each caller.
+        let mut members = std::collections::BTreeMap::new();
+        members.extend(
             self.members
                 .iter()
-                .map(|m| (m.name.to_owned(), value_of(m)))
-                .collect(),
-        )
+                .map(|m| (m.name.to_owned(), value_of(m))),
+        );
+        Value::Map(members)
     }
 }
 

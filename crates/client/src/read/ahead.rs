@@ -1,10 +1,12 @@
 //! Reading VMs ahead of a large refresh.
 //!
 //! VMs that are managed together were mostly created together, so a VM that is asked for predicts
-//! its neighbours by ID. They are fetched a page at a time, and kept as text until they are asked for.
+//! its neighbours by ID. They are fetched a page at a time, and kept until they are asked for.
+//! They are also much alike, so each is kept compressed against the first, in a tenth of its size.
 
 use std::{collections::HashMap, ops::RangeInclusive, sync::Mutex, time::Duration};
 
+use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
 use tokio::time::Instant;
 
 use super::{ANY, VISIBLE};
@@ -12,8 +14,8 @@ use crate::{Client, Error, Result, VmId, client::lock};
 
 /// A refresh of more VMs than this is evidently large.
 const SMALL_REFRESH: usize = 10;
-/// How many VMs a page should hold, which keeps a reply near 1 MiB.
-const PAGE: u64 = 128;
+/// How many VMs a page should hold at least. Larger pages mean fewer calls and more memory.
+const PAGE: u64 = 32;
 /// How long what was read ahead may be served.
 const LIFETIME: Duration = Duration::from_secs(120);
 const LAST_ID: u32 = i32::MAX as u32;
@@ -32,7 +34,9 @@ struct Shelf {
     asked: usize,
     fetched: u64,
     pages: Vec<RangeInclusive<u32>>,
-    vms: HashMap<VmId, Box<str>>,
+    /// The text of the first VM.
+    dictionary: Vec<u8>,
+    vms: HashMap<VmId, Box<[u8]>>,
 }
 
 enum Advice {
@@ -88,6 +92,7 @@ impl Client {
             asked: 0,
             fetched: 0,
             pages: Vec::new(),
+            dictionary: Vec::new(),
             vms: HashMap::new(),
         }))
     }
@@ -95,7 +100,7 @@ impl Client {
 
 impl Shelf {
     fn advise(&mut self, id: VmId) -> Advice {
-        if let Some(xml) = self.vms.remove(&id) {
+        if let Some(xml) = self.take(id) {
             return Advice::Serve(xml);
         }
         // A few VMs scattered over a large cloud must not pull all of it in, so what may be
@@ -112,11 +117,17 @@ impl Shelf {
     /// How many IDs the next page spans: a power of two, wider where VMs have proved sparse.
     fn next_width(&self) -> u32 {
         let width = |page: &RangeInclusive<u32>| u64::from(page.end() - page.start()) + 1;
-        let wanted = PAGE.max(self.fetched / 4);
+        // Rounding down may halve this.
+        let wanted = (2 * PAGE - 1).max(self.fetched / 32);
         let spanned: u64 = self.pages.iter().map(width).sum();
         let widest = self.pages.last().map_or(PAGE, |last| width(last) * 4);
         let next = (wanted.saturating_mul(spanned) / self.fetched.max(1)).clamp(PAGE, widest);
         1 << next.ilog2().min(31)
+    }
+
+    fn take(&mut self, id: VmId) -> Option<Box<str>> {
+        let xml = decompress_size_prepended_with_dict(&self.vms.remove(&id)?, &self.dictionary);
+        Some(String::from_utf8(xml.ok()?).ok()?.into())
     }
 
     fn covers(&self, id: VmId) -> bool {
@@ -127,7 +138,11 @@ impl Shelf {
         for (id, xml) in super::vms_in(pool) {
             if !self.covers(id) {
                 self.fetched += 1;
-                self.vms.insert(id, xml.into());
+                if self.dictionary.is_empty() {
+                    self.dictionary = xml.into();
+                }
+                let packed = compress_prepend_size_with_dict(xml.as_bytes(), &self.dictionary);
+                self.vms.insert(id, packed.as_slice().into());
             }
         }
         self.pages.push(page);
