@@ -5,6 +5,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 const AUTHENTICATION: i32 = 256;
 const AUTHORIZATION: i32 = 512;
+const INTERNAL: i32 = 8192;
 const NO_SUCH_OBJECT: i32 = 1024;
 
 /// Why a call or a wait did not succeed.
@@ -126,6 +127,11 @@ impl Error {
     /// Some object that the call names does not exist, though not always the one it is about.
     pub fn is_not_found(&self) -> bool {
         self.code() == Some(NO_SUCH_OBJECT) || matches!(self, Self::Flow { status: 404, .. })
+    }
+
+    /// oned failed within itself, as when its database does. Some mistakes get this code too.
+    pub fn is_internal(&self) -> bool {
+        self.code() == Some(INTERNAL)
     }
 
     /// oned does not accept the credentials.

@@ -103,17 +103,19 @@ impl<'a> Job<'a> {
             .scoped(std::time::Duration::from_millis(limit), Default::default())
     }
 
-    /// Runs an owed step that is safe to repeat. If Ctrl-C finds it waiting, it gets one brief last try.
-    pub async fn insist<F: Future>(&self, step: impl Fn(Client) -> F) -> F::Output {
-        match self
-            .cx
-            .cancellation
-            .run_until_cancelled(step(self.owed()))
-            .await
-        {
-            Some(outcome) => outcome,
-            None => step(self.owed()).await,
+    /// Runs an owed step that is safe to repeat, such as learning the ID of what a write made. It gets
+    /// one brief last try if Ctrl-C finds it waiting, or the server fails within itself.
+    pub async fn insist<T, F>(&self, step: impl Fn(Client) -> F) -> opennebula_client::Result<T>
+    where
+        F: Future<Output = opennebula_client::Result<T>>,
+    {
+        let first = self.cx.cancellation.run_until_cancelled(step(self.owed()));
+        match first.await {
+            Some(Err(error)) if error.is_internal() => {}
+            Some(outcome) => return outcome,
+            None => {}
         }
+        step(self.owed()).await
     }
 
     pub fn is_import(&self) -> bool {

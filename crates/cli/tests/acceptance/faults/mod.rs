@@ -1,6 +1,7 @@
 //! Whole configurations through create, update and destroy, with a fault at one call of each.
 //!
 //! A seeded sample runs by default, and `cargo xtask test --all-faults faults::` tries every call.
+//! `ACCEPTANCE_FAULTS_AT=24,25` repeats those rounds.
 
 mod census;
 
@@ -91,14 +92,13 @@ fn sweep(config: &str, fault: Disruption) {
     let steps = faultless(config);
     let calls = steps.each_ref().map(|step| step.calls);
     let test = thread::current().name().unwrap().to_owned();
-    let rounds: Vec<[u64; 3]> = match env::var_os("ACCEPTANCE_ALL_FAULTS") {
-        Some(_) => (1..=*calls.iter().max().unwrap())
-            .map(|it| [it; 3])
-            .collect(),
-        None => {
-            let mut random = fastrand::Rng::with_seed(test.bytes().map(u64::from).sum());
-            vec![calls.map(|calls| random.u64(1..=calls))]
-        }
+    let rounds: Vec<[u64; 3]> = if let Ok(numbers) = env::var("ACCEPTANCE_FAULTS_AT") {
+        Vec::from_iter(numbers.split(',').map(|it| [it.parse().unwrap(); 3]))
+    } else if env::var_os("ACCEPTANCE_ALL_FAULTS").is_some() {
+        Vec::from_iter((1..=*calls.iter().max().unwrap()).map(|it| [it; 3]))
+    } else {
+        let mut random = fastrand::Rng::with_seed(test.bytes().map(u64::from).sum());
+        vec![calls.map(|calls| random.u64(1..=calls))]
     };
     // A thread for each round, so that one that fails does not hide the others.
     let fails = |numbers: &&[u64; 3]| {
