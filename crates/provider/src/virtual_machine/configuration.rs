@@ -274,13 +274,13 @@ impl Machine {
             .passthrough
             .replug(&prior.passthrough, vm, job.cx.is_unclaimed);
         if changes.is_empty() && replug.is_empty() {
-            return Ok(false);
+            return self.end_restart(job, vm).await.map(|()| false);
         }
         let vm = power::at_rest(job, id).await?;
         let restarts =
             self.capacity.needs_restart(job, &vm).await? || (vm.is_running() && !replug.is_empty());
         if restarts {
-            power::power_off(job, id, self.hard_shutdown.is_true()).await?;
+            self.begin_restart(job, &vm).await?;
         }
         let refitted = async {
             let step = Step {
@@ -295,12 +295,7 @@ impl Machine {
         };
         let refitted = refitted.await;
         // It was running, and runs again whether or not that worked.
-        let stays_off = matches!(self.desired_state.text(), "poweroff" | "undeployed");
-        let resumed = if restarts && !stays_off {
-            power::resume(job, id).await.map(drop)
-        } else {
-            Ok(())
-        };
+        let resumed = self.end_restart(job, &vm).await;
         refitted.and(resumed).map(|()| restarts)
     }
 }

@@ -11,6 +11,7 @@ mod pci;
 mod plan;
 pub mod power;
 mod resource;
+mod restart;
 mod steering;
 
 pub use devices::Networking;

@@ -83,6 +83,9 @@ pub async fn plan(cx: &Cx, plan: &mut Plan<VirtualMachine>) -> Result<()> {
             format!("It is running, and `desired_state` is {goal}."),
         ));
     }
+    if plan.replace.is_empty() {
+        planned.machine.plan_owed_boot(cx);
+    }
     let touches_machine = planned.has_other_machine_than(&prior);
     let is_released = prior.machine.pending.is_true() && !planned.machine.pending.is_true();
     if !plan.replace.is_empty() || !(touches_machine || is_released) {

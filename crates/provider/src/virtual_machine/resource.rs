@@ -196,6 +196,7 @@ impl Managed for VirtualMachine {
     }
 
     async fn observe(&mut self, job: &Job<'_>, vm: &Vm) -> Result<()> {
+        super::restart::observe(job.cx, vm);
         devices::observe(job, vm, &mut self.machine.disks);
         self.networking.observe(job, vm);
         let devices = self.bootable_on(vm);

@@ -141,3 +141,26 @@ fn a_slow_image_copy_gets_its_time_and_no_more() {
         [("opennebula_image.slow", "replace")].into()
     );
 }
+
+#[test]
+fn a_restart_that_is_cut_short_is_finished_by_the_next_apply() {
+    let case = Case::new();
+    let sandbox = case.cloud.sandbox();
+    let vm = |memory: u8| {
+        let lines = format!("cpu = 0.01; memory = {memory}; timeouts {{ update = \"3s\" }}");
+        resource("virtual_machine", "vm", &lines)
+    };
+    case.apply(&vm(8));
+    sandbox.set_action_delay(DriverAction::Shutdown, Duration::from_secs(3600));
+    case.apply_fails(&vm(16)).assert_error(&["to power off"]);
+    sandbox.advance(Duration::from_secs(3600));
+    sandbox.set_action_delay(DriverAction::Shutdown, Duration::ZERO);
+    assert_eq!(case.object::<Vm>(VM).state_name(), "POWEROFF");
+
+    // The edit is taken back, so nothing differs but the power.
+    let plan = case.plan(&vm(8)).report;
+    plan.assert_warning(&["This plan starts", "powered it off"]);
+    assert_eq!(plan.changes(), [(VM, "update")].into());
+    case.apply(&vm(8).replace("3s", "1m"));
+    assert!(case.object::<Vm>(VM).is_running());
+}
