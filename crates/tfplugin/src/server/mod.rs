@@ -18,6 +18,7 @@ mod proto {
 }
 
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::{env, thread};
 
 use serde_json::json;
@@ -51,9 +52,15 @@ pub fn serve(plugin: Plugin) -> io::Result<()> {
         ));
     }
     block_on(async {
-        // Ctrl-C reaches the whole process group. Terraform answers it with StopProvider and still
-        // needs our replies, so it must not end this process.
-        let _interrupts = catch_interrupts()?;
+        // Ctrl-C reaches the whole process group. Terraform still needs our replies, so it must not
+        // end this process. It does stop the work: while `apply` plans, no StopProvider is sent.
+        let (plugin, mut interrupts) = (Arc::new(plugin), catch_interrupts()?);
+        let interrupted = plugin.clone();
+        tokio::spawn(async move {
+            while interrupts.recv().await.is_some() {
+                interrupted.stop();
+            }
+        });
         // Terraform sends no certificate under TF_DISABLE_PLUGIN_TLS.
         let client = env::var("PLUGIN_CLIENT_CERT").ok();
         let client = client.filter(|pem| !pem.is_empty());
@@ -86,7 +93,7 @@ pub fn serve_reattached(plugin: Plugin, addresses: &[String]) -> io::Result<()> 
         let targets = serde_json::Value::Object(targets.collect()).to_string();
         let quoted = targets.replace('\'', r"'\''");
         announce(&format!("export TF_REATTACH_PROVIDERS='{quoted}'"))?;
-        run(plugin, listener, None, async {
+        run(plugin.into(), listener, None, async {
             interrupts.recv().await;
         })
         .await
@@ -94,13 +101,13 @@ pub fn serve_reattached(plugin: Plugin, addresses: &[String]) -> io::Result<()> 
 }
 
 async fn run(
-    plugin: Plugin,
+    plugin: Arc<Plugin>,
     listener: Listener,
     tls: Option<MutualTls>,
     end: impl Future<Output = ()>,
 ) -> io::Result<()> {
     let shutdown = CancellationToken::new();
-    let provider = ProviderServer::new(Service(plugin.into()))
+    let provider = ProviderServer::new(Service(plugin))
         .max_decoding_message_size(MESSAGE_LIMIT)
         .max_encoding_message_size(MESSAGE_LIMIT);
     let server = tonic::transport::Server::builder()

@@ -6,7 +6,7 @@
 mod census;
 
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use opennebula_sandbox::{Disruption, Trigger};
@@ -42,12 +42,21 @@ fn apply_with_fault(case: &Case, config: &str, number: u64, fault: Disruption) -
     sandbox.disrupt(trigger.clone(), fault);
     case.configure(config);
     let mut apply = case.command(&["apply", "-auto-approve"]);
+    // A terminal signals a whole process group.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut apply, 0);
     let mut tool = (apply.stdout(Stdio::null()).stderr(Stdio::null()).spawn()).unwrap();
     while fault == Disruption::ActThenHang && tool.try_wait().unwrap().is_none() {
         if (sandbox.wait_for(&trigger, Duration::from_millis(50))).is_some() {
-            let interrupt = ["-INT", &tool.id().to_string()];
+            let interrupt = ["-INT", "--", &format!("-{}", tool.id())];
             Command::new("kill").args(interrupt).status().unwrap();
-            break;
+            let (pressed, call) = (Instant::now(), sandbox.wait_for(&trigger, Duration::ZERO));
+            tool.wait().unwrap();
+            let method = call.unwrap().method;
+            eprintln!(
+                "Ctrl-C at call {number}, {method}: {:.2?}",
+                pressed.elapsed()
+            );
         }
     }
     tool.wait().unwrap();
