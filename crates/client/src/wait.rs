@@ -161,6 +161,7 @@ pub(crate) fn pause_after(waited: Duration) -> Duration {
 /// The pace and the log of one wait.
 struct Watch {
     goal: String,
+    /// When the wait began, or last saw a change.
     start: Instant,
     last: Option<String>,
     logged: Instant,
@@ -197,6 +198,10 @@ impl Watch {
                 if self.last.as_ref() != Some(&seen) || self.logged.elapsed() >= REMINDER {
                     tracing::info!("waiting for {}: {seen}", self.goal);
                     self.logged = Instant::now();
+                }
+                // One change is often followed by another: a VM that is placed boots soon after.
+                if self.last.as_ref().is_some_and(|last| *last != seen) {
+                    self.start = Instant::now();
                 }
                 self.last = Some(seen);
                 None

@@ -27,6 +27,8 @@ const MAX_BATCH: usize = 200;
 const PATIENCE: Duration = Duration::from_secs(2);
 /// The time between polls, on average, while nothing finishes.
 const POLL_INTERVAL: Duration = Duration::from_millis(333);
+/// One call serves every VM that waits, so none need back off further than this.
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// How far polling may run ahead of that pace, to catch quick transitions: 30 polls.
 const BURST: Duration = Duration::from_secs(10);
 /// The polls that each finished wait earns, since VMs are evidently moving.
@@ -58,6 +60,7 @@ struct Request {
 
 impl Request {
     fn new(id: VmId, now: Instant, pause: Duration, answer: oneshot::Sender<Outcome>) -> Self {
+        let pause = pause.min(LONGEST_PAUSE);
         Self {
             id,
             welcome: now + pause / 2,
