@@ -193,3 +193,14 @@ fn what_vms_hold_says_who_holds_it() {
     case.apply_fails(&moved)
         .assert_error(&["address range", &holder, "create_before_destroy"]);
 }
+
+#[test]
+fn a_nic_and_an_alias_may_have_addresses_of_no_network() {
+    let case = Case::new();
+    let devices =
+        r#"nic { ip = "10.9.0.1"; name = "a" }; nic_alias { ip = "10.9.0.2"; parent = "a" }"#;
+    case.apply(&super::small_vm("vm", devices))
+        .assert_warning(&["alias has no network"]);
+    let vm = case.object::<Vm>(VM);
+    assert_eq!(vm.field("TEMPLATE/NIC_ALIAS/IP"), Some("10.9.0.2"));
+}

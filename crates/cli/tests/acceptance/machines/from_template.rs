@@ -2,7 +2,7 @@
 
 use opennebula_client::kind::Vm;
 
-use super::{SUPPORT, VM, disks, nics, resource};
+use super::{SUPPORT, VM, disks, nics, resource, summary};
 use crate::rig::Case;
 
 for_both_roles!(
@@ -88,4 +88,19 @@ fn blocks_replace_the_templates_list(case: &Case) {
         "the template's disk stays"
     );
     assert_eq!(case.state(VM)["template_disk"][0]["computed_size"], 32);
+}
+
+#[test]
+fn the_templates_fixed_address_returns_with_the_last_block_gone() {
+    let case = Case::new();
+    let nic = |last: u8| format!("nic {{ network_id = local.lan[0]; ip = \"10.0.0.{last}\" }}");
+    let base = resource("template", "base", &nic(7));
+    let over = |lines: &str| {
+        super::config(&format!(
+            "template_id = opennebula_template.base.id; {lines}"
+        ))
+    };
+    case.apply(&(over(&nic(8)) + &base));
+    case.apply(&(over("") + &base));
+    assert_eq!(summary(case.object::<Vm>(VM).nics(), &["IP"]), ["10.0.0.7"]);
 }

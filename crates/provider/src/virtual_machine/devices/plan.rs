@@ -8,7 +8,7 @@ use super::observe::{Located, duplicate_warnings, locate, with_outputs};
 use super::{Kind, Lists, describe, differ, id_of};
 use crate::cloud::Job;
 use crate::failure::{Failure, Result};
-use crate::shared::{codec, pairing};
+use crate::shared::{checks, codec, pairing};
 use crate::virtual_machine::launch;
 use crate::virtual_machine::power::Vm;
 
@@ -310,8 +310,15 @@ pub async fn restore<'a, K: Kind>(
             .is_some_and(|mode| mode.eq_ignore_ascii_case("auto"))
     };
     let stands_for = |want: usize, held: usize| {
-        (wanted[want].1 == devices[held].parsed(K::SOURCE) || is_automatic(wanted[want].0))
-            .then_some(0)
+        let ((want, source), held) = (wanted[want], devices[held]);
+        let has_its_address = ["IP", "IP6", "MAC"].into_iter().all(|key| {
+            want.get(key).is_none_or(|address| {
+                (held.get(key)).is_some_and(|held| {
+                    checks::same_ip(held, address) || held.eq_ignore_ascii_case(address)
+                })
+            })
+        });
+        ((source == held.parsed(K::SOURCE) || is_automatic(want)) && has_its_address).then_some(0)
     };
     let pairs = pairing::pair(wanted.len(), devices.len(), stands_for);
     let missing = wanted

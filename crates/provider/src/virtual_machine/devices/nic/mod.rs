@@ -54,10 +54,11 @@ impl Networking {
         }
         for (index, alias) in self.aliases.nic_alias.items().iter().enumerate() {
             if alias.spec.network.is_unset() && alias.spec.lease.network_id.is_unset() {
-                diagnostics.push(Diagnostic::invalid(
-                    Path::from("nic_alias").index(index),
-                    "An alias needs `network_id` or `network`.",
-                ));
+                let warning = Diagnostic::warning(
+                    "This alias has no network",
+                    "The server leases nothing for it. Set `network_id` or `network`, unless you manage its address yourself.",
+                );
+                diagnostics.push(warning.at(Path::from("nic_alias").index(index)));
             }
         }
         fit::refuse_repeats(&self.nics, diagnostics);
