@@ -307,3 +307,32 @@ fn sandbox_only_a_hundred_lookups_share_one_download() {
     report.assert_error(&["100 templates meet", "And 90 more", "most_recent"]);
     assert_eq!(report.errors()[0].matches("  ID ").count(), 10);
 }
+
+/// Unlike that of templates, which the official provider reverses.
+#[test]
+fn the_order_of_vms_means_what_it_says() {
+    let case = Case::new();
+    let report = case.apply(
+        r#"
+        resource "opennebula_virtual_machine" "vm" {
+          count  = 2
+          name   = "acc-${count.index}"
+          cpu    = 0.01
+          memory = 8 + 8 * count.index
+        }
+        data "opennebula_virtual_machines" "sorted" {
+          for_each   = toset(["ASC", "DESC"])
+          name_regex = "^acc-"
+          sort_on    = "memory"
+          order      = each.key
+          depends_on = [opennebula_virtual_machine.vm]
+        }
+        output "memory" {
+          value = { for order, list in data.opennebula_virtual_machines.sorted : order => list.virtual_machines[*].memory }
+        }
+        "#,
+    );
+    let expected = json!({ "ASC": [8, 16], "DESC": [16, 8] });
+    assert_eq!(case.output("memory"), expected);
+    assert_eq!(report.warnings(), [""; 0]);
+}

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use tfplugin::{Attr, Diagnostic, Member, Object, Value};
 
 use super::Candidate;
-use super::subject::Plural;
+use super::subject::{Direction, Plural};
 
 #[derive(Clone, Default, Object)]
 pub struct Order {
@@ -31,9 +31,15 @@ impl Order {
             .cloned()
             .filter_map(|member| match member.name {
                 _ if plural.sort_keys.is_empty() => None,
-                "sort_on" | "order" if !plural.has_order => None,
-                "sort_by" if !plural.has_order => {
+                "sort_on" | "order" if plural.order.is_none() => None,
+                "sort_by" if plural.order.is_none() => {
                     Some(member.one_of(plural.sort_keys).conflicts_with(&[]))
+                }
+                "order" if plural.order == Some(Direction::AsItReads) => {
+                    let mut member = member;
+                    member.description =
+                        "`ASC` puts the smallest first and `DESC` the largest. Prefer `sort_by`.";
+                    Some(member)
                 }
                 "sort_by" | "sort_on" => Some(member.one_of(plural.sort_keys)),
                 _ => Some(member),
@@ -45,16 +51,17 @@ impl Order {
         is_ignored.then(|| Diagnostic::invalid("descending", "It needs `sort_by`."))
     }
 
-    /// What to say about `order`, which does the opposite of what it reads.
-    pub fn warning(&self) -> Option<Diagnostic> {
+    /// What to say about `order`, where it does not do what it reads.
+    pub fn warning(&self, plural: &Plural) -> Option<Diagnostic> {
         let order = self.order.as_str()?;
         let warning = match self.sort_on.as_str() {
             None => Diagnostic::warning(
                 "`order` has no effect",
                 "Without `sort_on`, the newest object comes first. To sort, use `sort_by`.",
             ),
+            Some(_) if plural.order == Some(Direction::AsItReads) => return None,
             Some(key) => {
-                let (first, more) = if self.is_descending() {
+                let (first, more) = if self.is_descending(plural) {
                     ("largest", " and `descending = true`")
                 } else {
                     ("smallest", "")
@@ -75,18 +82,22 @@ impl Order {
         format!("{}{}", self.order.text(), self.sort_on.text())
     }
 
-    fn is_descending(&self) -> bool {
-        self.descending.is_true() || self.order.text().eq_ignore_ascii_case("ASC")
+    fn is_descending(&self, plural: &Plural) -> bool {
+        let largest_first = match plural.order {
+            Some(Direction::Reversed) => "ASC",
+            _ => "DESC",
+        };
+        self.descending.is_true() || self.order.text().eq_ignore_ascii_case(largest_first)
     }
 
     /// Sorts a listing that has the oldest first. Among equals, the newest comes first.
-    pub fn sort(&self, candidates: &mut [Candidate]) {
+    pub fn sort(&self, plural: &Plural, candidates: &mut [Candidate]) {
         candidates.reverse();
         let Some(key) = self.sort_by.as_str().or(self.sort_on.as_str()) else {
             return;
         };
         let key = key.to_lowercase();
-        candidates.sort_by(|a, b| match self.is_descending() {
+        candidates.sort_by(|a, b| match self.is_descending(plural) {
             true => compare(&key, b, a),
             false => compare(&key, a, b),
         });

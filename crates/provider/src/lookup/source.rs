@@ -123,12 +123,12 @@ impl DynamicDataSource for Many {
         let order = Order::from_value(config);
         // Terraform validates more than once a run, and reads once.
         order
-            .warning()
+            .warning(self.plural)
             .into_iter()
             .for_each(|warning| cx.report(warning));
         let mut search = self.finder.search(cx, &Criteria::given(config)).await?;
         if !self.plural.sort_keys.is_empty() {
-            order.sort(&mut search.matches);
+            order.sort(self.plural, &mut search.matches);
         }
         let item = self
             .schema()

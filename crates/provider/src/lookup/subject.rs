@@ -52,8 +52,14 @@ pub struct Plural {
     pub attribute: &'static str,
     /// What the list can be sorted by. With none, it is in the order of creation.
     pub sort_keys: &'static [&'static str],
-    /// Whether it has the official provider's `sort_on` and `order`.
-    pub has_order: bool,
+    /// What the official provider's `order` does here, if it has that and `sort_on`.
+    pub order: Option<Direction>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    AsItReads,
+    Reversed,
 }
 
 impl Subject {

@@ -6,7 +6,7 @@ use tfplugin::{Attr, Object, Value};
 use crate::cloud::Job;
 use crate::failure::Result;
 use crate::guest::Capacity;
-use crate::lookup::subject::{Plural, from_pool};
+use crate::lookup::subject::{Direction, Plural, from_pool};
 use crate::lookup::{Candidate, Standing, Subject};
 use crate::shared::codec;
 use crate::template::named_id;
@@ -21,7 +21,7 @@ pub fn subjects() -> Vec<Subject> {
             name: "opennebula_images",
             attribute: "images",
             sort_keys: &["id", "name", "size", "register_date"],
-            has_order: false,
+            order: None,
         }),
         ..Subject::pooled::<kind::Image>("opennebula_image", |job, age| from_pool(job, age, image))
     };
@@ -30,7 +30,7 @@ pub fn subjects() -> Vec<Subject> {
             name: "opennebula_templates",
             attribute: "templates",
             sort_keys: &["id", "name", "cpu", "vcpu", "memory", "register_date"],
-            has_order: true,
+            order: Some(Direction::Reversed),
         }),
         amend: Some(|job, template, state| Box::pin(resolve_names(job, template, state))),
         ..Subject::pooled::<kind::VmTemplate>("opennebula_template", |job, age| {
@@ -42,7 +42,7 @@ pub fn subjects() -> Vec<Subject> {
             name: "opennebula_virtual_machines",
             attribute: "virtual_machines",
             sort_keys: &["id", "name", "cpu", "vcpu", "memory", "register_date"],
-            has_order: true,
+            order: Some(Direction::AsItReads),
         }),
         tidy: tidy_vm,
         ..Subject::pooled::<kind::Vm>("opennebula_virtual_machine", |job, age| {

@@ -22,7 +22,7 @@ pub fn subjects() -> Vec<Subject> {
             name: "opennebula_virtual_networks",
             attribute: "virtual_networks",
             sort_keys: &["id", "name"],
-            has_order: false,
+            order: None,
         }),
         tidy: tidy_network,
         ..Subject::pooled::<kind::Network>(NETWORK, |job, age| {
@@ -34,7 +34,7 @@ pub fn subjects() -> Vec<Subject> {
             name: "opennebula_virtual_network_address_ranges",
             attribute: "address_ranges",
             sort_keys: &[],
-            has_order: false,
+            order: None,
         }),
         amend: Some(|job, range, state| Box::pin(complete_range(job, range, state))),
         tidy: |range| {
