@@ -104,7 +104,7 @@ fn nested_block(member: &Member, schema: &Schema) -> proto::NestedBlock {
 fn attribute(member: &Member) -> proto::Attribute {
     proto::Attribute {
         name: member.name.to_owned(),
-        type_json: type_json(&member.ty).to_string().into_bytes(),
+        type_json: type_json(&member.ty),
         description: member.description.to_owned(),
         markup: proto::Markup::Markdown.into(),
         required: member.presence == Presence::Required,
@@ -116,18 +116,35 @@ fn attribute(member: &Member) -> proto::Attribute {
     }
 }
 
-fn type_json(ty: &Type) -> Json {
+fn type_json(ty: &Type) -> Vec<u8> {
+    let mut json = String::new();
+    write_type(ty, &mut json);
+    json.into_bytes()
+}
+
+/// Written directly, since trees of JSON for the lookups' large types would slow each start.
+/// Members' names are identifiers, and need no escapes.
+fn write_type(ty: &Type, json: &mut String) {
+    let mut collection = |kind: &str, element: &Type| {
+        json.extend(["[\"", kind, "\","]);
+        write_type(element, json);
+        json.push(']');
+    };
     match ty {
-        Type::Bool => json!("bool"),
-        Type::Number | Type::Integer | Type::Id => json!("number"),
-        Type::String => json!("string"),
-        Type::Any => json!("dynamic"),
-        Type::List(element) => json!(["list", type_json(element)]),
-        Type::Set(element) => json!(["set", type_json(element)]),
-        Type::Map(element) => json!(["map", type_json(element)]),
+        Type::List(element) => collection("list", element),
+        Type::Set(element) => collection("set", element),
+        Type::Map(element) => collection("map", element),
+        Type::Bool => *json += "\"bool\"",
+        Type::Number | Type::Integer | Type::Id => *json += "\"number\"",
+        Type::String => *json += "\"string\"",
+        Type::Any => *json += "\"dynamic\"",
         Type::Object(schema) => {
-            let members = schema.members.iter().map(|m| (m.name, type_json(&m.ty)));
-            json!(["object", members.collect::<Json>()])
+            *json += "[\"object\",{";
+            for (index, member) in schema.members.iter().enumerate() {
+                json.extend([if index == 0 { "\"" } else { ",\"" }, member.name, "\":"]);
+                write_type(&member.ty, json);
+            }
+            *json += "}]";
         }
     }
 }
@@ -135,9 +152,9 @@ fn type_json(ty: &Type) -> Json {
 /// The narrowest type that `value` has.
 fn type_json_of(value: &Value) -> Json {
     match value {
-        Value::Bool(_) => type_json(&Type::Bool),
-        Value::Number(_) => type_json(&Type::Number),
-        Value::String(_) | Value::Null | Value::Unknown => type_json(&Type::String),
+        Value::Bool(_) => json!("bool"),
+        Value::Number(_) => json!("number"),
+        Value::String(_) | Value::Null | Value::Unknown => json!("string"),
         Value::List(items) => json!(["tuple", items.iter().map(type_json_of).collect::<Json>()]),
         Value::Map(entries) => {
             let members = entries.iter().map(|(name, v)| (name, type_json_of(v)));
@@ -163,7 +180,7 @@ pub(super) fn identity(identity: &Value) -> Option<proto::Identity> {
 pub(super) fn identity_schema(identity: &Schema) -> proto::IdentitySchema {
     let attribute = |member: &Member| proto::identity_schema::Attribute {
         name: member.name.to_owned(),
-        type_json: type_json(&member.ty).to_string().into_bytes(),
+        type_json: type_json(&member.ty),
         required: true,
         description: member.description.to_owned(),
     };
@@ -173,7 +190,7 @@ pub(super) fn identity_schema(identity: &Schema) -> proto::IdentitySchema {
 }
 
 pub(super) fn function(schema: &Schema) -> proto::Function {
-    let type_of = |member: &Member| type_json(&member.ty).to_string().into_bytes();
+    let type_of = |member: &Member| type_json(&member.ty);
     let parameter = |member: &Member| proto::function::Parameter {
         name: member.name.to_owned(),
         type_json: type_of(member),
