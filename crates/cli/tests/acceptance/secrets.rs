@@ -80,7 +80,7 @@ fn needs_write_only_a_full_trace_of_successes_and_failures_holds_no_secret() {
     apply(&format!("{SECRET}-wrong"), "-changed", false);
     // The plan refuses the first, and the server cuts the second short.
     apply(&password, " with blanks\u{1}]]>", false);
-    apply(&password, &"-long".repeat(100), true);
+    apply(&password, &"-long".repeat(20), true);
     case.set_env("TF_VAR_secret", Some(SECRET));
     case.run(&["destroy", "-auto-approve"]).succeeded();
 

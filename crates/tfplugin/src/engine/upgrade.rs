@@ -12,10 +12,18 @@ pub(crate) fn fit(schema: &Schema, stored: &Json) -> Value {
             .map(|json| convert(&member.ty, json))
         {
             _ if member.is_write_only => Value::Null,
+            // The legacy SDK stores null for a configured `[]`, and Terraform lets no plan keep that.
+            Some(Value::Null) if is_collection_argument(member) => member.blank(),
             Some(Value::Null) | None => missing(member),
             Some(value) => value,
         }
     })
+}
+
+fn is_collection_argument(member: &Member) -> bool {
+    member.presence == Presence::Optional
+        && member.deprecated.is_none()
+        && matches!(member.ty, Type::List(_) | Type::Set(_) | Type::Map(_))
 }
 
 fn missing(member: &Member) -> Value {

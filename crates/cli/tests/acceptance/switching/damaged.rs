@@ -232,3 +232,22 @@ fn default_tags_that_the_state_omits_and_the_server_holds_plan_nothing() {
         resource "opennebula_template" "t" { name = "acc-t" }"#;
     assert_eq!(Vec::from_iter(case.apply(config).changes()), []);
 }
+
+#[test]
+fn a_null_that_the_official_provider_stored_for_an_empty_list_plans_nothing() {
+    let case = Case::new();
+    case.apply(
+        r#"resource "opennebula_user" "ann" {
+          name     = "acc-ann"
+          password = "secret"
+          groups   = []
+          tags     = {}
+        }"#,
+    );
+    let mut state = case.state_file();
+    for name in ["groups", "tags"] {
+        state["resources"][0]["instances"][0]["attributes"][name].take();
+    }
+    std::fs::write(case.path().join("terraform.tfstate"), state.to_string()).unwrap();
+    case.assert_empty_plan();
+}
