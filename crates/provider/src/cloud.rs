@@ -2,13 +2,21 @@
 
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
-use opennebula_client::{Client, Id, Kind, Object as Remote, Version, check_value};
+use opennebula_client::{
+    CancellationToken, Client, Id, Kind, Object as Remote, Version, check_value,
+};
 use tfplugin::{Attr, Context, Dialect, Provider, Purpose};
+use tokio::time::{sleep, timeout};
 
 use crate::failure::{Failure, Result};
 use crate::settings::Settings;
 use crate::shared::{Pairs, same_text};
+
+/// How long an owed step may take, and how long after Ctrl-C.
+const OWED_TIME: Duration = Duration::from_secs(30);
+const OWED_TIME_WHEN_STOPPED: Duration = Duration::from_millis(700);
 
 /// The configured provider.
 pub struct Cloud {
@@ -92,15 +100,17 @@ impl<'a> Job<'a> {
         self.cx.provider.at_work.load(Ordering::Relaxed) > 0
     }
 
-    /// A client for a step that is owed even after the time limit or Ctrl-C.
+    /// A client for a step that is owed even after the time limit, and for a moment after Ctrl-C.
     pub fn owed(&self) -> Client {
-        let limit = if self.cx.cancellation.is_cancelled() {
-            700
-        } else {
-            30_000
-        };
-        self.client
-            .scoped(std::time::Duration::from_millis(limit), Default::default())
+        let (ctrl_c, end) = (self.cx.cancellation.clone(), CancellationToken::new());
+        let client = self.client.scoped(OWED_TIME, end.clone());
+        tokio::spawn(async move {
+            if timeout(OWED_TIME, ctrl_c.cancelled()).await.is_ok() {
+                sleep(OWED_TIME_WHEN_STOPPED).await;
+                end.cancel();
+            }
+        });
+        client
     }
 
     /// Runs an owed step that is safe to repeat, such as learning the ID of what a write made. It gets
