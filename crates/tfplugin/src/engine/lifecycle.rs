@@ -98,7 +98,11 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
                 timeouts::DEFAULT,
                 &private,
             )?;
+            let is_foreign = private.baseline.is_none() && !private.unclaimed;
+            let filled =
+                is_foreign.then(|| upgrade::without_null_collections(self.schema(), prior));
             let state = if cx.provider.is_reachable() {
+                let prior = filled.as_ref().unwrap_or(prior);
                 self.refresh(&cx, prior, &mut private).await?
             } else {
                 prior.clone()

@@ -12,18 +12,29 @@ pub(crate) fn fit(schema: &Schema, stored: &Json) -> Value {
             .map(|json| convert(&member.ty, json))
         {
             _ if member.is_write_only => Value::Null,
-            // The legacy SDK stores null for a configured `[]`, and Terraform lets no plan keep that.
-            Some(Value::Null) if is_collection_argument(member) => member.blank(),
             Some(Value::Null) | None => missing(member),
             Some(value) => value,
         }
     })
 }
 
-fn is_collection_argument(member: &Member) -> bool {
-    member.presence == Presence::Optional
-        && member.deprecated.is_none()
-        && matches!(member.ty, Type::List(_) | Type::Set(_) | Type::Map(_))
+/// Makes empty each null collection among the arguments. The legacy SDK stores null for a
+/// configured `[]`, and Terraform lets no plan keep that.
+///
+/// It is for a refresh. [`fit`] runs again at apply, and must not change what was planned from.
+pub(crate) fn without_null_collections(schema: &Schema, state: &Value) -> Value {
+    schema.object(|member| {
+        let is_collection = matches!(member.ty, Type::List(_) | Type::Set(_) | Type::Map(_));
+        let is_plain = member.presence == Presence::Optional && member.deprecated.is_none();
+        match (state.get(member.name), member.block_schema()) {
+            (Value::Null, None) if is_collection && is_plain => member.blank(),
+            (Value::List(blocks), Some(schema)) => {
+                let fill = |block| without_null_collections(schema, block);
+                Value::List(blocks.iter().map(fill).collect())
+            }
+            (value, _) => value.clone(),
+        }
+    })
 }
 
 fn missing(member: &Member) -> Value {

@@ -245,8 +245,10 @@ fn a_null_that_the_official_provider_stored_for_an_empty_list_plans_nothing() {
         }"#,
     );
     let mut state = case.state_file();
+    let instance = &mut state["resources"][0]["instances"][0];
+    instance["private"].take();
     for name in ["groups", "tags"] {
-        state["resources"][0]["instances"][0]["attributes"][name].take();
+        instance["attributes"][name].take();
     }
     std::fs::write(case.path().join("terraform.tfstate"), state.to_string()).unwrap();
     case.assert_empty_plan();
