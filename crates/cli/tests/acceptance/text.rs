@@ -40,7 +40,9 @@ const PIECES: [&str; 26] = [
 ];
 
 /// Where a text can go: the resource's type, and its arguments with the text in one place.
-const PLACES: [(&str, fn(&str) -> Value); 7] = [
+type Place = (&'static str, fn(&str) -> Value);
+
+const PLACES: [Place; 7] = [
     ("template", |text| json!({ "name": format!("acc-{text}") })),
     ("template", |text| json!({ "tags": { "TEXT": text } })),
     ("template", |text| json!({ "context": { "TEXT": text } })),
