@@ -26,10 +26,10 @@ const MAX_BATCH: usize = 200;
 /// How long a slow call may hold up the next.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// The time between polls, on average, while nothing finishes.
-const POLL_INTERVAL: Duration = Duration::from_millis(333);
+const POLL_INTERVAL: Duration = Duration::from_millis(360);
 /// One call serves every VM that waits, so none need back off further than this.
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
-/// How far polling may run ahead of that pace, to catch quick transitions: 30 polls.
+/// How far polling may run ahead of that pace, to catch quick transitions: 27 polls.
 const BURST: Duration = Duration::from_secs(10);
 /// The polls that each finished wait earns, since VMs are evidently moving.
 const POLLS_PER_RESULT: u32 = 4;
