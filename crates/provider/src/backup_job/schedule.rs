@@ -17,7 +17,7 @@ const PERIODS: &[&str] = &["weekly", "monthly", "yearly", "hourly"];
 #[derive(Clone, Default, Object)]
 pub struct Schedule {
     /// The first run, in UTC, as in `"2030-01-05T02:00:00Z"`. A time in the past runs it at once.
-    #[arg(required, check = time::check, same = time::same, on_change = Update)]
+    #[arg(required, check = time::check_strictly, same = time::same, on_change = Update)]
     pub time: Attr<String>,
     /// How it repeats. Unset, it runs once.
     #[arg(one_of = PERIODS, on_change = Update)]
@@ -150,6 +150,21 @@ pub async fn change(job: &Job<'_>, backup: &BackupJob, planned: &[Schedule]) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_time_must_say_that_it_is_in_utc() {
+        let errors = |time: &str| {
+            let schedule = Schedule {
+                time: time.into(),
+                ..Schedule::default()
+            };
+            Schedule::schema()
+                .validate::<crate::cloud::Cloud>(&schedule.to_value())
+                .len()
+        };
+        assert_eq!(errors("2030-01-05T02:00:00Z"), 0);
+        assert_eq!(errors("2030-01-05 02:00:00"), 1);
+    }
 
     #[test]
     fn only_a_run_may_move_the_start() {

@@ -16,8 +16,17 @@ pub fn print(seconds: u64) -> String {
 }
 
 pub fn check(text: &str) -> Result<(), String> {
-    let refusal = || format!("{text:?} is not a time in UTC, such as \"2030-01-05T02:00:00Z\".");
-    parse(text).map(drop).ok_or_else(refusal)
+    parse(text).map(drop).ok_or_else(|| refusal(text))
+}
+
+/// Like [`check`], but the `T` and the `Z` must be there.
+pub fn check_strictly(text: &str) -> Result<(), String> {
+    let time = humantime::parse_rfc3339(text);
+    time.map(drop).map_err(|_| refusal(text))
+}
+
+fn refusal(text: &str) -> String {
+    format!("{text:?} is not a time in UTC, such as \"2030-01-05T02:00:00Z\".")
 }
 
 pub fn same(a: &str, b: &str) -> bool {
