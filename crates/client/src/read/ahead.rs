@@ -2,7 +2,7 @@
 //!
 //! VMs that are managed together were mostly created together, so a VM that is asked for predicts
 //! its neighbours by ID. They are fetched a page at a time, and kept until they are asked for.
-//! They are also much alike, so each is kept compressed against the first, in a tenth of its size.
+//! They are also much alike, so each is kept compressed against the first.
 
 use std::{collections::HashMap, ops::RangeInclusive, sync::Mutex, time::Duration};
 

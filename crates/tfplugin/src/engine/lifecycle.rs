@@ -98,10 +98,10 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
                 timeouts::DEFAULT,
                 &private,
             )?;
-            let is_foreign = private.baseline.is_none() && !private.unclaimed;
-            let filled =
-                is_foreign.then(|| upgrade::without_null_collections(self.schema(), prior));
             let state = if cx.provider.is_reachable() {
+                let is_foreign = private.baseline.is_none() && !private.unclaimed;
+                let filled =
+                    is_foreign.then(|| upgrade::without_null_collections(self.schema(), prior));
                 let prior = filled.as_ref().unwrap_or(prior);
                 self.refresh(&cx, prior, &mut private).await?
             } else {
