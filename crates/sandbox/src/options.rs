@@ -148,5 +148,7 @@ named! {
         CreateNetwork = "create-network",
         /// Deleting a network.
         DeleteNetwork = "delete-network",
+        /// A running guest's consent to give up a disk or a NIC. One that is off is not asked.
+        Unplug = "unplug",
     }
 }

@@ -70,6 +70,11 @@ impl Sandbox {
         }
     }
 
+    /// Makes the next such driver action fail, and only that one. Each call adds one failure.
+    pub fn fail_next(&self, action: DriverAction) {
+        self.server.cloud().failing_once.push(action);
+    }
+
     /// Lists another sandbox as a zone of this one's federation, with the next ID from 100.
     /// The two share nothing else.
     pub fn add_zone(&self, name: &str, zone: &Sandbox) {

@@ -57,6 +57,7 @@ impl Session {
 
     /// The name of a restricted attribute that the user may not change from `old` to `new`.
     ///
+    /// It matters how many vectors have each value, but not which ones.
     /// A restricted single attribute that `new` leaves out is put back.
     pub fn restricted_change<T: Object>(
         &self,
@@ -72,12 +73,13 @@ impl Session {
             }
         }
         let differs = |path: &str| {
-            BTreeSet::from_iter(old.values_at(path)) != BTreeSet::from_iter(new.values_at(path))
+            let [mut old, mut new] = [old, &*new].map(|template| template.values_at(path));
+            old.sort_unstable();
+            new.sort_unstable();
+            old != new
         };
-        T::RESTRICTED
-            .iter()
-            .find(|path| differs(path))
-            .and_then(|path| path.split('/').next())
+        let changed = T::RESTRICTED.iter().filter(|path| differs(path));
+        changed.filter_map(|path| path.split('/').next()).min()
     }
 }
 

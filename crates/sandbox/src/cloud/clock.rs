@@ -91,8 +91,25 @@ impl Cloud {
             .get(&action)
             .copied()
             .unwrap_or(self.options.delay);
-        let works = !self.options.failing.contains(&action);
+        let works = !self.will_fail(action);
+        if let Some(index) = self.failing_once.iter().position(|&once| once == action) {
+            self.failing_once.remove(index);
+        }
         self.after(delay, move |cloud| done(cloud, works));
+    }
+
+    fn will_fail(&self, action: DriverAction) -> bool {
+        self.options.failing.contains(&action) || self.failing_once.contains(&action)
+    }
+
+    /// What decides how a detach from a running VM ends: the guest's answer, or the driver's work.
+    pub fn unplugging(&self, detach: DriverAction) -> DriverAction {
+        let is_slow = self.options.delays.contains_key(&DriverAction::Unplug);
+        if self.will_fail(DriverAction::Unplug) || is_slow && !self.will_fail(detach) {
+            DriverAction::Unplug
+        } else {
+            detach
+        }
     }
 
     /// The time of the call or job in progress, since the start.

@@ -25,10 +25,12 @@ pub use object::{Id, Names, Object, Pool, Stored, View, id_list, join_ids};
 use crate::compute::Compute;
 use crate::platform::Platform;
 use crate::template::Template;
-use crate::{Options, Version};
+use crate::{DriverAction, Options, Version};
 
 pub struct Cloud {
     pub options: Options,
+    /// Each entry fails one driver action.
+    pub failing_once: Vec<DriverAction>,
     pub compute: Compute,
     pub platform: Platform,
     pub service_waits: Vec<crate::flow::Wait>,
@@ -39,6 +41,7 @@ pub struct Cloud {
 impl Cloud {
     pub fn new(options: Options) -> Self {
         Self {
+            failing_once: Vec::new(),
             compute: Compute::new(),
             platform: Platform::new(options.version),
             service_waits: Vec::new(),

@@ -1,8 +1,9 @@
 //! The server's configuration, which also says how each driver behaves.
 
 use crate::Version;
-use crate::cloud::{Cloud, Methods};
-use crate::template::{Template, Vector};
+use crate::cloud::{Cloud, Methods, Object};
+use crate::compute::Vm;
+use crate::template::{Attribute, Template, Vector};
 use crate::xml::Xml;
 
 pub fn stock(version: Version) -> Template {
@@ -20,7 +21,17 @@ pub fn stock(version: Version) -> Template {
             config.retain_vectors(table, |driver| !newer.contains(&driver.text("NAME")));
         }
     }
+    for &path in Vm::RESTRICTED {
+        config.push("VM_RESTRICTED_ATTR", Attribute::Single(path.into()));
+    }
     config
+}
+
+impl Cloud {
+    /// Whether a hypervisor's driver has an ability, such as `LIVE_RESIZE`.
+    pub fn hypervisor_can(&self, name: &str, ability: &str) -> bool {
+        driver(&self.platform.config, "VM_MAD", name).is_some_and(|driver| driver.is_yes(ability))
+    }
 }
 
 /// The settings of a driver in a table such as `TM_MAD_CONF`.

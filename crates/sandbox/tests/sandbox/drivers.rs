@@ -38,6 +38,19 @@ impl Cloud {
         cloud
     }
 
+    /// With the VM running on a new host that has this driver.
+    fn on_host(driver: &str, extra: &str) -> Self {
+        let cloud = Self::with_pending_vm(extra);
+        let host = cloud.ok("host.allocate", json!(["other", driver, driver, -1]));
+        cloud.ok("vm.deploy", json!([0, host, false, -1, ""]));
+        assert_eq!([cloud.step(), cloud.step()], ["3/2", RUNNING]);
+        cloud
+    }
+
+    fn disks(&self) -> String {
+        self.read("vm", "TEMPLATE/DISK/SIZE")
+    }
+
     fn call(&self, method: &str, params: &Value) -> Value {
         call(&self.0, ADMIN, &format!("one.{method}"), params)
     }
@@ -182,4 +195,109 @@ fn an_image_whose_deletion_fails_goes_only_by_force() {
     assert_eq!(cloud.read("image", "STATE"), "5");
     cloud.ok("image.delete", json!([0, true]));
     assert_eq!(cloud.call("image.info", &json!([0]))[2], 1024);
+}
+
+#[test]
+fn a_deaf_guest_keeps_its_disk_until_it_is_off() {
+    let cloud = Cloud::with_pending_vm("DISK=[TYPE=fs,SIZE=8]");
+    cloud.0.advance(STEP * 3);
+    cloud.0.set_failing(DriverAction::Unplug, true);
+    cloud.ok("vm.detach", json!([0, 0]));
+    assert_eq!([cloud.step(), cloud.disks()], [RUNNING, "8"]);
+    cloud.ok("vm.action", json!(["poweroff", 0]));
+    cloud.step();
+    cloud.ok("vm.detach", json!([0, 0]));
+    assert_eq!([cloud.step(), cloud.disks()], ["8/0", ""]);
+}
+
+#[test]
+fn a_single_failure_spares_the_next_attempt() {
+    let cloud = Cloud::with_running_vm();
+    cloud.0.fail_next(DriverAction::AttachDisk);
+    for disks in ["", "8"] {
+        cloud.ok("vm.attach", json!([0, "DISK=[TYPE=fs,SIZE=8]"]));
+        assert_eq!([cloud.step(), cloud.disks()], [RUNNING, disks]);
+    }
+}
+
+#[test]
+fn a_running_container_takes_no_disk_and_no_resize() {
+    let cloud = Cloud::on_host("lxc", "");
+    assert_eq!(
+        cloud.call("vm.resize", &json!([0, "MEMORY=128", false]))[2],
+        2048
+    );
+    cloud.ok("vm.attach", json!([0, "DISK=[TYPE=fs,SIZE=8]"]));
+    assert_eq!([cloud.step(), cloud.disks()], [RUNNING, ""]);
+}
+
+#[test]
+fn a_pinned_vm_takes_no_live_resize() {
+    let cloud = Cloud::on_host("kvm", "TOPOLOGY=[PIN_POLICY=THREAD]");
+    let reply = cloud.call("vm.resize", &json!([0, "MEMORY=128", false]));
+    assert!(reply[1].as_str().unwrap().contains("pinned"), "{reply}");
+}
+
+#[test]
+fn only_some_drivers_keep_snapshots_over_a_poweroff() {
+    for (driver, left) in [("kvm", "before"), ("dummy", "")] {
+        let cloud = Cloud::on_host(driver, "");
+        cloud.ok("vm.snapshotcreate", json!([0, "before"]));
+        cloud.step();
+        cloud.ok("vm.action", json!(["poweroff", 0]));
+        cloud.step();
+        assert_eq!(cloud.read("vm", "TEMPLATE/SNAPSHOT/NAME"), left);
+    }
+}
+
+#[test]
+fn context_files_cannot_be_sent_back_as_they_are_stored() {
+    let cloud = Cloud::with_pending_vm("CONTEXT=[A=a]");
+    cloud.ok(
+        "image.allocate",
+        json!(["NAME=f\nTYPE=CONTEXT\nPATH=/var/tmp/f", 2]),
+    );
+    let update = |keys: &str, mode: i32| {
+        let reply = cloud.call(
+            "vm.updateconf",
+            &json!([0, format!("CONTEXT=[{keys}]"), mode]),
+        );
+        (reply[0] == true).then(|| cloud.read("vm", "TEMPLATE/CONTEXT/FILES_DS"))
+    };
+    let named = r#"FILES_DS="$FILE[IMAGE=\"f\"]""#;
+    assert_eq!(update(named, 1), None, "the image is not ready");
+    cloud.0.advance(STEP * 3);
+    let stored = update(named, 0).unwrap();
+    assert!(stored.ends_with(":'f' "), "{stored}");
+    assert_eq!(update(&format!("FILES_DS=\"{stored}\""), 0), None);
+    cloud.step();
+    assert_eq!(update("A=b", 1), Some(stored));
+    cloud.step();
+    assert_eq!(update("A=c", 0).unwrap(), "");
+}
+
+#[test]
+fn a_user_repeats_each_restricted_value_in_the_vectors_that_are_sent() {
+    let cloud = Cloud(Sandbox::start(Options::default()).unwrap());
+    let disk = "DISK=[TYPE=fs,SIZE=8,TOTAL_IOPS_SEC=5]\n";
+    let base = format!("NAME=t\nCPU=1\nMEMORY=64\n{disk}CONTEXT=[FILES=f]\nRAW=[DATA=d]");
+    cloud.ok("template.allocate", json!([base]));
+    cloud.ok(
+        "template.chmod",
+        json!([0, 1, 1, 0, 1, 0, 0, 1, 0, 0, false]),
+    );
+    cloud.ok("user.allocate", json!(["ann", "secret", "core", [1]]));
+    let may = |method, params| call(&cloud.0, "ann:secret", method, &params)[0] == true;
+    let may_launch = |extra: &str| {
+        may(
+            "one.template.instantiate",
+            json!([0, "", true, extra, false]),
+        )
+    };
+    assert!(!may_launch("DISK=[TYPE=fs,SIZE=9]") && !may_launch(&disk.repeat(2)));
+    assert!(may_launch(&format!("DISK=[TYPE=fs,SIZE=9]\n{disk}")));
+    let may_send = |sent: &str, mode: i32| may("one.vm.updateconf", json!([0, sent, mode]));
+    assert!(!may_send("CONTEXT=[A=a]", 1) && !may_send("RAW=[TYPE=lxc]", 1));
+    assert!(may_send("CONTEXT=[A=a,FILES=f]", 0));
+    assert_eq!(cloud.read("vm", "TEMPLATE/RAW/DATA"), "");
 }

@@ -231,6 +231,7 @@ fn migrate(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
         if !works {
             return vm.history.retract();
         }
+        vm.lose_snapshots(cloud);
         vm.occupy(cloud, placement.host);
         vm.history.begin(placement);
         if vm.state == Running {

@@ -117,6 +117,15 @@ fn resize(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
             vm.state
         )));
     }
+    if vm.state == Running && is_pinned(&vm.template) {
+        return Err(Failure::action("Cannot resize a pinned VM"));
+    }
+    if vm.state == Running && !cloud.hypervisor_can(vm.hypervisor(), "LIVE_RESIZE") {
+        return Err(Failure::action(format!(
+            "Hotplug resize not supported by driver {}",
+            vm.hypervisor()
+        )));
+    }
     let resized = resized(&vm.template, &sent).map_err(Failure::action)?;
     let old = vm.swap_capacity(cloud, resized);
     if enforce

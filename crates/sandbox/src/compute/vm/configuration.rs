@@ -199,22 +199,19 @@ fn accepts_update(state: State) -> bool {
 
 fn update(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
     let (sent, merges) = (cloud.parse(call.string(1)?)?, call.merges(2)?);
+    if let Some(name) = restricted_change(vm, call, &sent) {
+        return Err(Failure::forbidden(
+            call.session.uid,
+            format!("Template includes a restricted attribute {name}"),
+        ));
+    }
     if !accepts_update(vm.state) {
         return Err(Failure::internal(format!(
             "configuration cannot be updated in state {}",
             vm.state
         )));
     }
-    let mut template = updated(cloud, vm, &sent, merges).map_err(Failure::internal)?;
-    if let Some(name) = call
-        .session
-        .restricted_change::<Vm>(&vm.template, &mut template)
-    {
-        return Err(Failure::forbidden(
-            call.session.uid,
-            format!("Template includes a restricted attribute {name}"),
-        ));
-    }
+    let template = updated(cloud, vm, &sent, merges).map_err(Failure::internal)?;
     if !template.is_storable() {
         return Ok(vm.id().into());
     }
@@ -240,6 +237,23 @@ fn update(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
         );
     }
     Ok(vm.id().into())
+}
+
+/// In either mode, a section that is sent must repeat its restricted keys. One that is not, passes.
+fn restricted_change(vm: &Vm, call: &Call, sent: &Template) -> Option<&'static str> {
+    let mut judged = vm.template.clone();
+    for (name, keys) in SECTIONS {
+        let section: Vector = (sent.vector(name).into_iter().flat_map(Vector::iter))
+            .filter(|(key, value)| keys.contains(key) && !value.is_empty())
+            .collect();
+        if !section.is_empty() {
+            judged.set_vector(name, section);
+        }
+    }
+    if let Some(context) = sent.vector("CONTEXT") {
+        judged.set_vector("CONTEXT", context.clone());
+    }
+    (call.session).restricted_change::<Vm>(&vm.template, &mut judged)
 }
 
 fn updated(cloud: &Cloud, vm: &Vm, sent: &Template, merges: bool) -> Result<Template, String> {

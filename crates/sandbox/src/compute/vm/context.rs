@@ -1,6 +1,6 @@
 //! CONTEXT: the expansion of variables, and the keys that describe each NIC to the guest.
 
-use super::{Vm, nic};
+use super::{Vm, files, nic, variables};
 use crate::cloud::Cloud;
 use crate::compute::Network;
 use crate::template::Vector;
@@ -158,62 +158,21 @@ fn add_nics(cloud: &Cloud, vm: &Vm, context: &mut Vector, wanted: impl Fn(&Vecto
     }
 }
 
+/// FILES_DS has a grammar of its own. The other values are expanded as one text.
 fn expand_all(cloud: &Cloud, vm: &Vm, sent: &Vector) -> Result<Vector, String> {
-    let last = sent.iter().last().map(|(key, _)| key);
-    let expanded = sent.iter().map(|(key, value)| {
-        let text = expand(cloud, vm, value, Some(key) == last).ok_or_else(|| {
-            let whole: Vec<_> = sent.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            format!("Error parsing: {}. syntax error, unexpected EOA, expecting $end or VARIABLE or RSTRING", whole.join("@^_^@"))
-        })?;
-        Ok((key, text))
-    });
-    expanded.collect()
-}
-
-/// The server expands all values as one text, so only the last one loses a final backslash.
-fn expand(cloud: &Cloud, vm: &Vm, mut rest: &str, is_last: bool) -> Option<String> {
-    let mut text = String::new();
-    while let Some(index) = rest.find(['$', '\\']) {
-        text.push_str(&rest[..index]);
-        let mut after = rest[index + 1..].chars();
-        if rest[index..].starts_with('\\') {
-            let escaped = after.next();
-            text.extend(
-                (escaped.is_some() || !is_last)
-                    .then_some('\\')
-                    .into_iter()
-                    .chain(escaped),
-            );
-            rest = after.as_str();
-            continue;
-        }
-        let (name, tail) = word(after.as_str())?;
-        rest = tail;
-        match tail.strip_prefix('[') {
-            Some(inside) => {
-                let (selector, tail) = inside.split_once(']')?;
-                text.push_str(select(cloud, vm, &name, selector)?);
-                rest = tail;
-            }
-            None if tail
-                .trim_start_matches([' ', '\t'])
-                .starts_with(['=', ',', ']']) =>
-            {
-                return None;
-            }
-            None => text.push_str(&variable(vm, &name)),
-        }
+    const SEPARATOR: &str = "@^_^@";
+    let others = sent.iter().filter(|(key, _)| *key != "FILES_DS");
+    let whole = Vec::from_iter(others.map(|(key, value)| format!("{key}={value}")));
+    let expanded = variables::expand(&whole.join(SEPARATOR), |found| match found.key {
+        Some(key) => select(cloud, vm, &found.name, &key, found.condition.as_ref()).into(),
+        None => variable(vm, &found.name),
+    })?;
+    let pairs = expanded.split(SEPARATOR);
+    let mut context = Vector::from_iter(pairs.filter_map(|pair| pair.split_once('=')));
+    if let Some(files) = sent.filled("FILES_DS") {
+        context.set("FILES_DS", files::resolve(cloud, vm.meta.uid, files)?);
     }
-    Some(text + rest)
-}
-
-/// A name in upper case, and what follows it.
-fn word(text: &str) -> Option<(String, &str)> {
-    let (word, rest) = text.split_at(
-        text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-            .unwrap_or(text.len()),
-    );
-    (!word.is_empty()).then(|| (word.to_ascii_uppercase(), rest))
+    Ok(context)
 }
 
 fn variable(vm: &Vm, name: &str) -> String {
@@ -231,29 +190,26 @@ fn variable(vm: &Vm, name: &str) -> String {
     }
 }
 
-/// The value of `$NAME[KEY]` or `$NAME[KEY, OTHER = "value"]`; none if that is not its form.
-fn select<'a>(cloud: &'a Cloud, vm: &'a Vm, name: &str, selector: &str) -> Option<&'a str> {
-    let (key, rest) = word(selector.trim())?;
-    let condition = match rest.trim_start().strip_prefix(',') {
-        Some(condition) => Some(condition.split_once('=')?),
-        None if rest.is_empty() => None,
-        None => return None,
-    };
+/// The value of `$NAME[KEY]` or `$NAME[KEY, OTHER = "value"]`.
+fn select<'a>(
+    cloud: &'a Cloud,
+    vm: &'a Vm,
+    name: &str,
+    key: &str,
+    condition: Option<&(String, String)>,
+) -> &'a str {
     let first = |name| {
-        vm.template.vectors(name).find(|vector| {
-            condition.is_none_or(|(key, value)| {
-                vector.text(&key.trim().to_ascii_uppercase()) == value.trim().trim_matches('"')
-            })
-        })
+        (vm.template.vectors(name))
+            .find(|vector| condition.is_none_or(|(key, value)| vector.text(key) == value))
     };
     let value = match name {
         "USER" => cloud
             .platform
             .users
             .get(vm.meta.uid)
-            .map(|user| user.meta.template.text(&key)),
+            .map(|user| user.meta.template.text(key)),
         "NETWORK" => first("NIC")
-            .and_then(|nic| Some(network_of(cloud, nic)?.attribute(nic.number("AR_ID"), &key))),
+            .and_then(|nic| Some(network_of(cloud, nic)?.attribute(nic.number("AR_ID"), key))),
         "IMAGE" => first("DISK").and_then(|disk| {
             Some(
                 cloud
@@ -262,10 +218,10 @@ fn select<'a>(cloud: &'a Cloud, vm: &'a Vm, name: &str, selector: &str) -> Optio
                     .get(disk.number("IMAGE_ID")?)?
                     .meta
                     .template
-                    .text(&key),
+                    .text(key),
             )
         }),
-        _ => first(name).map(|vector| vector.text(&key)),
+        _ => first(name).map(|vector| vector.text(key)),
     };
-    Some(value.unwrap_or_default())
+    value.unwrap_or_default()
 }

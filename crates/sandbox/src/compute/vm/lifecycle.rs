@@ -198,6 +198,7 @@ impl Vm {
                 return vm.enter(State::Running);
             }
             vm.history.edit(|record| record.running.close());
+            vm.lose_snapshots(cloud);
             then(cloud, vm);
         });
     }

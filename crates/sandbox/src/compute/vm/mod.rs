@@ -7,7 +7,9 @@ mod configuration;
 mod context;
 mod create;
 mod disk;
+mod disk_methods;
 mod expression;
+mod files;
 mod history;
 mod lifecycle;
 mod nic;
@@ -18,6 +20,7 @@ mod render;
 mod schedule;
 mod snapshot;
 mod state;
+mod variables;
 
 use std::collections::BTreeMap;
 
@@ -71,7 +74,7 @@ impl Object for Vm {
     const ENCRYPTED: &[&str] = &["CONTEXT/PASSWORD"];
     #[rustfmt::skip]
     const RESTRICTED: &[&str] = &[
-        "CONTEXT/FILES", "CPU_COST", "DEPLOY_ID", "DISK_COST", "EMULATOR", "MEMORY_COST", "RAW/DATA", "USER_PRIORITY",
+        "CONTEXT/FILES", "CPU_COST", "DEPLOY_ID", "DISK_COST", "EMULATOR", "MEMORY_COST", "PCI", "RAW/DATA", "USER_PRIORITY",
         "DISK/OPENNEBULA_MANAGED", "DISK/ORIGINAL_SIZE", "DISK/SIZE_IOPS_SEC", "DISK/SIZE_PREV",
         "DISK/READ_BYTES_SEC", "DISK/READ_BYTES_SEC_MAX", "DISK/READ_BYTES_SEC_MAX_LENGTH",
         "DISK/READ_IOPS_SEC", "DISK/READ_IOPS_SEC_MAX", "DISK/READ_IOPS_SEC_MAX_LENGTH",
@@ -114,7 +117,7 @@ pub fn register(methods: &mut Methods) {
     capacity::register(methods);
     configuration::register(methods);
     create::register(methods);
-    disk::register(methods);
+    disk_methods::register(methods);
     nic_methods::register(methods);
     pci::register(methods);
     render::register(methods);
@@ -156,6 +159,18 @@ impl Vm {
         self.interrupted.is_some()
     }
 
+    /// The driver of its latest host.
+    fn hypervisor(&self) -> &str {
+        (self.history.last()).map_or("", |record| &record.placement.vm_mad)
+    }
+
+    /// Most drivers cannot take snapshots along when a VM halts or moves.
+    fn lose_snapshots(&mut self, cloud: &Cloud) {
+        if !cloud.hypervisor_can(self.hypervisor(), "KEEP_SNAPSHOTS") {
+            self.template.remove("SNAPSHOT");
+        }
+    }
+
     /// Changes state, which abandons any driver action in progress.
     fn enter(&mut self, state: State) {
         self.state = state;
@@ -172,6 +187,11 @@ impl Vm {
         action: DriverAction,
         then: impl FnOnce(&mut Cloud, &mut Self, bool) + Send + 'static,
     ) {
+        use DriverAction::{AttachDisk, DetachDisk, ResizeDisk};
+        // oned takes these calls for a running container, and its driver then turns them down.
+        let is_unsupported = self.state == State::Running
+            && self.hypervisor() == "lxc"
+            && matches!(action, AttachDisk | DetachDisk | ResizeDisk);
         self.enter(state);
         self.awaiting = Some(Box::new(then));
         let (id, epoch) = (self.id(), self.epoch);
@@ -180,6 +200,7 @@ impl Vm {
                 let Some(then) = vm.awaiting.take_if(|_| vm.epoch == epoch) else {
                     return;
                 };
+                let works = works && !is_unsupported;
                 if !works {
                     vm.meta.template.set(
                         "ERROR",

@@ -93,7 +93,12 @@ fn detach(cloud: &mut Cloud, vm: &mut Vm, call: &Call, id: Id) -> Reply {
         },
         call,
     );
-    plug(cloud, vm, through, DriverAction::DetachNic, id);
+    // An alias is no device, so the guest has no say.
+    let action = match is_alias {
+        true => DriverAction::DetachNic,
+        false => cloud.unplugging(DriverAction::DetachNic),
+    };
+    plug(cloud, vm, through, action, id);
     Ok(vm.id().into())
 }
 
