@@ -16,7 +16,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Error, Object, Result, Settings, Version,
+    Element, Error, Object, Result, Settings, Template, Version,
     exclusive::Turns,
     http::Endpoint,
     kind::User,
@@ -51,6 +51,7 @@ pub(crate) struct Shared {
     flow: OnceLock<Result<Endpoint>>,
     version: OnceCell<Version>,
     user: OnceCell<Object<User>>,
+    configuration: OnceCell<Arc<Template>>,
     epoch: AtomicU64,
 }
 
@@ -69,6 +70,7 @@ impl Client {
             flow: OnceLock::new(),
             version: OnceCell::new(),
             user: OnceCell::new(),
+            configuration: OnceCell::new(),
             epoch: AtomicU64::new(0),
         };
         Self {
@@ -132,6 +134,21 @@ impl Client {
             Object::from_xml(&self.read::<String>("one.user.info", (-1, false)).await?)
         };
         self.limited("the user's details", self.shared.user.get_or_try_init(ask))
+            .await?
+            .cloned()
+    }
+
+    /// The server's settings from oned.conf, asked for once. They are empty if it will not say.
+    pub async fn configuration(&self) -> Result<Arc<Template>> {
+        let ask = || async {
+            match self.read::<Element>("one.system.config", ()).await {
+                Ok(configuration) => Ok(Arc::new(Template::from(&configuration))),
+                Err(Error::Refused { .. }) => Ok(Arc::default()),
+                Err(error) => Err(error),
+            }
+        };
+        let configuration = self.shared.configuration.get_or_try_init(ask);
+        self.limited("the server's settings", configuration)
             .await?
             .cloned()
     }

@@ -8,6 +8,7 @@ use opennebula_client::{
     CancellationToken, Client, Id, Kind, Object as Remote, Version, check_value,
 };
 use tfplugin::{Attr, Context, Dialect, Provider, Purpose};
+use tokio::sync::{RwLock, RwLockReadGuard};
 use tokio::time::{sleep, timeout};
 
 use crate::failure::{Failure, Result};
@@ -25,6 +26,8 @@ pub struct Cloud {
     pub default_tags: Attr<Pairs>,
     /// How many jobs are under way, apart from those that only wait for others.
     at_work: AtomicUsize,
+    /// Read while an address is released for a moment.
+    leases: RwLock<()>,
 }
 
 impl Provider for Cloud {
@@ -46,11 +49,24 @@ impl Provider for Cloud {
             client,
             default_tags: settings.default_tags(),
             at_work: AtomicUsize::new(0),
+            leases: RwLock::default(),
         })
     }
 
     fn is_reachable(&self) -> bool {
         self.client.is_some()
+    }
+}
+
+impl Cloud {
+    /// Says that an address is released and about to be asked for again. The server cannot hold it meanwhile.
+    pub async fn reserve_leases(&self) -> RwLockReadGuard<'_, ()> {
+        self.leases.read().await
+    }
+
+    /// Waits until no address is released like that, so that a new NIC is not given one.
+    pub async fn wait_for_leases(&self) {
+        drop(self.leases.write().await);
     }
 }
 

@@ -3,15 +3,17 @@
 use std::fmt::Display;
 
 use opennebula_client::Error;
-use tfplugin::{Diagnostic, Path};
+use tfplugin::{Diagnostic, Path, Plan};
+
+use crate::cloud::Cx;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
 /// Why a step failed. [`Failure::explain`] adds which object it was.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Failure(Box<Facts>);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Facts {
     step: Option<String>,
     reason: String,
@@ -19,6 +21,8 @@ struct Facts {
     path: Path,
     is_unauthorized: bool,
     is_in_use: bool,
+    is_from_call: bool,
+    is_from_driver: bool,
 }
 
 impl Failure {
@@ -63,24 +67,64 @@ impl Failure {
         self.0.is_unauthorized
     }
 
+    /// Whether the server accepted the call, and then could not carry it out.
+    pub fn is_from_driver(&self) -> bool {
+        self.0.is_from_driver
+    }
+
+    /// Puts what the reason is about before it.
+    pub fn concerning(mut self, subject: impl Display) -> Self {
+        self.0.reason = format!("{subject}: {}", self.0.reason);
+        self
+    }
+
+    /// Adds a paragraph after the advice.
+    pub fn also(self, paragraph: impl Display) -> Self {
+        let advice = match &self.0.advice {
+            Some(advice) => format!("{advice}\n\n{paragraph}"),
+            None => paragraph.to_string(),
+        };
+        self.advise(advice)
+    }
+
+    /// What failed and why, as a sentence.
+    pub fn cause(&self) -> String {
+        let mut cause = match &self.0.step {
+            Some(step) => format!("Could not {step}: {}", self.0.reason),
+            None => capitalised(&self.0.reason),
+        };
+        if !cause.ends_with('.') {
+            cause.push('.');
+        }
+        cause
+    }
+
+    /// The cause, and then the advice.
+    pub fn detail(&self) -> String {
+        match &self.0.advice {
+            Some(advice) => format!("{}\n\n{advice}", self.cause()),
+            None => self.cause(),
+        }
+    }
+
     /// The one place where a failure becomes a message.
     pub fn explain(self, verb: &str, subject: impl Display) -> Diagnostic {
-        let Facts {
-            step,
-            reason,
-            advice,
-            path,
-            ..
-        } = *self.0;
-        let mut detail = match step {
-            Some(step) => format!("Could not {step}: {reason}"),
-            None => capitalised(&reason),
-        };
-        if !detail.ends_with('.') {
-            detail.push('.');
+        Diagnostic::error(format!("Cannot {verb} {subject}"), self.detail()).at(self.0.path)
+    }
+
+    /// Ends a plan. An update that the object cannot take fails only at apply, so that it blocks no
+    /// destroy. A call that failed leaves the plan incomplete, and so fails it.
+    pub fn end_plan<M>(
+        self,
+        cx: &Cx,
+        plan: &Plan<M>,
+        subject: impl Display,
+    ) -> tfplugin::Result<()> {
+        if plan.prior.is_none() || self.0.is_from_call {
+            return Err(self.explain("plan", subject));
         }
-        detail.extend(advice.map(|advice| format!("\n\n{advice}")));
-        Diagnostic::error(format!("Cannot {verb} {subject}"), detail).at(path)
+        cx.refuse(self.explain("update", subject));
+        Ok(())
     }
 }
 
@@ -88,6 +132,8 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let mut failure = Self::new(error.to_string());
         failure.0.is_unauthorized = error.is_unauthorized();
+        failure.0.is_from_driver = matches!(error, Error::Failed { .. });
+        failure.0.is_from_call = !matches!(error, Error::Invalid(_));
         match advice(&error) {
             Some(advice) => failure.advise(advice),
             None => failure,

@@ -210,6 +210,7 @@ pub struct Context<P> {
     pub(crate) deadline: Instant,
     pub(crate) diagnostics: Mutex<Diagnostics>,
     pub(crate) notes: Mutex<serde_json::Map<String, serde_json::Value>>,
+    pub(crate) refusal: Mutex<Option<Diagnostic>>,
 }
 
 impl<P> Context<P> {
@@ -224,6 +225,15 @@ impl<P> Context<P> {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .push(diagnostic);
+    }
+
+    /// Says at plan that the object cannot take the planned update. The plan warns, and the apply
+    /// fails before any write. A creation fails at plan.
+    ///
+    /// Terraform plans an update before every `destroy` and `-replace`, so an error would block those.
+    pub fn refuse(&self, error: Diagnostic) {
+        let mut refusal = self.refusal.lock().unwrap_or_else(PoisonError::into_inner);
+        refusal.get_or_insert(error);
     }
 
     /// A note that [`Context::set_note`] kept beside the state.

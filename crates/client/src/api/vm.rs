@@ -314,18 +314,14 @@ impl Client {
     /// Whether the driver that runs `vm` resizes running VMs. Where the server does not say, it is
     /// taken to, as KVM's does.
     pub async fn resizes_live(&self, vm: &crate::Object<crate::kind::Vm>) -> Result<bool> {
-        let configuration: crate::Element = match self.read("one.system.config", ()).await {
-            Err(crate::Error::Refused { .. }) => return Ok(true),
-            configuration => configuration?,
-        };
+        let configuration = self.configuration().await?;
         let record = vm.xml().all("HISTORY_RECORDS/HISTORY").last();
         let name = record.and_then(|record| record.field("VM_MAD"));
-        let driver = configuration
-            .all("VM_MAD")
-            .find(|driver| driver.field("NAME") == name);
+        let mut drivers = configuration.vectors("VM_MAD");
+        let driver = drivers.find(|driver| driver.get("NAME") == name);
         Ok(driver.is_none_or(|driver| {
             driver
-                .field("LIVE_RESIZE")
+                .get("LIVE_RESIZE")
                 .is_some_and(|flag| flag.eq_ignore_ascii_case("yes"))
         }))
     }

@@ -2,6 +2,7 @@
 
 pub mod context;
 mod devices;
+mod expansion;
 mod hardware;
 mod options;
 mod secrets;

@@ -13,7 +13,8 @@ pub struct Shape {
     /// How far `memory` can grow while the VM runs, in MB.
     #[arg(at_least = 1, key = "MEMORY_MAX", on_change = Replace)]
     pub memory_max: Attr<i64>,
-    /// How its virtual CPUs are laid out. Sockets, cores and threads multiply to `vcpu`.
+    /// How its virtual CPUs are laid out. Sockets, cores and threads multiply to `vcpu`. A change of
+    /// `cores` alone, along with `vcpu`, restarts the VM and does not replace it.
     #[block(max_items = 1, key = "TOPOLOGY", on_change = Replace)]
     pub topology: Attr<Vec<Topology>>,
     /// A virtual TPM. It needs OpenNebula 7.0.1.
@@ -22,6 +23,37 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// Whether the topology differs from `prior` in nothing but its cores, which follow a resize.
+    pub fn differs_in_cores_alone(&self, prior: &Self) -> bool {
+        let ([before], [after]) = (prior.topology.items(), self.topology.items()) else {
+            return false;
+        };
+        let rest = |layout: &Topology| {
+            Topology {
+                cores: Attr::Unset,
+                ..layout.clone()
+            }
+            .to_value()
+        };
+        let is_whole = [before.sockets, before.cores, before.threads]
+            .iter()
+            .all(Attr::is_set);
+        is_whole && !after.cores.is_unset() && rest(before) == rest(after)
+    }
+
+    /// Its new cores and `vcpu`, if a resize to the latter would not give the former.
+    pub fn mismatch(&self, prior: &Self, vcpu: Attr<i64>) -> Option<(i64, i64)> {
+        let (before, after) = (
+            prior.topology.items().first()?,
+            self.topology.items().first()?,
+        );
+        let (cores, vcpu) = (after.cores.value()?, vcpu.value()?);
+        if before.cores == after.cores || after.threads_in_all()? == vcpu {
+            return None;
+        }
+        Some((cores, vcpu))
+    }
+
     pub fn validate(&self, capacity: &super::Capacity, diagnostics: &mut Diagnostics) {
         for (name, wanted, most) in [
             ("vcpu", capacity.vcpu, self.vcpu_max),
@@ -38,11 +70,11 @@ impl Shape {
                 ));
             }
         }
-        let threads = self.topology.items().first().and_then(|layout| {
-            [layout.sockets, layout.cores, layout.threads]
-                .into_iter()
-                .try_fold(1_i64, |all, count| all.checked_mul(count.value()?))
-        });
+        let threads = self
+            .topology
+            .items()
+            .first()
+            .and_then(Topology::threads_in_all);
         if let Some((threads, vcpu)) = threads
             .zip(capacity.vcpu.value())
             .filter(|(threads, vcpu)| threads != vcpu)
@@ -74,6 +106,13 @@ pub struct Topology {
     /// Whether other processes on the host may map its memory.
     #[arg(ignore_case, one_of = &["shared", "private"], key = "MEMORY_ACCESS", on_change = Update)]
     memory_access: Attr<String>,
+}
+
+impl Topology {
+    fn threads_in_all(&self) -> Option<i64> {
+        let mut counts = [self.sockets, self.cores, self.threads].into_iter();
+        counts.try_fold(1_i64, |all, count| all.checked_mul(count.value()?))
+    }
 }
 
 #[derive(Clone, Default, Object)]

@@ -6,6 +6,7 @@ use super::{Service, extra, launch};
 use crate::cloud::Job;
 use crate::failure::{Failure, Result};
 use crate::service_template::form;
+use crate::virtual_machine::termination::wait_until_safe_to_end;
 
 /// Scales, one at a time, the roles that are not as `planned` asks.
 pub async fn apply(
@@ -73,6 +74,11 @@ pub async fn scale(job: &Job<'_>, id: ServiceId, role: &str, wanted: u32) -> Res
             let reason = launch::describe(&status) + &launch::troubles(job, &status).await;
             return Err(Failure::new(reason).advise("OneFlow scales a service only while all of its VMs run. Resume or release them first."));
         }
+    }
+    let shrinking =
+        (status.roles.iter()).filter(|held| held.name == role && held.cardinality > wanted);
+    for vm in shrinking.flat_map(|role| &role.nodes) {
+        wait_until_safe_to_end(job, *vm).await?;
     }
     let has_begun = |client: Client| async move {
         let roles = client.info(id).await?.status()?.roles;

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use opennebula_client::{
-    Client, Error, NetworkId, NetworkState, Object as Remote, Progress, RouterId, ServiceState,
-    ServiceStatus, VmAction, VmId, kind,
+    Client, Error, LcmState, NetworkId, NetworkState, Object as Remote, Progress, RouterId,
+    ServiceState, ServiceStatus, VmAction, VmId, kind,
 };
 use tfplugin::Diagnostic;
 
@@ -17,6 +17,9 @@ use super::launch;
 use crate::cloud::Job;
 use crate::failure::{Failure, Result};
 use crate::shared::minutes;
+use crate::virtual_machine::termination::{
+    check_disks_can_be_saved, has_unsaved_disks, wait_until_safe_to_end,
+};
 
 /// The longest that OneFlow gets, within half of the time limit.
 const PATIENCE: Duration = minutes(10);
@@ -101,6 +104,7 @@ pub async fn delete(
             status.state,
             ServiceState::Pending | ServiceState::FailedDeploying
         );
+    try_join_all(parts.vms.iter().map(|vm| wait_until_safe_to_end(job, *vm))).await?;
     if !never_began {
         job.require_same_in_flow(service).await?;
         undeploy(job, service, is_at_rest, &mut parts).await?;
@@ -108,12 +112,13 @@ pub async fn delete(
     if !is_at_rest {
         parts.search(job, service, &status).await?;
     }
+    // Deleting a router would delete its VMs without saving their disks.
+    try_join_all(parts.vms.into_iter().map(|vm| end_vm(job, vm))).await?;
     for router in parts.routers {
         if job.find(router).await?.is_some() {
             tolerating_absence(job.delete(router).await)?;
         }
     }
-    try_join_all(parts.vms.into_iter().map(|vm| end_vm(job, vm))).await?;
     for network in parts.networks {
         delete_network(job, network).await?;
     }
@@ -188,8 +193,15 @@ async fn undeploy(
 async fn end_vm(job: &Job<'_>, id: VmId) -> Result<()> {
     let step = || async {
         let Some(vm) = job.find(id).await? else {
-            return Ok(Progress::Done(()));
+            return Ok(Progress::Done(Ok(())));
         };
+        if let Err(failure) = check_disks_can_be_saved(&vm) {
+            return Ok(Progress::Done(Err(failure)));
+        }
+        // A save may fail at any moment, and a call that arrived just then would delete the VM.
+        if has_unsaved_disks(&vm) && !vm.is_stable() && vm.lcm_state() != LcmState::Shutdown {
+            return Ok(Progress::Pending(format!("it is {}", vm.state_name())));
+        }
         // A VM in the middle of something refuses, and is asked again when that is over.
         match job.vm_action(id, VmAction::TerminateHard).await {
             Err(error) if !error.is_wrong_state() && !error.is_outcome_unknown() => Err(error),
@@ -199,7 +211,7 @@ async fn end_vm(job: &Job<'_>, id: VmId) -> Result<()> {
     let ended = job
         .wait_for(&format!("virtual machine {id} to end"), step)
         .await;
-    ended.map_err(|error| Failure::from(error).during(format!("end its virtual machine {id}")))
+    ended.map_err(|error| Failure::from(error).during(format!("end its virtual machine {id}")))?
 }
 
 async fn delete_network(job: &Job<'_>, id: NetworkId) -> Result<()> {

@@ -157,11 +157,24 @@ pub fn decode<M: Object>(model: &M, template: &Template) -> M {
                     }
                     block
                 });
-                Value::List(
-                    blocks
-                        .take(member.max_items.unwrap_or(usize::MAX))
-                        .collect(),
-                )
+                let mut blocks: Vec<_> = blocks.collect();
+                for (index, block) in expected.items().iter().enumerate() {
+                    // A block with nothing in it has no vector on the server.
+                    if index > blocks.len() || !vector(key, schema, block).is_empty() {
+                        continue;
+                    }
+                    match blocks.get_mut(index) {
+                        // That one is then the server's own, or a template's.
+                        Some(held) if member.max_items == Some(1) => {
+                            let members = schema.members.iter();
+                            let required = members.filter(|it| it.presence == Presence::Required);
+                            required.for_each(|member| held.set(member.name, Value::Null));
+                        }
+                        _ => blocks.insert(index, block.clone()),
+                    }
+                }
+                blocks.truncate(member.max_items.unwrap_or(usize::MAX));
+                Value::List(blocks)
             }
             (None, Type::Map(_)) => {
                 let pairs = template.vector(key).into_iter().flat_map(Vector::iter);

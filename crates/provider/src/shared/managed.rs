@@ -7,7 +7,9 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use opennebula_client::{Client, Id, Kind, Object as Remote, Progress, Template};
-use tfplugin::{Attr, Diagnostics, Object, OnChange, Operation, Plan, Presence, Resource};
+use tfplugin::{
+    Attr, Diagnostics, Member, Object, OnChange, Operation, Plan, Presence, Resource, Value,
+};
 
 use super::holders::Patience;
 use super::{Access, Lock, Pairs, Patch, Sections, Tags, codec, marker};
@@ -229,7 +231,7 @@ impl<M: Managed> Resource for Standard<M> {
     }
 
     async fn plan(cx: &Cx, plan: &mut Plan<M>) -> tfplugin::Result<()> {
-        let mut refined = M::plan(cx, plan).await;
+        let refined = M::plan(cx, plan).await;
         let (arguments, inherited) = (plan.planned.render(), plan.planned.inherited_tags().clone());
         if let Some(tags) = plan.planned.part_mut::<Tags>() {
             tags.plan(
@@ -244,12 +246,13 @@ impl<M: Managed> Resource for Standard<M> {
             .as_ref()
             .and_then(M::part::<Lock>)
             .and_then(Lock::level);
+        let subject = subject(&mut plan.planned);
+        // No destroy could work either, and going on would first destroy whatever depends on it.
         if let Some(level) = lock.filter(|_| !plan.replace.is_empty()) {
-            refined = Err(Lock::refusal::<M::Kind>(level)
-                .during("replace it")
-                .at("lock"));
+            let refusal = Lock::refusal::<M::Kind>(level).during("replace it");
+            return Err(refusal.at("lock").explain("plan", subject));
         }
-        refined.map_err(|failure| failure.explain("plan", subject(&mut plan.planned)))
+        refined.or_else(|failure| failure.end_plan(cx, plan, subject))
     }
 
     async fn create(cx: &Cx, planned: &mut M) -> tfplugin::Result<()> {
@@ -398,18 +401,22 @@ async fn update<M: Managed>(cx: &Cx, prior: &mut M, planned: &mut M) -> Result<(
 
 fn sends_anything<M: Managed>(prior: &M, planned: &M) -> bool {
     let (before, after) = (prior.to_value(), planned.to_value());
-    let mut sent = M::schema().members.iter().filter(|member| {
-        member.presence != Presence::Output && member.on_change != OnChange::Nothing
-    });
-    sent.any(|member| before.get(member.name) != after.get(member.name))
-        || rendering(prior) != rendering(planned)
+    let calls_for_write = |member: &Member| match member.presence {
+        // An output is unknown only if the update can change it.
+        Presence::Output => *after.get(member.name) == Value::Unknown,
+        _ => {
+            member.on_change != OnChange::Nothing
+                && before.get(member.name) != after.get(member.name)
+        }
+    };
+    M::schema().members.iter().any(calls_for_write) || rendering(prior) != rendering(planned)
 }
 
 /// Makes the object what `planned` says, but for its lock.
 async fn converge<M: Managed>(
     job: &Job<'_>,
     object: &Remote<M::Kind>,
-    prior: Option<&mut M>,
+    mut prior: Option<&mut M>,
     planned: &mut M,
 ) -> Result<()> {
     if let Some(name) = planned.name().as_str().filter(|name| *name != object.name) {
@@ -441,6 +448,11 @@ async fn converge<M: Managed>(
     let next = patch.apply(&editable);
     if let Some((template, mode)) = Patch::narrowest(&editable, next) {
         job.update(object.id, &template, mode).await?;
+    }
+    // If a later step fails, the state must have these, or taking the edit back would leave them.
+    let recorded = prior.as_deref_mut().and_then(M::part_mut::<Sections>);
+    if let Some((recorded, written)) = recorded.zip(planned.part::<Sections>()) {
+        recorded.take_from(written, |name| !M::ELSEWHERE.contains(&name));
     }
     planned.change(job, object, prior).await?;
     match planned.part::<Access>() {

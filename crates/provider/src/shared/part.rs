@@ -56,7 +56,7 @@ impl<P: Part> Resource for Plain<P> {
             return Ok(());
         };
         let checked = plan.planned.check(&job).await;
-        checked.map_err(|failure| failure.explain("plan", plan.planned.subject()))
+        checked.or_else(|failure| failure.end_plan(cx, plan, plan.planned.subject()))
     }
 
     async fn create(cx: &Cx, planned: &mut P) -> tfplugin::Result<()> {

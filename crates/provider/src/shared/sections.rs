@@ -53,6 +53,17 @@ impl Sections {
             .collect()
     }
 
+    /// Replaces its sections with those of `other`, for each upper-case name that `is_taken` accepts.
+    pub fn take_from(&mut self, other: &Self, is_taken: impl Fn(&str) -> bool) {
+        let is_taken = |section: &&Section| is_taken(&section.name.text().to_uppercase());
+        let own = self.template_section.items().iter();
+        let others = other.template_section.items().iter();
+        let sections = own
+            .filter(|it| !is_taken(it))
+            .chain(others.filter(is_taken));
+        self.template_section = sections.cloned().collect();
+    }
+
     /// A section cannot share its name with a block that is set, which stands for all such vectors.
     pub fn validate(&self, arguments: &Template, diagnostics: &mut Diagnostics) {
         let names = self

@@ -1,7 +1,7 @@
 //! Its calls.
 
 use opennebula_client::{Object as Remote, Template, VmTemplateId, kind};
-use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Path, Plan, Value};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Path, Plan};
 
 use super::VmTemplate;
 use crate::cloud::{Cx, Job};
@@ -31,7 +31,7 @@ impl Managed for VmTemplate {
                 .validate(&Path::from("disk").index(index), diagnostics);
         }
         for (key, value) in pairs(&self.hardware.context) {
-            if let Err(reason) = context::variables(value) {
+            if let Err(reason) = context::variables(key, value) {
                 let (path, detail) = (
                     Path::from("context").key(key),
                     format!("{reason} {}", context::way_round(key)),
@@ -68,23 +68,7 @@ impl Managed for VmTemplate {
     }
 
     async fn observe(&mut self, job: &Job<'_>, template: &Remote<kind::VmTemplate>) -> Result<()> {
-        let expected = self.to_value();
-        let mut held = codec::decode(self, &template.template).to_value();
-        // A block with nothing in it has no vector on the server.
-        for (_, member) in codec::arguments(Self::schema()).filter(|(_, member)| member.is_block) {
-            let mut blocks = held.get(member.name).items().to_vec();
-            for (index, block) in expected.get(member.name).items().iter().enumerate() {
-                if index <= blocks.len()
-                    && block
-                        .entries()
-                        .all(|(_, value)| matches!(value, Value::Null | Value::Unknown))
-                {
-                    blocks.insert(index, Value::Map(Default::default()));
-                }
-            }
-            held.set(member.name, Value::List(blocks));
-        }
-        *self = Self::from_value(&held);
+        *self = codec::decode(self, &template.template);
         self.reg_time = template.parsed("REGTIME").into();
         if job.is_import() {
             self.hardware.forget_unwritable();

@@ -1,5 +1,10 @@
 //! The boot order, which names devices by IDs that a detach can take away.
 
+use opennebula_client::Template;
+
+use super::devices::kind::id_of;
+use super::devices::lists::{DeviceLists, recorded_id};
+
 /// The devices of one kind that a boot order can name.
 pub struct Bootable {
     /// `disk` or `nic`.
@@ -8,6 +13,21 @@ pub struct Bootable {
     pub ids: Vec<u32>,
     /// The ID of each block, where it is known.
     pub blocks: Vec<Option<u32>>,
+}
+
+impl Bootable {
+    /// For the blocks of `devices`, on a VM with this template.
+    pub fn of<K: DeviceLists>(devices: &K, vm: &Template) -> Self {
+        let blocks = devices.lists().blocks.items().iter();
+        Self {
+            kind: K::KIND.block(),
+            ids: vm.vectors(K::KIND.vector()).filter_map(id_of).collect(),
+            blocks: blocks
+                .filter(|it| !K::is_blank(it))
+                .map(recorded_id::<K>)
+                .collect(),
+        }
+    }
 }
 
 /// The entries of an order such as `disk0,nic1`, or the first that is not one.

@@ -1,4 +1,4 @@
-//! Changes to a VM's context, boot, console and other sections, and to its capacity.
+//! Changes to a VM's sections: its context, boot order, console and the like.
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE;
@@ -6,11 +6,11 @@ use opennebula_client::{Template, UpdateMode, Vector, VmId};
 use tfplugin::Object;
 
 use super::boot::{self, Bootable};
-use super::model::Machine;
-use super::power::{self, HOTPLUG_SIGN, Step, Vm};
+use super::context_files;
+use super::power::{self, Vm};
 use crate::cloud::Job;
 use crate::failure::{Failure, Result};
-use crate::guest::{Capacity, Hardware, context};
+use crate::guest::{Hardware, context};
 use crate::shared::{Patch, codec};
 
 pub const BACKUP: &str = "BACKUP_CONFIG";
@@ -54,14 +54,15 @@ pub fn held(vm: &Vm) -> Template {
 }
 
 /// A change of sections.
-pub struct Reconfiguration<'a> {
+#[derive(Default)]
+pub struct Reconfiguration {
     pub before: Template,
     pub after: Template,
-    pub devices: &'a [Bootable],
 }
 
-impl Reconfiguration<'_> {
-    pub async fn apply(&self, job: &Job<'_>, vm: &Vm) -> Result<()> {
+impl Reconfiguration {
+    /// `devices` are those that the boot order can name.
+    pub async fn apply(&self, job: &Job<'_>, vm: &Vm, devices: &[Bootable]) -> Result<()> {
         let held = held(vm);
         let drops = |old: &Vector| {
             self.after
@@ -73,7 +74,7 @@ impl Reconfiguration<'_> {
         } else {
             Template::new()
         };
-        let next = self.outcome(&held, &sections(&source), job.cx.is_unclaimed)?;
+        let next = self.outcome(&held, &sections(&source), devices, job.cx.is_unclaimed)?;
         let loses = |old: &Vector| {
             let new: Vec<_> = next.vectors(old.name()).collect();
             new.is_empty()
@@ -94,6 +95,7 @@ impl Reconfiguration<'_> {
         &self,
         held: &Template,
         inherited: &Template,
+        devices: &[Bootable],
         is_unclaimed: bool,
     ) -> Result<Template> {
         let mut after = self.after.clone();
@@ -122,7 +124,7 @@ impl Reconfiguration<'_> {
         }
         .apply(held);
         if let Some(os) = next.vector_mut("OS") {
-            let order = boot::resolve(os.get("BOOT").unwrap_or_default(), self.devices);
+            let order = boot::resolve(os.get("BOOT").unwrap_or_default(), devices);
             let as_held = held.vector("OS").and_then(|os| os.get("BOOT"));
             match as_held.filter(|held| held.trim().eq_ignore_ascii_case(&order)) {
                 Some(held) => os.set("BOOT", held),
@@ -208,11 +210,14 @@ async fn send(
     let is_needed = |name: &str| {
         differs(name) || (mode == UpdateMode::Replace && !matches!(name, "CONTEXT" | BACKUP))
     };
-    let sent: Template = next
+    let mut sent: Template = next
         .all_vectors()
         .filter(|vector| is_needed(vector.name()))
         .cloned()
         .collect();
+    if let Some((sent, held)) = sent.vector_mut("CONTEXT").zip(held.vector("CONTEXT")) {
+        context_files::keep(job, sent, held, mode).await?;
+    }
     let before = power::at_rest(job, id).await?;
     job.vm_update_conf(id, &sent, mode)
         .await
@@ -224,78 +229,5 @@ async fn send(
         ))
         .advise("The guest gets it when it is next powered on.")),
         None => Ok(()),
-    }
-}
-
-impl Capacity {
-    /// What `vm` has, and this where they agree: the server rounds CPU shares.
-    pub fn as_held(&self, vm: &Vm) -> Self {
-        let held = codec::decode(self, &vm.template);
-        let is_rounded = self
-            .cpu
-            .get()
-            .zip(held.cpu.get())
-            .is_some_and(|(wanted, held)| (wanted - held).abs() < 0.0051);
-        Self {
-            cpu: if is_rounded { self.cpu } else { held.cpu },
-            ..held
-        }
-    }
-
-    /// Those of its values that `vm` does not have.
-    pub fn changes(&self, vm: &Vm) -> Template {
-        let held = codec::encode(&self.as_held(vm));
-        codec::encode(self)
-            .singles()
-            .filter(|(key, value)| held.get(key) != Some(value))
-            .collect()
-    }
-
-    /// Whether a running VM must be powered off for it. A guest takes only what it was given room for.
-    pub async fn needs_restart(&self, job: &Job<'_>, vm: &Vm) -> Result<bool> {
-        let room = |key: &str| vm.template.parsed::<f64>(&format!("{key}_MAX"));
-        let fits = |(key, value): (&str, &str)| match key {
-            "CPU" => room("VCPU").or(room("MEMORY")).is_some(),
-            _ => room(key)
-                .zip(value.parse().ok())
-                .is_some_and(|(most, wanted): (f64, f64)| wanted <= most),
-        };
-        let changes = self.changes(vm);
-        let has_room = changes.singles().all(fits);
-        Ok(vm.is_running() && !changes.is_empty() && !(has_room && job.resizes_live(vm).await?))
-    }
-}
-
-impl Machine {
-    /// Changes capacity and PCI devices, with one restart if they need it. Returns whether they did.
-    pub async fn refit(&self, job: &Job<'_>, vm: &Vm, prior: &Self) -> Result<bool> {
-        let (id, changes) = (vm.id, self.capacity.changes(vm));
-        let replug = self
-            .passthrough
-            .replug(&prior.passthrough, vm, job.cx.is_unclaimed);
-        if changes.is_empty() && replug.is_empty() {
-            return self.end_restart(job, vm).await.map(|()| false);
-        }
-        let vm = power::at_rest(job, id).await?;
-        let restarts =
-            self.capacity.needs_restart(job, &vm).await? || (vm.is_running() && !replug.is_empty());
-        if restarts {
-            self.begin_restart(job, &vm).await?;
-        }
-        let refitted = async {
-            let step = Step {
-                goal: "to be resized",
-                is_done: &|vm| self.capacity.changes(vm).is_empty(),
-                first_sign: HOTPLUG_SIGN,
-            };
-            step.run(job, id, || job.vm_resize(id, &changes, true))
-                .await
-                .map_err(|failure| failure.during("resize it"))?;
-            replug.apply(job, &vm).await
-        };
-        let refitted = refitted.await;
-        // It was running, and runs again whether or not that worked.
-        let resumed = self.end_restart(job, &vm).await;
-        refitted.and(resumed).map(|()| restarts)
     }
 }

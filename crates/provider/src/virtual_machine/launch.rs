@@ -40,7 +40,6 @@ impl Machine {
                 .collect();
             os.extend((!order.is_empty()).then_some(("BOOT", order)));
         }
-        super::devices::prepare(&mut self.disks, request, source.is_some());
         let singles = source
             .into_iter()
             .flat_map(Template::singles)

@@ -2,19 +2,26 @@
 
 pub mod actions;
 pub mod boot;
+mod capacity;
+mod changes;
 mod configuration;
+mod context_files;
 mod devices;
+mod differences;
 mod launch;
 mod model;
 pub mod parts;
 mod pci;
 mod plan;
 pub mod power;
+mod readiness;
 mod resource;
 mod restart;
-mod steering;
+pub mod termination;
+mod update;
+mod variables;
 
 pub use devices::Networking;
-pub use devices::single::is_attachment;
+pub use devices::observe::is_attachment;
 pub use model::VirtualMachine;
-pub use power::wait_until_gone;
+pub use termination::wait_until_gone;

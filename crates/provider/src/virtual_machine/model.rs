@@ -4,14 +4,15 @@ use opennebula_client::{HostId, VmTemplateId, check_name};
 use tfplugin::{Attr, Object};
 
 use super::devices::{Disks, Networking};
-use super::steering;
+use super::power::Power;
 use crate::guest::{Capacity, Hardware, Passthrough, Placement, Shape, VmGroup};
 use crate::shared::{Access, Identity, Lock, Pairs, Sections, Tags, checks};
 
 /// A virtual machine, made from its arguments alone or laid over a template.
 ///
-/// With `template_id`, whatever the configuration leaves out comes from the template. Any `disk`
-/// or `nic` block replaces the template's whole list of that kind, and `context` is merged.
+/// With `template_id`, whatever the configuration leaves out comes from the template. On a new VM,
+/// any `disk` or `nic` block replaces the template's whole list of that kind, unless
+/// `template_devices` is `"keep"`. `context` is merged.
 #[derive(Clone, Default, Object)]
 pub struct VirtualMachine {
     #[flatten]
@@ -52,7 +53,7 @@ pub struct Machine {
     #[flatten]
     pub disks: Disks,
     /// The state to keep it in, by whatever route the server needs. Unset, its power is left alone.
-    #[arg(one_of = steering::STATES, conflicts_with(pending), on_change = Update)]
+    #[arg(one_of = Power::NAMES, conflicts_with(pending), on_change = Update)]
     pub desired_state: Attr<String>,
     /// What creation waits for once it runs: the guest's `ready` report, or its reported `address`.
     #[arg(one_of = &["ready", "address"], conflicts_with(pending), on_change = Nothing)]
@@ -64,6 +65,15 @@ pub struct Machine {
     /// What a change that would detach a disk does: `swap` detaches it, and `recreate` replaces the VM.
     #[arg(default = "swap", ignore_case, one_of = &["swap", "recreate"], on_change = Nothing)]
     pub on_disk_change: Attr<String>,
+    /// With `keep`, `disk`, `nic` and `nic_alias` blocks add to the template's devices, and a block that
+    /// matches one of those changes it. Unset or `replace`, they replace the template's on a new VM.
+    /// A VM that exists never loses a template's device to a new block.
+    #[arg(uncomputed, one_of = &["keep", "replace"], on_change = Nothing)]
+    pub template_devices: Attr<String>,
+    /// Makes an error of any edit that would discard a disk's data, by detaching the disk or by
+    /// replacing the VM. It does not stop `destroy` or `-replace`.
+    #[arg(uncomputed, on_change = Nothing)]
+    pub protect_disks: Attr<bool>,
     /// The VM group that it joins.
     #[block(max_items = 1, key = "VMGROUP", on_change = Replace)]
     pub vmgroup: Attr<Vec<VmGroup>>,
@@ -77,7 +87,8 @@ pub struct Machine {
     #[arg(default = "5m", check = checks::duration, on_change = Nothing)]
     pub shutdown_grace: Attr<String>,
     /// If even a hard stop fails on destroy, removes the VM from OpenNebula regardless. That needs
-    /// an administrator, and can leave the VM or its disks on the host.
+    /// an administrator, and can leave the VM or its disks on the host. A VM whose persistent disks have
+    /// not been saved is never removed.
     #[arg(default = false, on_change = Nothing)]
     pub recover_delete: Attr<bool>,
     /// The time limit of each operation, in minutes.
@@ -101,4 +112,10 @@ pub struct Machine {
     /// The names of the vectors that its template had when it was made, each with an empty value.
     #[output]
     pub template_section_names: Attr<Pairs>,
+}
+
+impl Machine {
+    pub fn keeps_template_devices(&self) -> bool {
+        self.template_devices.text() == "keep"
+    }
 }

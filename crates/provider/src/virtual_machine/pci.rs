@@ -1,17 +1,16 @@
 //! Devices passed through from the host. They hold no data, so alike ones are interchangeable.
 
-use opennebula_client::Vector;
+use opennebula_client::{Template, Vector};
 
-use super::power::{HOTPLUG_SIGN, Step, Vm};
+use super::power::{Vm, hot_plug};
 use crate::cloud::Job;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::guest::{Passthrough, Pci};
 use crate::shared::{codec, pairing};
 
 /// The VM's devices, but for those that stand in for a NIC.
-fn held(vm: &Vm) -> Vec<&Vector> {
-    vm.template
-        .vectors("PCI")
+fn held(vm: &Template) -> Vec<&Vector> {
+    vm.vectors("PCI")
         .filter(|device| device.get("TYPE") != Some("NIC"))
         .collect()
 }
@@ -33,7 +32,7 @@ fn locate(blocks: &[Pci], held: &[&Vector]) -> Vec<Option<usize>> {
 }
 
 /// What to detach, by ID, and what to attach.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Replug {
     leaving: Vec<u32>,
     new: Vec<Vector>,
@@ -41,7 +40,7 @@ pub struct Replug {
 
 impl Passthrough {
     pub fn observe(&mut self, job: &Job<'_>, vm: &Vm) {
-        let (blocks, held) = (self.pci.items(), held(vm));
+        let (blocks, held) = (self.pci.items(), held(&vm.template));
         let import = |device: &&Vector| {
             let block: Pci = codec::decode_vector(device);
             // The scheduler notes the address of whichever device it chose.
@@ -63,7 +62,7 @@ impl Passthrough {
         };
     }
 
-    pub fn replug(&self, prior: &Self, vm: &Vm, is_unclaimed: bool) -> Replug {
+    pub fn replug(&self, prior: &Self, vm: &Template, is_unclaimed: bool) -> Replug {
         if self == prior || self.pci.is_unknown() {
             return Replug::default();
         }
@@ -96,31 +95,28 @@ impl Replug {
     }
 
     /// The VM must be powered off.
-    pub async fn apply(&self, job: &Job<'_>, vm: &Vm) -> Result<()> {
-        let (id, mut count) = (vm.id, held(vm).len());
+    pub async fn apply(&self, job: &Job<'_>, vm: &mut Vm) -> Result<()> {
+        let (id, mut count) = (vm.id, held(&vm.template).len());
         for device in &self.leaving {
             count -= 1;
-            let step = Step {
-                goal: "to detach a PCI device",
-                is_done: &|vm| held(vm).len() <= count,
-                first_sign: HOTPLUG_SIGN,
+            let is_done = |vm: &Vm| held(&vm.template).len() <= count;
+            let detached = hot_plug(job, vm, "to detach a PCI device", &is_done, || {
+                job.vm_detach_pci(id, *device)
+            });
+            let blame = |failure: Failure| {
+                failure
+                    .during(format!("detach PCI device {device}"))
+                    .at("pci")
             };
-            step.run(job, id, || job.vm_detach_pci(id, *device))
-                .await
-                .map_err(|failure| {
-                    failure
-                        .during(format!("detach PCI device {device}"))
-                        .at("pci")
-                })?;
+            detached.await.map_err(blame)?;
         }
         for device in &self.new {
             count += 1;
-            let step = Step {
-                goal: "to attach a PCI device",
-                is_done: &|vm| held(vm).len() >= count,
-                first_sign: HOTPLUG_SIGN,
-            };
-            step.run(job, id, || job.vm_attach_pci(id, device))
+            let is_done = |vm: &Vm| held(&vm.template).len() >= count;
+            let attached = hot_plug(job, vm, "to attach a PCI device", &is_done, || {
+                job.vm_attach_pci(id, device)
+            });
+            attached
                 .await
                 .map_err(|failure| failure.during("attach a PCI device").at("pci"))?;
         }

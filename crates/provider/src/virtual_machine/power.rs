@@ -3,10 +3,9 @@
 use std::time::{Duration, Instant};
 
 use opennebula_client::{
-    Client, LcmState, Object as Remote, Progress, Recovery, VmAction, VmId, VmState, kind,
+    Client, LcmState, Object as Remote, Progress, VmAction, VmId, VmState, kind,
 };
 
-use super::model::Machine;
 use crate::cloud::Job;
 use crate::failure::{Failure, Result};
 
@@ -15,7 +14,73 @@ pub type Vm = Remote<kind::Vm>;
 /// How long a VM may show no sign of an accepted call before that counts as a failure.
 /// A hot-plug shows at once, but an action waits in the server's queue.
 pub const HOTPLUG_SIGN: Duration = Duration::from_secs(2);
-const ACTION_SIGN: Duration = Duration::from_secs(30);
+pub const ACTION_SIGN: Duration = Duration::from_secs(30);
+
+/// The states in which a VM stays until someone acts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Power {
+    Hold,
+    Running,
+    Poweroff,
+    Suspended,
+    Undeployed,
+    Stopped,
+    /// It needs recovering, or its host does not answer.
+    Failed,
+}
+
+impl Power {
+    /// Those that `desired_state` can ask for.
+    pub const NAMES: &[&str] = &["running", "poweroff", "suspended", "undeployed", "stopped"];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Hold => "on hold",
+            Self::Running => "running",
+            Self::Poweroff => "poweroff",
+            Self::Suspended => "suspended",
+            Self::Undeployed => "undeployed",
+            Self::Stopped => "stopped",
+            Self::Failed => "failed",
+        }
+    }
+
+    pub fn parse(name: &str) -> Option<Self> {
+        let all = [
+            Self::Running,
+            Self::Poweroff,
+            Self::Suspended,
+            Self::Undeployed,
+            Self::Stopped,
+        ];
+        all.into_iter().find(|power| power.name() == name)
+    }
+
+    /// The state that the VM is in, or is on its way to.
+    pub fn of(vm: &Vm) -> Self {
+        if vm.is_failure() || (vm.state() == VmState::Active && vm.lcm_state() == LcmState::Unknown)
+        {
+            return Self::Failed;
+        }
+        let name = vm.state_name();
+        if vm.state() == VmState::Active && name.ends_with("_POWEROFF") && !name.starts_with("BOOT")
+        {
+            return Self::Poweroff;
+        }
+        Self::from_state(vm.state())
+    }
+
+    pub fn from_state(state: VmState) -> Self {
+        match state {
+            VmState::Hold => Self::Hold,
+            VmState::Poweroff => Self::Poweroff,
+            VmState::Suspended => Self::Suspended,
+            VmState::Undeployed => Self::Undeployed,
+            VmState::Stopped => Self::Stopped,
+            _ => Self::Running,
+        }
+    }
+}
 
 /// Its state, with the server's reason for it.
 pub fn describe(vm: &Vm) -> String {
@@ -135,6 +200,26 @@ impl Step<'_> {
     }
 }
 
+/// Makes a change that shows at once, such as a hot-plug, and leaves in `vm` what came of it.
+pub async fn hot_plug<W>(
+    job: &Job<'_>,
+    vm: &mut Vm,
+    goal: &str,
+    is_done: &(dyn Fn(&Vm) -> bool + Sync),
+    write: impl Fn() -> W,
+) -> Result<()>
+where
+    W: Future<Output = opennebula_client::Result<()>>,
+{
+    let step = Step {
+        goal,
+        is_done,
+        first_sign: HOTPLUG_SIGN,
+    };
+    *vm = step.run(job, vm.id, write).await?;
+    Ok(())
+}
+
 pub async fn act(
     job: &Job<'_>,
     id: VmId,
@@ -185,107 +270,37 @@ pub async fn release(job: &Job<'_>, id: VmId) -> Result<Vm> {
     booted(job, id).await
 }
 
-pub async fn wait_until_gone(job: &Job<'_>, id: VmId) -> Result<()> {
-    let judge =
-        |seen: Option<&Vm>| seen.map_or(Progress::Done(()), |vm| Progress::Pending(describe(vm)));
-    Ok(job.wait(id, "to end", judge).await?)
-}
-
-/// How an attempt to end a VM turned out.
-enum Ending {
-    Gone,
-    /// It is still there, for this reason, in a state that takes another attempt.
-    Stuck(String),
-}
-
-impl Machine {
-    /// Ends the VM from any state: gracefully, then hard, then by force if the user allows it.
-    pub async fn terminate(&self, job: &Job<'_>, vm: &Vm) -> Result<()> {
-        let grace = humantime::parse_duration(self.shutdown_grace.text())
-            .unwrap_or_default()
-            .min(job.cx.time_left() / 2);
-        let can_shut_down = vm.lcm_state() != LcmState::Unknown && !self.hard_shutdown.is_true();
-        let graceful = can_shut_down.then_some(VmAction::Terminate);
-        let mut reason = String::new();
-        // A failed clean-up is itself a state that a second hard attempt ends.
-        for action in graceful.into_iter().chain([VmAction::TerminateHard; 2]) {
-            let patience =
-                (action == VmAction::Terminate || self.recover_delete.is_true()).then_some(grace);
-            match attempt_ending(job, vm.id, action, patience).await? {
-                Ending::Gone => return Ok(()),
-                Ending::Stuck(why) => reason = why,
-            }
-            tracing::warn!("{action} did not end {vm}: {reason}");
+/// Brings the VM to `goal`, through RUNNING where the server has no direct way.
+pub async fn set_power_state(job: &Job<'_>, vm: &mut Vm, goal: Power, is_hard: bool) -> Result<()> {
+    let id = vm.id;
+    *vm = at_rest(job, id).await?;
+    match (Power::of(vm), goal) {
+        (current, _) if current == goal => return Ok(()),
+        (Power::Running, _)
+        | (Power::Poweroff, Power::Undeployed)
+        | (Power::Suspended, Power::Stopped) => {}
+        (Power::Hold, _) => *vm = release(job, id).await?,
+        (Power::Failed, _) => {
+            let reason = format!(
+                "It cannot be brought to {} while {}.",
+                goal.name(),
+                describe(vm)
+            );
+            return Err(Failure::new(reason)
+                .advise("Recover it in OpenNebula first.")
+                .at("desired_state"));
         }
-        if !self.recover_delete.is_true() {
-            return Err(Failure::new(format!("Even a hard stop did not end it: {reason}"))
-                .advise("Mend the host and try again. To remove it from OpenNebula regardless, apply `recover_delete = true` first."));
-        }
-        let is_gone =
-            |client: Client| async move { Ok(client.find(vm.id).await?.is_none().then_some(())) };
-        job.once(|| job.vm_recover(vm.id, Recovery::Delete), is_gone)
-            .await?;
-        wait_until_gone(job, vm.id).await
+        _ => *vm = resume(job, id).await?,
     }
-}
-
-async fn attempt_ending(
-    job: &Job<'_>,
-    id: VmId,
-    action: VmAction,
-    patience: Option<Duration>,
-) -> Result<Ending> {
-    let started = Instant::now();
-    let is_overdue = || patience.is_some_and(|patience| started.elapsed() > patience);
-    let takes_action = |vm: &Vm| {
-        vm.is_stable()
-            || vm.state() != VmState::Active
-            || (vm.lcm_state() == LcmState::Shutdown && action == VmAction::TerminateHard)
+    let action = match goal {
+        Power::Poweroff => return power_off(job, id, is_hard).await.map(|off| *vm = off),
+        Power::Undeployed if is_hard => VmAction::UndeployHard,
+        Power::Undeployed => VmAction::Undeploy,
+        Power::Suspended => VmAction::Suspend,
+        Power::Stopped => VmAction::Stop,
+        Power::Running | Power::Hold | Power::Failed => return Ok(()),
     };
-    let before = loop {
-        let judge = |seen: Option<&Vm>| match seen {
-            Some(vm) if !takes_action(vm) && !is_overdue() => Progress::Pending(describe(vm)),
-            _ => Progress::Done(seen.cloned()),
-        };
-        let vm = match job.wait(id, "to be ready to end", judge).await? {
-            None => return Ok(Ending::Gone),
-            Some(vm) if !takes_action(&vm) => return Ok(Ending::Stuck(describe(&vm))),
-            Some(vm) => vm,
-        };
-        let state = &vm.state_name();
-        let has_arrived = |client: Client| async move {
-            Ok(client
-                .find(id)
-                .await?
-                .is_none_or(|vm| vm.state_name() != *state)
-                .then_some(()))
-        };
-        match job.once(|| job.vm_action(id, action), has_arrived).await {
-            Ok(()) => break vm,
-            Err(error) if !error.is_wrong_state() => return Err(error.into()),
-            Err(error) if has_arrived(Client::clone(job)).await?.is_none() => {
-                return Ok(Ending::Stuck(error.to_string()));
-            }
-            Err(_) => {}
-        }
-    };
-    let (sent, mut has_moved) = (Instant::now(), false);
-    let judge = |seen: Option<&Vm>| {
-        let Some(vm) = seen else {
-            return Progress::Done(Ending::Gone);
-        };
-        let new_error = vm.error().filter(|error| Some(*error) != before.error());
-        has_moved |= vm.state_name() != before.state_name();
-        let has_failed =
-            vm.is_stable() && (has_moved || new_error.is_some() || sent.elapsed() > ACTION_SIGN);
-        // Saving its disks takes what it takes, and cannot be hurried.
-        if has_failed || (is_overdue() && vm.lcm_state() != LcmState::Epilog) {
-            Progress::Done(Ending::Stuck(
-                new_error.map_or_else(|| describe(vm), str::to_owned),
-            ))
-        } else {
-            Progress::Pending(describe(vm))
-        }
-    };
-    Ok(job.wait(id, "to end", judge).await?)
+    let text = format!("to be {}", goal.name());
+    *vm = act(job, id, action, &text, &|vm| Power::of(vm) == goal).await?;
+    Ok(())
 }

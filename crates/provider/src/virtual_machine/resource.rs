@@ -2,54 +2,20 @@
 
 use std::time::Duration;
 
-use opennebula_client::{LcmState, Template, Vector, VmAction, VmId, VmState, kind};
+use opennebula_client::{LcmState, Template, Vector, VmId, VmState, kind};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Operation, Path, Plan, Purpose};
 
 use super::boot::{self, Bootable};
-use super::configuration::{self, Reconfiguration};
-use super::power::{self, Vm};
-use super::{VirtualMachine, devices, plan, steering};
+use super::changes::{ChangeSet, Observed, Runner};
+use super::devices::creation;
+use super::devices::observe::observe;
+use super::differences::ELSEWHERE;
+use super::power::{self, Power, Vm};
+use super::{VirtualMachine, configuration, plan, update};
 use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result};
 use crate::guest::context;
-use crate::shared::{Managed, Pairs, codec, legacy_timeout, minutes, pairs, same_text};
-
-/// What the server moves from a new VM's user template to its own.
-pub const ELSEWHERE: &[&str] = &[
-    "BACKUP_CONFIG",
-    "CONTEXT",
-    "CPU",
-    "CPU_COST",
-    "CPU_MODEL",
-    "DISK",
-    "DISK_COST",
-    "EMULATOR",
-    "FEATURES",
-    "GRAPHICS",
-    "HYPERV_OPTIONS",
-    "INPUT",
-    "MEMORY",
-    "MEMORY_COST",
-    "MEMORY_MAX",
-    "MEMORY_RESIZE_MODE",
-    "MEMORY_SLOTS",
-    "NIC",
-    "NIC_ALIAS",
-    "NIC_DEFAULT",
-    "NUMA_NODE",
-    "OS",
-    "PCI",
-    "RAW",
-    "SCHED_ACTION",
-    "SPICE_OPTIONS",
-    "TM_MAD_SYSTEM",
-    "TOPOLOGY",
-    "TPM",
-    "VCPU",
-    "VCPU_MAX",
-    "VIDEO",
-    "VMGROUP",
-];
+use crate::shared::{Managed, Pairs, codec, legacy_timeout, minutes, pairs};
 
 impl Managed for VirtualMachine {
     type Kind = kind::Vm;
@@ -89,7 +55,7 @@ impl Managed for VirtualMachine {
         for (name, (key, value)) in
             plain.chain(pairs(&hardware.context_wo).map(|pair| ("context_wo", pair)))
         {
-            if let Err(reason) = context::variables(value) {
+            if let Err(reason) = context::variables(key, value) {
                 diagnostics.push(Diagnostic::invalid(
                     Path::from(name).key(key),
                     format!("{reason} {}", context::way_round(key)),
@@ -197,14 +163,14 @@ impl Managed for VirtualMachine {
 
     async fn observe(&mut self, job: &Job<'_>, vm: &Vm) -> Result<()> {
         super::restart::observe(job.cx, vm);
-        devices::observe(job, vm, &mut self.machine.disks);
+        observe(job, vm, &mut self.machine.disks);
         self.networking.observe(job, vm);
         let devices = self.bootable_on(vm);
         let machine = &mut self.machine;
         let expected = std::mem::take(&mut machine.hardware);
         machine.hardware = codec::decode(&expected, &configuration::held(vm));
         machine.passthrough.observe(job, vm);
-        machine.capacity = machine.capacity.as_held(vm);
+        machine.capacity = machine.capacity.as_held(&vm.template);
         machine.placement = codec::decode(&machine.placement, vm.user_template());
         machine.state = i64::from(vm.state().number()).into();
         machine.lcmstate = i64::from(vm.lcm_state().number()).into();
@@ -217,7 +183,7 @@ impl Managed for VirtualMachine {
         machine.hostname = host.map(|host| host.hostname).into();
         // A VM that is passing through a state, as for a backup, has not drifted.
         if machine.desired_state.is_set() && (vm.is_stable() || vm.state() == VmState::Pending) {
-            machine.desired_state = steering::state_of(vm).into();
+            machine.desired_state = vm.state_name().to_lowercase().into();
         }
         for (held, wanted) in machine
             .hardware
@@ -265,7 +231,7 @@ impl Managed for VirtualMachine {
             machine.hardware.forget_unwritable();
             if let Attr::Set(variables) = &mut machine.hardware.context {
                 variables.retain(|key, value| {
-                    !context::is_generated(key) && context::variables(value).is_ok()
+                    !context::is_generated(key) && context::variables(key, value).is_ok()
                 });
             }
         }
@@ -285,18 +251,9 @@ impl Managed for VirtualMachine {
     }
 
     async fn change(&mut self, job: &Job<'_>, vm: &Vm, prior: Option<&mut Self>) -> Result<()> {
-        let mut vm = vm.clone();
         match prior {
-            Some(prior) => self.update(job, &mut vm, prior).await?,
-            None => {
-                devices::finish_creation(job, &vm, &mut self.machine.disks);
-                self.networking.finish_creation(job, &vm);
-                self.machine.wait_for_guest(job, &vm).await?;
-            }
-        }
-        match self.machine.desired_state.as_str() {
-            Some(goal) => self.machine.steer(job, &mut vm, goal).await,
-            None => Ok(()),
+            Some(prior) => update::apply(job, vm, prior, self).await,
+            None => self.finish_creation(job, vm).await,
         }
     }
 
@@ -306,115 +263,30 @@ impl Managed for VirtualMachine {
 }
 
 impl VirtualMachine {
-    async fn update(&mut self, job: &Job<'_>, vm: &mut Vm, prior: &mut Self) -> Result<()> {
-        let has_new_devices = self.has_other_devices_than(prior);
-        let is_asleep = match vm.state() {
-            VmState::Suspended | VmState::Stopped => self.has_other_machine_than(prior),
-            VmState::Undeployed | VmState::Hold => has_new_devices,
-            _ => false,
-        };
-        let is_released = prior.machine.pending.is_true()
-            && !self.machine.pending.is_true()
-            && vm.state() == VmState::Hold;
-        if is_released || (is_asleep && self.machine.desired_state.is_set()) {
-            self.machine.steer(job, vm, steering::RUNNING).await?;
+    async fn finish_creation(&mut self, job: &Job<'_>, vm: &Vm) -> Result<()> {
+        let small = creation::finish_creation(job.cx, &vm.template, &mut self.machine.disks);
+        creation::finish_creation(job.cx, &vm.template, &mut self.networking.nics);
+        creation::finish_creation(job.cx, &vm.template, &mut self.networking.aliases);
+        let (mut vm, is_hard) = (vm.clone(), self.machine.hard_shutdown.is_true());
+        if !small.is_empty() {
+            let changes = ChangeSet::for_new_vm(&small, &Observed::of(job, &vm).await?);
+            let mut runner = Runner::new(job, &vm, &changes);
+            runner.is_hard = is_hard;
+            runner.run().await?;
         }
-        if has_new_devices {
-            devices::apply(job, vm, &mut prior.machine.disks, &mut self.machine.disks).await?;
-            self.networking
-                .apply(job, vm, &mut prior.networking)
-                .await?;
+        self.machine.wait_for_guest(job, &vm).await?;
+        match Power::parse(self.machine.desired_state.text()) {
+            Some(goal) => power::set_power_state(job, &mut vm, goal, is_hard).await,
+            None => Ok(()),
         }
-        let (mut before, mut after) = (prior.sections_to_configure(), self.sections_to_configure());
-        self.machine.hardware.add_secrets(
-            job.cx,
-            Some(&prior.machine.hardware),
-            &mut before,
-            &mut after,
-        );
-        if has_new_devices || before != after {
-            let mut settled = self.clone();
-            devices::observe(job, vm, &mut settled.machine.disks);
-            settled.networking.observe(job, vm);
-            Reconfiguration {
-                before,
-                after,
-                devices: &settled.bootable_on(vm),
-            }
-            .apply(job, vm)
-            .await?;
-        }
-        let has_restarted = self.machine.refit(job, vm, &prior.machine).await?;
-        if self.reboots_for_context(prior, job.cx) && vm.is_running() && !has_restarted {
-            let action = if self.machine.hard_shutdown.is_true() {
-                VmAction::RebootHard
-            } else {
-                VmAction::Reboot
-            };
-            job.vm_action(vm.id, action)
-                .await
-                .map_err(|error| Failure::from(error).during("reboot it"))?;
-        }
-        Ok(())
-    }
-
-    fn has_other_devices_than(&self, prior: &Self) -> bool {
-        devices::differ(&prior.machine.disks, &self.machine.disks)
-            || prior.networking.differs(&self.networking)
-    }
-
-    /// Whether anything differs that the VM's state has a say in.
-    pub(super) fn has_other_machine_than(&self, prior: &Self) -> bool {
-        let (before, after) = (&prior.machine, &self.machine);
-        before.capacity != after.capacity
-            || before.hardware != after.hardware
-            || before.passthrough != after.passthrough
-            || plan::moved(prior) != plan::moved(self)
-            || self.has_other_devices_than(prior)
-    }
-
-    /// Whether the guest gets other variables. Claiming imported ones gives it none.
-    pub(super) fn has_other_context_than(&self, prior: &Self, cx: &Cx) -> bool {
-        let (before, after) = (&prior.machine.hardware, &self.machine.hardware);
-        let [old, new] = [before, after].map(|hardware| {
-            codec::encode(hardware)
-                .vector("CONTEXT")
-                .cloned()
-                .unwrap_or_else(|| Vector::new("CONTEXT"))
-        });
-        let is_new = |(key, value): (&str, &str)| {
-            !(old.get(key).is_some_and(|old| same_text(old, value))
-                || (cx.is_unclaimed && context::is_rewritten(key, value)))
-        };
-        let loses = !cx.is_unclaimed && old.iter().any(|(key, _)| new.get(key).is_none());
-        let has_new_secrets =
-            !cx.is_unclaimed && before.context_wo_version != after.context_wo_version;
-        after.context.is_unknown() || has_new_secrets || loses || new.iter().any(is_new)
-    }
-
-    pub(super) fn reboots_for_context(&self, prior: &Self, cx: &Cx) -> bool {
-        let machine = &self.machine;
-        let stays_up = machine
-            .desired_state
-            .as_str()
-            .is_none_or(|goal| goal == steering::RUNNING);
-        machine.on_context_change.text() == "reboot"
-            && stays_up
-            && self.has_other_context_than(prior, cx)
     }
 
     /// The devices that its boot order can name, those of other resources included.
-    fn bootable_on(&self, vm: &Vm) -> Vec<Bootable> {
-        let mut kinds = self.bootable().unwrap_or_default();
-        for devices in &mut kinds {
-            let id_key = format!("{}_ID", devices.kind);
-            devices.ids = vm
-                .template
-                .vectors(devices.kind)
-                .filter_map(|device| device.parsed(&id_key))
-                .collect();
-        }
-        kinds
+    fn bootable_on(&self, vm: &Vm) -> [Bootable; 2] {
+        [
+            Bootable::of(&self.machine.disks, &vm.template),
+            Bootable::of(&self.networking.nics, &vm.template),
+        ]
     }
 
     /// Completes the `request` for a new VM, which is to be laid over the template `source`.
@@ -426,28 +298,18 @@ impl VirtualMachine {
     ) -> Result<()> {
         self.yield_default_tags(request, source, &job.cx.provider.default_tags);
         self.machine.prepare(job.cx, request, source);
-        self.networking.prepare(request, source);
+        let base = creation::Base {
+            template: source,
+            keeps_devices: self.machine.keeps_template_devices(),
+            is_on_hold: self.machine.pending.is_true(),
+        };
+        creation::prepare(job, &mut self.machine.disks, &base, request).await?;
+        self.networking.prepare(job, &base, request).await?;
         if self.machine.vmgroup.is_set() {
             job.cx.set_note(plan::OWN_GROUP_NOTE, true);
         }
-        let disks = request.vectors_mut("DISK").collect();
-        Ok(devices::name_owners(job, disks).await?)
-    }
-
-    /// Its blocks and custom sections that `updateconf` changes.
-    pub(super) fn sections_to_configure(&self) -> Template {
-        let mut sections = configuration::sections(&self.sections.encode());
-        sections.merge(codec::encode(&self.machine.hardware));
-        sections
-    }
-
-    /// The devices that its boot order can name; none while that is unknown.
-    pub(super) fn bootable(&self) -> Option<Vec<Bootable>> {
-        let is_new = self.identity.id.is_unknown();
-        Some(vec![
-            devices::bootable(&self.machine.disks, is_new)?,
-            devices::bootable(&self.networking.nics, is_new)?,
-        ])
+        job.cx.provider.wait_for_leases().await;
+        Ok(())
     }
 
     /// With a template, `tags_all` could not be planned: the template's attributes beat the defaults.

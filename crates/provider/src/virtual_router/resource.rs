@@ -7,7 +7,7 @@ use super::{Held, Router, vms_of};
 use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result, listed};
 use crate::shared::Managed;
-use crate::virtual_machine::wait_until_gone;
+use crate::virtual_machine::termination::{wait_until_gone, wait_until_safe_to_end};
 
 impl Managed for Router {
     type Kind = kind::Router;
@@ -76,6 +76,7 @@ impl Managed for Router {
                         .advise("Unlock the VM first."),
                 );
             }
+            wait_until_safe_to_end(job, id).await?;
         }
         job.delete(router.id).await?;
         // Their leases would keep its networks from being deleted next.

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::plan::{self, Planner, Refinement};
 use super::private::Private;
 use super::reconcile::{self, Difference, Reconciler};
+use super::refusal::Refusal;
 use super::session::{Session, guarded};
 use super::{timeouts, upgrade, validate};
 use crate::diagnostics::has_errors;
@@ -264,9 +265,13 @@ impl<R: Resource> Lifecycle<R> {
             },
         );
         let replace: Vec<Path> = typed.replace;
+        let private = Private {
+            refusal: Refusal::report(&cx, prior, !replace.is_empty()),
+            ..private.clone()
+        };
         Ok(Outcome {
             replace,
-            ..outcome(&cx, state, private.clone())
+            ..outcome(&cx, state, private)
         })
     }
 
@@ -274,6 +279,9 @@ impl<R: Resource> Lifecycle<R> {
     async fn write(&self, session: &Session, change: &Change, planned: &Value) -> Result<Outcome> {
         let is_new = change.prior.is_null();
         let mut private = change.private();
+        if let Some(refusal) = private.refusal.take() {
+            return Ok(refusal.into_outcome(&change.prior, private.encode()));
+        }
         let mut before = R::Model::from_value(&change.prior);
         let mut after = R::Model::from_value(&plan::with_write_only(
             self.schema(),

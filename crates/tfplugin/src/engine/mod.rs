@@ -7,6 +7,7 @@ pub(crate) mod lookup;
 mod plan;
 pub(crate) mod private;
 mod reconcile;
+mod refusal;
 pub(crate) mod session;
 pub(crate) mod timeouts;
 pub(crate) mod upgrade;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::reconcile::Baseline;
+use super::refusal::Refusal;
 
 /// A JSON object, which providers on the legacy SDK can open too. Their own keys are dropped,
 /// and they drop ours on their next write, which is when ours would go stale.
@@ -24,6 +25,9 @@ pub(crate) struct Private {
     /// The resource's own notes.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub notes: Map<String, Value>,
+    /// Why the planned update must not be made. It travels with a plan, and means nothing in a state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Refusal>,
 }
 
 impl Private {

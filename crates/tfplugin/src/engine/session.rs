@@ -37,6 +37,7 @@ impl Session {
             deadline: Instant::now() + limit,
             diagnostics: Default::default(),
             notes: Default::default(),
+            refusal: Default::default(),
         })
     }
 

@@ -1,13 +1,11 @@
-//! Disks.
+//! What the state records of disks.
 
-use opennebula_client::{ImageId, Object as Remote, Vector, VmId, kind};
+use opennebula_client::ImageId;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Path};
 
-use super::{Blocks, Entries, Kind, Lists, Mark};
-use crate::cloud::Job;
-use crate::failure::Result;
+use super::kind::DeviceKind;
+use super::lists::{Blocks, DeviceLists, Entries, Lists, Mark, refuse_repeats};
 use crate::guest::DiskSpec;
-use crate::virtual_machine::power::{HOTPLUG_SIGN, Step, Vm};
 
 #[derive(Clone, Default, Object)]
 pub struct Disks {
@@ -83,23 +81,15 @@ impl Disks {
                 diagnostics.push(Diagnostic::invalid(path, detail));
             }
         }
-        super::fit::refuse_repeats(self, diagnostics);
+        refuse_repeats(self, diagnostics);
     }
 }
 
-impl Kind for Disks {
+impl DeviceLists for Disks {
     type Block = Disk;
     type Entry = ListedDisk;
 
-    const BLOCK: &'static str = "disk";
-    const NOUN: &'static str = "disk";
-    const VECTOR: &'static str = "DISK";
-    const ID: &'static str = "DISK_ID";
-    const SOURCE: &'static str = "IMAGE_ID";
-    const FIXED: &'static str = "TARGET";
-    const UNIQUE: &'static [&'static str] = &["TARGET"];
-    const CHOSEN: &'static [&'static str] = &["FORMAT", "DEV_PREFIX", "IMAGE", "IMAGE_UNAME"];
-    const LOSS: &'static str = "Its data is lost, unless its image is persistent.";
+    const KIND: DeviceKind = DeviceKind::Disk;
 
     fn lists(&self) -> Lists<&Blocks<Self>, &Entries<Self>> {
         Lists {
@@ -120,86 +110,4 @@ impl Kind for Disks {
     fn is_blank(block: &Disk) -> bool {
         block.spec.is_blank()
     }
-
-    fn tidy_import(disk: &mut Vector) {
-        if disk.get("IMAGE_ID").is_some() {
-            disk.retain(|key, _| {
-                !matches!(key, "TYPE" | "FORMAT" | "FS" | "IMAGE" | "IMAGE_UNAME")
-            });
-        }
-    }
-
-    async fn resolve(job: &Job<'_>, disk: &Vector) -> Result<Option<u32>> {
-        Ok(crate::template::named_id::<kind::Image>(job, disk, "IMAGE")
-            .await?
-            .map(u32::from))
-    }
-
-    async fn attach(job: &Job<'_>, vm: VmId, disk: &Vector) -> opennebula_client::Result<()> {
-        let mut disk = disk.clone();
-        name_owners(job, vec![&mut disk]).await?;
-        job.vm_attach_disk(vm, &disk).await
-    }
-
-    async fn detach(job: &Job<'_>, vm: VmId, id: u32) -> opennebula_client::Result<()> {
-        job.vm_detach_disk(vm, id).await
-    }
-
-    async fn edit(
-        job: &Job<'_>,
-        vm: &mut Vm,
-        held: &Vector,
-        _: &Vector,
-        wanted: &Vector,
-    ) -> Result<()> {
-        let (Some(id), Some(size)) = (held.parsed::<u32>("DISK_ID"), wanted.parsed::<u64>("SIZE"))
-        else {
-            return Ok(());
-        };
-        let is_done = |vm: &Vm| {
-            vm.disks()
-                .any(|disk| disk.parsed("DISK_ID") == Some(id) && disk.parsed("SIZE") >= Some(size))
-        };
-        if !is_done(vm) {
-            let (step, vm_id) = (
-                Step {
-                    goal: "to grow its disk",
-                    is_done: &is_done,
-                    first_sign: HOTPLUG_SIGN,
-                },
-                vm.id,
-            );
-            *vm = step
-                .run(job, vm_id, || job.vm_resize_disk(vm_id, id, size))
-                .await?;
-        }
-        Ok(())
-    }
-}
-
-/// Says whose image each disk names, since the server looks only among the caller's own.
-pub async fn name_owners(job: &Job<'_>, disks: Vec<&mut Vector>) -> opennebula_client::Result<()> {
-    for disk in disks {
-        let is_vague = ["IMAGE_ID", "IMAGE_UID", "IMAGE_UNAME"]
-            .iter()
-            .all(|key| disk.get(key).is_none());
-        let Some(name) = disk.get("IMAGE").filter(|_| is_vague).map(str::to_owned) else {
-            continue;
-        };
-        let pool = job.pool::<kind::Image>().await?;
-        let is_own = |image: &Remote<kind::Image>| {
-            image.name == name
-                && image
-                    .owner
-                    .as_ref()
-                    .is_some_and(|owner| owner.uname == job.username())
-        };
-        if !pool.iter().any(is_own) {
-            let image = job
-                .info(job.id_by_name::<kind::Image>(&name).await?)
-                .await?;
-            disk.extend(image.owner.map(|owner| ("IMAGE_UNAME", owner.uname)));
-        }
-    }
-    Ok(())
 }

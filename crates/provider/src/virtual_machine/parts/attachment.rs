@@ -1,49 +1,67 @@
 //! Disks and NICs that live beside a VM's own blocks.
 
-use opennebula_client::Vector;
+use opennebula_client::{Vector, VmId};
 use tfplugin::{Diagnostic, Diagnostics, Object, Path, Plan};
 
 use super::{Part, Place};
-use crate::cloud::Job;
+use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result};
-use crate::shared::{codec, marker};
-use crate::virtual_machine::devices::{Disk, Disks, Kind, Nic, Nics, single};
-use crate::virtual_machine::power::Vm;
+use crate::shared::codec;
+use crate::virtual_machine::changes::{ChangeSet, Observed, Owner, Runner};
+use crate::virtual_machine::devices::assignment::Assignment;
+use crate::virtual_machine::devices::calls::find_marked;
+use crate::virtual_machine::devices::kind::{DeviceKind, id_of};
+use crate::virtual_machine::devices::lists::{DeviceLists, recorded_id, with_outputs};
+use crate::virtual_machine::devices::matching::{DesiredDevice, Device, Origin};
+use crate::virtual_machine::devices::observe::{self, ATTACHMENT_PREFIX};
+use crate::virtual_machine::devices::{Disk, Disks, Nic, Nics};
+use crate::virtual_machine::power::{self, Vm};
+use crate::virtual_machine::update::{marked, with_edits};
 
 /// A disk on a VM that is declared elsewhere. The VM's own `disk` blocks leave it alone.
 ///
-/// A change that would attach the disk again replaces this resource, which loses the disk's data
-/// unless its image is persistent.
+/// Another image or `volatile_type` replaces this resource, which loses the disk's data unless its
+/// image is persistent. Other changes keep the data, or are refused.
 #[derive(Clone, Default, Object)]
 pub struct DiskAttachment {
     #[flatten]
     place: Place,
-    #[flatten(standalone)]
+    #[flatten]
     disk: Disk,
 }
 
 /// A NIC on a VM that is declared elsewhere. The VM's own `nic` blocks leave it alone.
 ///
-/// A change that would attach the NIC again replaces this resource.
+/// Another network or address replaces this resource. Other changes keep the address, although the
+/// NIC may be attached again, which gives this resource another `id`.
 #[derive(Clone, Default, Object)]
 pub struct NicAttachment {
     #[flatten]
     place: Place,
-    #[flatten(standalone)]
+    #[flatten]
     nic: Nic,
 }
 
 trait Attachment: Object {
-    type Kind: Kind;
+    type Kind: DeviceLists;
 
     const NAME: &'static str;
+    const NOUN: &'static str;
 
-    fn device(&self) -> &<Self::Kind as Kind>::Block;
-    fn device_mut(&mut self) -> &mut <Self::Kind as Kind>::Block;
+    fn device(&self) -> &<Self::Kind as DeviceLists>::Block;
+    fn device_mut(&mut self) -> &mut <Self::Kind as DeviceLists>::Block;
     fn check(&self, diagnostics: &mut Diagnostics);
 
     fn encode(&self) -> Vector {
-        codec::encode_vector(Self::Kind::VECTOR, self.device())
+        Self::Kind::encode(self.device())
+    }
+
+    /// Its device. An import has only the ID to go by.
+    fn find<'a>(&self, vm: &'a Vm, id: u32) -> Option<&'a Vector> {
+        let kind = Self::Kind::KIND;
+        let record = observe::record::<Self::Kind>(self.device()).with(kind.id_key(), id);
+        let mut devices = vm.template.vectors(kind.vector());
+        devices.find(|device| observe::is_record_of(&record, device))
     }
 }
 
@@ -51,6 +69,7 @@ impl Attachment for DiskAttachment {
     type Kind = Disks;
 
     const NAME: &'static str = "opennebula_virtual_machine_disk";
+    const NOUN: &'static str = "disk";
 
     fn device(&self) -> &Disk {
         &self.disk
@@ -76,6 +95,7 @@ impl Attachment for NicAttachment {
     type Kind = Nics;
 
     const NAME: &'static str = "opennebula_virtual_machine_nic";
+    const NOUN: &'static str = "NIC";
 
     fn device(&self) -> &Nic {
         &self.nic
@@ -94,64 +114,174 @@ impl Attachment for NicAttachment {
     }
 }
 
+/// The change set that takes the VM from having `prior` to having `planned`.
+async fn changes<A: Attachment>(
+    job: &Job<'_>,
+    vm: &Vm,
+    prior: Option<(&A, u32)>,
+    planned: Option<&A>,
+) -> Result<ChangeSet> {
+    let origin = if job.cx.is_unclaimed {
+        Origin::Imported
+    } else {
+        Origin::Configured
+    };
+    let device = match prior {
+        Some((prior, id)) => {
+            let gone = || Failure::new("It is gone.").advise("Plan again with a refresh.");
+            let held = prior.find(vm, id).ok_or_else(gone)?;
+            Some(Device::of_block(held, prior.encode(), origin))
+        }
+        None => None,
+    };
+    let block = planned.map(|planned| DesiredDevice::of::<A::Kind>(planned.device()));
+    let mut observed = Observed::of(job, vm).await?;
+    if let Some(block) = &block {
+        observed
+            .look_up(job, std::slice::from_ref(&block.wanted))
+            .await?;
+    }
+    let mut changes = ChangeSet::for_attachment(A::Kind::KIND, device, block, &observed);
+    changes.mark(ATTACHMENT_PREFIX);
+    Ok(changes)
+}
+
+fn assignment<A: Attachment>(changes: &ChangeSet) -> &Assignment {
+    match A::Kind::KIND {
+        DeviceKind::Disk => &changes.disks,
+        _ => &changes.nics,
+    }
+}
+
+/// The arguments whose change asks for another device.
+fn other_identity<A: Attachment>(prior: &A, planned: &A) -> Vec<Path> {
+    let (kind, before, after) = (A::Kind::KIND, prior.to_value(), planned.to_value());
+    let arguments =
+        codec::arguments(kind.schema()).filter(|(key, _)| kind.identity_keys().contains(key));
+    let names = arguments.map(|(_, member)| member.name);
+    names
+        .filter(|name| before.get(name) != after.get(name))
+        .map(Path::from)
+        .collect()
+}
+
 impl<A: Attachment> Part for A {
     const NAME: &'static str = <A as Attachment>::NAME;
-    const NOUN: &'static str = A::Kind::NOUN;
+    const NOUN: &'static str = <A as Attachment>::NOUN;
 
     fn validate(&self, diagnostics: &mut Diagnostics) {
         self.check(diagnostics);
     }
 
-    fn plan(job: &Job<'_>, vm: &Vm, id: u32, plan: &mut Plan<Self>) -> Result<()> {
-        let Some(prior) = &plan.prior else {
+    async fn plan(cx: &Cx, vm: VmId, id: Option<u32>, plan: &mut Plan<Self>) -> Result<()> {
+        let prior = plan.prior.clone().zip(id);
+        let Ok(job) = Job::new(cx) else {
+            if let Some((prior, _)) = &prior {
+                plan.replace = other_identity(prior, &plan.planned);
+                let unknown = with_outputs(plan.planned.device(), &prior.encode(), |_| true);
+                *plan.planned.device_mut() = unknown;
+                Place::forget_id(&mut plan.planned);
+            }
             return Ok(());
         };
-        let held = single::find::<A::Kind>(vm, id, prior.device())
-            .ok_or_else(|| Failure::new("It is gone.").advise("Plan again with a refresh."))?;
-        if let Some(kept) =
-            single::keep::<A::Kind>(job, held, prior.device(), plan.planned.device())?
-        {
-            *plan.planned.device_mut() = kept;
-            plan.replace.clear();
+        let Some(vm) = job.find(vm).await? else {
             return Ok(());
+        };
+        let before = prior.as_ref().map(|(prior, id)| (prior, *id));
+        let changes = changes(&job, &vm, before, Some(&plan.planned)).await?;
+        if let Some((prior, _)) = &prior {
+            match assignment::<A>(&changes).kept().next() {
+                Some((_, _, kept)) => {
+                    let will_change = |key: &str| kept.will_change(key);
+                    *plan.planned.device_mut() =
+                        with_outputs(plan.planned.device(), &kept.device.held, will_change);
+                    if will_change(A::Kind::KIND.id_key()) {
+                        Place::forget_id(&mut plan.planned);
+                    }
+                }
+                // A replacement detaches first, so a new device that cannot be attached prevents it.
+                None if changes.refusals.is_empty() => {
+                    plan.replace = other_identity(prior, &plan.planned)
+                }
+                None => {}
+            }
+            if let Some(refusal) = changes.refusal() {
+                return Err(refusal);
+            }
         }
-        job.cx.report(single::detach_warning::<A::Kind>(vm, held));
+        changes
+            .warning(&vm)
+            .into_iter()
+            .for_each(|warning| cx.report(warning));
         Ok(())
     }
 
     async fn add(&mut self, job: &Job<'_>, vm: &Vm) -> Result<()> {
-        single::attach::<A::Kind>(job, vm, self.device_mut()).await
+        let vm = power::at_rest(job, vm.id).await?;
+        let changes = changes(job, &vm, None, Some(self)).await?;
+        let request = changes.requests_of(A::Kind::KIND, Owner::Block(0)).next();
+        if let Some(request) = request {
+            *self.device_mut() = marked(self.device(), request);
+        }
+        let mut runner = Runner::new(job, &vm, &changes);
+        runner.run().await?;
+        if let Some(held) = request.and_then(|request| find_marked(&runner.vm, request)) {
+            let none = Vector::new(held.name());
+            observe::warn_of_overrides(job.cx, &Path::default(), held, &none, &self.encode());
+        }
+        Ok(())
     }
 
     fn added(&self, _: &Vm, after: &Vm) -> Option<u32> {
-        let record = codec::outputs(A::Kind::VECTOR, self.device());
-        let mark = record.get(marker::KEY)?;
-        after
-            .template
-            .vectors(A::Kind::VECTOR)
-            .find(|device| device.get(marker::KEY) == Some(mark))?
-            .parsed(A::Kind::ID)
+        id_of(find_marked(
+            after,
+            &codec::outputs(A::Kind::KIND.vector(), self.device()),
+        )?)
     }
 
     fn observe(&self, job: &Job<'_>, vm: &Vm, id: u32) -> Option<Self> {
-        let mut found = self.clone();
-        *found.device_mut() = single::read::<A::Kind>(job, vm, id, self.device())?;
+        let (mut found, held) = (self.clone(), self.find(vm, id)?);
+        observe::warn_of_growth(job.cx, vm, &self.encode(), held);
+        *found.device_mut() = match job.is_import() {
+            true => observe::import(held),
+            false => observe::as_held(self.device(), held),
+        };
         Some(found)
     }
 
-    async fn change(&self, job: &Job<'_>, vm: &Vm, id: u32, prior: &Self) -> Result<()> {
-        let Some(held) = single::find::<A::Kind>(vm, id, prior.device()) else {
-            return Ok(());
-        };
-        let written = if job.cx.is_unclaimed {
-            Vector::new(A::Kind::VECTOR)
-        } else {
-            prior.encode()
-        };
-        A::Kind::edit(job, &mut vm.clone(), held, &written, &self.encode()).await
+    fn current_id(&self) -> Option<u32> {
+        recorded_id::<A::Kind>(self.device())
+    }
+
+    async fn change(&mut self, job: &Job<'_>, vm: &Vm, id: u32, prior: &mut Self) -> Result<()> {
+        let vm = power::at_rest(job, vm.id).await?;
+        let changes = changes(job, &vm, Some((prior, id)), Some(self)).await?;
+        let mut runner = Runner::new(job, &vm, &changes);
+        let outcome = runner.run().await;
+        let is_there = |request: &&Vector| find_marked(&runner.vm, request).is_some();
+        let attached = changes
+            .requests_of(A::Kind::KIND, Owner::Block(0))
+            .find(is_there);
+        let old = prior.find(&vm, id);
+        let put_back = old
+            .and_then(|held| changes.put_back_of(held))
+            .filter(is_there);
+        // Whatever became of the steps, each side must name the device that the VM now has.
+        if let Some(request) = attached {
+            *self.device_mut() = marked(self.device(), request);
+            *prior.device_mut() = self.device().clone();
+        } else if let Some(request) = put_back {
+            *prior.device_mut() = marked(prior.device(), request);
+        } else if let Some(held) = old {
+            *prior.device_mut() = with_edits(prior.device(), self.device());
+            *self.device_mut() = with_outputs(self.device(), held, |_| false);
+        }
+        outcome
     }
 
     async fn remove(&self, job: &Job<'_>, vm: &Vm, id: u32) -> Result<()> {
-        single::detach::<A::Kind>(job, vm, id).await
+        let vm = power::at_rest(job, vm.id).await?;
+        let changes = changes(job, &vm, Some((self, id)), None).await?;
+        Runner::new(job, &vm, &changes).run().await
     }
 }

@@ -11,7 +11,7 @@ pub use attachment::{DiskAttachment, NicAttachment};
 use opennebula_client::VmId;
 pub use scheduled_action::ScheduledAction;
 pub use snapshot::Snapshot;
-use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Operation, Plan, Provider, Resource};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Operation, Plan, Resource};
 
 use super::power::Vm;
 use crate::cloud::{Cloud, Cx, Job};
@@ -26,6 +26,15 @@ pub struct Place {
     /// The VM that it belongs to.
     #[arg(required, on_change = Replace)]
     virtual_machine_id: Attr<VmId>,
+}
+
+impl Place {
+    /// Plans that the part may get another ID.
+    fn forget_id(part: &mut impl Object) {
+        if let Some(place) = part.part_mut::<Self>() {
+            place.id = Attr::Unknown;
+        }
+    }
 }
 
 fn split(id: &str) -> Result<(VmId, u32)> {
@@ -46,9 +55,14 @@ pub trait Part: Object {
 
     fn validate(&self, _diagnostics: &mut Diagnostics) {}
 
-    /// Refines the plan of a change to the part with this ID.
-    fn plan(_job: &Job<'_>, _vm: &Vm, _id: u32, _plan: &mut Plan<Self>) -> Result<()> {
-        Ok(())
+    /// Refines the plan of a new part, or of a change to the one with this ID.
+    fn plan(
+        _cx: &Cx,
+        _vm: VmId,
+        _id: Option<u32>,
+        _plan: &mut Plan<Self>,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
     }
 
     fn add(&mut self, job: &Job<'_>, vm: &Vm) -> impl Future<Output = Result<()>> + Send;
@@ -59,12 +73,17 @@ pub trait Part: Object {
     /// The part with this ID as the VM has it; none if it is gone, or the ID is another's by now.
     fn observe(&self, job: &Job<'_>, vm: &Vm, id: u32) -> Option<Self>;
 
+    /// The ID that `observe` found it under, if it is known by more than its ID.
+    fn current_id(&self) -> Option<u32> {
+        None
+    }
+
     fn change(
-        &self,
+        &mut self,
         _job: &Job<'_>,
         _vm: &Vm,
         _id: u32,
-        _prior: &Self,
+        _prior: &mut Self,
     ) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
     }
@@ -89,13 +108,16 @@ fn settle_in(part: &mut impl Part, vm: VmId, id: u32) {
 }
 
 fn explain<P: Part>(verb: &str, part: &P, failure: Failure) -> Diagnostic {
+    failure.explain(verb, subject(part))
+}
+
+fn subject<P: Part>(part: &P) -> String {
     let place = place(part);
-    let subject = match (split(place.id.text()), place.virtual_machine_id.get()) {
+    match (split(place.id.text()), place.virtual_machine_id.get()) {
         (Ok((vm, id)), _) => format!("{} {id} of virtual machine {vm}", P::NOUN),
         (_, Some(vm)) => format!("a {} of virtual machine {vm}", P::NOUN),
         (_, None) => format!("the {}", P::NOUN),
-    };
-    failure.explain(verb, subject)
+    }
 }
 
 impl<P: Part> Resource for OnVm<P> {
@@ -114,23 +136,26 @@ impl<P: Part> Resource for OnVm<P> {
     }
 
     async fn plan(cx: &Cx, plan: &mut Plan<P>) -> tfplugin::Result<()> {
-        let Some(prior) = plan
-            .prior
-            .clone()
-            .filter(|prior| prior.to_value() != plan.planned.to_value())
-        else {
+        let is_unchanged = |prior: &P| prior.to_value() == plan.planned.to_value();
+        let Some(vm) = place(&plan.planned).virtual_machine_id.value() else {
             return Ok(());
         };
-        if plan.replace.contains(&"virtual_machine_id".into()) || !cx.provider.is_reachable() {
+        if plan.prior.as_ref().is_some_and(is_unchanged)
+            || plan.replace.contains(&"virtual_machine_id".into())
+        {
             return Ok(());
         }
+        let subject = subject(plan.prior.as_ref().unwrap_or(&plan.planned));
         let refined = async {
-            let (job, (vm, id)) = (Job::new(cx)?, split(place(&prior).id.text())?);
-            P::plan(&job, &job.info(vm).await?, id, plan)
+            let ids = plan
+                .prior
+                .as_ref()
+                .map(|prior| split(place(prior).id.text()));
+            P::plan(cx, vm, ids.transpose()?.map(|(_, id)| id), plan).await
         };
         refined
             .await
-            .map_err(|failure| explain("plan", &prior, failure))
+            .or_else(|failure| failure.end_plan(cx, plan, subject))
     }
 
     async fn create(cx: &Cx, planned: &mut P) -> tfplugin::Result<()> {
@@ -169,7 +194,9 @@ impl<P: Part> Resource for OnVm<P> {
                 .look(vm)
                 .await?
                 .and_then(|vm| expected.observe(&job, &vm, id));
-            found.iter_mut().for_each(|found| settle_in(found, vm, id));
+            if let Some(found) = &mut found {
+                settle_in(found, vm, found.current_id().unwrap_or(id));
+            }
             Ok(found)
         };
         read.await
@@ -185,6 +212,7 @@ impl<P: Part> Resource for OnVm<P> {
                 Failure::new("It was removed after the plan was made.")
                     .advise("Apply again to create it anew.")
             })?;
+            settle_in(planned, vm.id, id);
             planned.change(&job, &vm, id, prior).await
         };
         changed

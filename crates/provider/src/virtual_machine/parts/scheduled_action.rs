@@ -197,7 +197,7 @@ impl Part for ScheduledAction {
         Some(held)
     }
 
-    async fn change(&self, job: &Job<'_>, vm: &Vm, id: u32, prior: &Self) -> Result<()> {
+    async fn change(&mut self, job: &Job<'_>, vm: &Vm, id: u32, prior: &mut Self) -> Result<()> {
         let (before, mut changes) = (prior.encode(), self.encode());
         let is_new = |key: &str, value: &str| before.get(key) != Some(value);
         let has_new_repeat = changes

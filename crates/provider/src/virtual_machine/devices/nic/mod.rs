@@ -1,18 +1,17 @@
 //! NICs and their aliases, which share IDs and depend on each other.
 
-mod kinds;
 mod model;
 
-use model::{Aliases, HeldLease};
+use model::{Aliases, HeldLease, HeldNic};
 pub use model::{Nic, Nics};
-use opennebula_client::Template;
+use opennebula_client::{Template, Vector};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Object, Path};
 
-use super::apply::Changes;
-use super::{Outlook, differ, fit};
+use super::creation::{self, Base};
+use super::lists::{DeviceLists, refuse_repeats};
+use super::observe::observe;
 use crate::cloud::Job;
-use crate::failure::{Failure, Result};
-use crate::shared::codec;
+use crate::failure::Result;
 use crate::virtual_machine::power::Vm;
 
 #[derive(Clone, Default, Object)]
@@ -20,11 +19,11 @@ pub struct Networking {
     #[flatten]
     pub nics: Nics,
     #[flatten]
-    aliases: Aliases,
+    pub aliases: Aliases,
     /// Keeps the NICs' IDs in the order of their blocks, by attaching again each NIC after the first
-    /// one out of place. Those get new addresses, unless `ip` is set.
+    /// one out of place. Those keep their addresses.
     #[arg(on_change = Nothing)]
-    keep_nic_order: Attr<bool>,
+    pub keep_nic_order: Attr<bool>,
     /// The IPv4 address of its first NIC.
     #[output]
     ip: Attr<String>,
@@ -61,46 +60,35 @@ impl Networking {
                 diagnostics.push(warning.at(Path::from("nic_alias").index(index)));
             }
         }
-        fit::refuse_repeats(&self.nics, diagnostics);
+        refuse_repeats(&self.nics, diagnostics);
     }
 
     /// The vectors that its blocks ask for.
     pub fn encode(&self) -> Template {
-        let nics = self
-            .nics
-            .nic
-            .items()
-            .iter()
-            .map(|nic| codec::encode_vector("NIC", nic));
-        nics.chain(
-            self.aliases
-                .nic_alias
-                .items()
-                .iter()
-                .map(|alias| codec::encode_vector("NIC_ALIAS", alias)),
-        )
-        .collect()
+        let nics = self.nics.requests().into_iter();
+        nics.chain(self.aliases.requests()).collect()
     }
 
-    pub fn differs(&self, planned: &Self) -> bool {
-        differ(&self.nics, &planned.nics) || differ(&self.aliases, &planned.aliases)
-    }
-
-    pub fn prepare(&mut self, request: &mut Template, source: Option<&Template>) {
-        super::prepare(&mut self.nics, request, source.is_some());
-        super::prepare(&mut self.aliases, request, source.is_some());
+    pub async fn prepare(
+        &mut self,
+        job: &Job<'_>,
+        base: &Base<'_>,
+        request: &mut Template,
+    ) -> Result<()> {
+        creation::prepare(job, &mut self.nics, base, request).await?;
+        creation::prepare(job, &mut self.aliases, base, request).await?;
         // The template's aliases go with its NICs.
-        if let Some(source) = source.filter(|source| {
-            source.contains("NIC_ALIAS")
-                && request.contains("NIC")
-                && !request.contains("NIC_ALIAS")
-        }) {
-            let has_parent = |alias: &&opennebula_client::Vector| {
-                request
-                    .vectors("NIC")
-                    .any(|nic| nic.get("NAME") == alias.get("PARENT"))
+        if let Some(template) = base.template
+            && template.contains("NIC_ALIAS")
+            && request.contains("NIC")
+            && !request.contains("NIC_ALIAS")
+            && !base.keeps_devices
+        {
+            let has_parent = |alias: &&Vector| {
+                let mut nics = request.vectors("NIC");
+                nics.any(|nic| nic.get("NAME") == alias.get("PARENT"))
             };
-            let kept: Template = source
+            let kept: Template = template
                 .vectors("NIC_ALIAS")
                 .filter(has_parent)
                 .cloned()
@@ -108,118 +96,34 @@ impl Networking {
             request.clear("NIC_ALIAS");
             request.merge(kept);
         }
-    }
-
-    pub fn finish_creation(&mut self, job: &Job<'_>, vm: &Vm) {
-        super::finish_creation(job, vm, &mut self.nics);
-        super::finish_creation(job, vm, &mut self.aliases);
-    }
-
-    pub fn observe(&mut self, job: &Job<'_>, vm: &Vm) {
-        super::observe(job, vm, &mut self.nics);
-        super::observe(job, vm, &mut self.aliases);
-        self.sum_up_addresses();
-    }
-
-    pub async fn plan(&mut self, job: &Job<'_>, vm: &Vm, prior: &Self) -> Result<Outlook> {
-        let keeps_order = self.keep_nic_order.is_true();
-        let mut nics = super::plan(
-            job,
-            vm,
-            &prior.nics,
-            &mut self.nics,
-            &Outlook::default(),
-            keeps_order,
-        )
-        .await?;
-        let is_automatic = |index: &&usize| {
-            self.nics.nic.items()[**index]
-                .spec
-                .network_mode_auto
-                .is_true()
-        };
-        if let Some(index) = nics.new.iter().find(is_automatic) {
-            return Err(Failure::new(
-                "The scheduler chooses a network only for a VM that is not deployed yet.",
-            )
-            .advise("Set `network_id`, or make a new VM with `apply -replace=ADDRESS`.")
-            .at(Path::from("nic")
-                .index(*index)
-                .attribute("network_mode_auto")));
-        }
-        let aliases = super::plan(job, vm, &prior.aliases, &mut self.aliases, &nics, false).await?;
-        self.check_parents(vm, &nics, &aliases)?;
-        if aliases.plugs || aliases.is_open {
-            self.nics
-                .nic
-                .items_mut()
-                .iter_mut()
-                .for_each(|nic| nic.held.computed_alias_ids = Attr::Unknown);
-            for list in [&mut self.nics.template_nic, &mut self.nics.unmanaged_nic] {
-                list.items_mut()
-                    .iter_mut()
-                    .for_each(|nic| nic.held.computed_alias_ids = Attr::Unknown);
-            }
-        }
-        self.sum_up_addresses();
-        nics.plugs |= aliases.plugs;
-        nics.edits |= aliases.edits;
-        nics.warnings.extend(aliases.warnings);
-        Ok(nics)
-    }
-
-    /// Refuses an alias whose NIC this plan detaches for good, before anything is detached.
-    fn check_parents(&self, vm: &Vm, nics: &Outlook, aliases: &Outlook) -> Result<()> {
-        let is_leaving = |name: &str| {
-            let mut named = vm.nics().filter(|nic| nic.get("NAME") == Some(name));
-            named.any(|nic| {
-                nic.parsed("NIC_ID")
-                    .is_some_and(|id| nics.leaving.contains(&id))
-            })
-        };
-        // The server names a NIC that has none after its ID, which it may give out again.
-        let may_return = |name: &str| {
-            let names = self.nics.nic.items().iter().map(|nic| &nic.spec.lease.name);
-            let is_numbered = name.starts_with("NIC") && !nics.new.is_empty();
-            is_numbered || nics.is_open || names.into_iter().any(|it| it.text() == name)
-        };
-        for &index in &aliases.new {
-            let parent = self.aliases.nic_alias.items()[index].spec.parent.text();
-            if is_leaving(parent) && !may_return(parent) {
-                let reason =
-                    format!("This plan detaches the NIC {parent:?}, which the alias needs.");
-                return Err(Failure::new(reason)
-                    .advise("Give that NIC a `nic` block with its `name`. Any `nic` block replaces all of a template's NICs.")
-                    .at(Path::from("nic_alias").index(index).attribute("parent")));
-            }
-        }
         Ok(())
     }
 
-    pub fn forget(&mut self) {
-        super::forget(&mut self.nics);
-        super::forget(&mut self.aliases);
+    pub fn observe(&mut self, job: &Job<'_>, vm: &Vm) {
+        observe(job, vm, &mut self.nics);
+        observe(job, vm, &mut self.aliases);
         self.sum_up_addresses();
     }
 
-    pub fn forget_deployment(&mut self) {
-        super::forget_deployment(&mut self.nics);
-        self.sum_up_addresses();
+    /// Makes unknown which aliases each NIC has.
+    pub fn forget_alias_ids(&mut self) {
+        let Nics {
+            nic,
+            template_nic,
+            unmanaged_nic,
+        } = &mut self.nics;
+        let listed = template_nic
+            .items_mut()
+            .iter_mut()
+            .chain(unmanaged_nic.items_mut());
+        let own = nic.items_mut().iter_mut().map(|nic| &mut nic.held);
+        for held in own.chain(listed.map(|nic| &mut nic.held)) {
+            held.computed_alias_ids = Attr::Unknown;
+        }
     }
 
-    /// Detaches first, which frees fixed addresses, and attaches a NIC before its aliases.
-    pub async fn apply(&mut self, job: &Job<'_>, vm: &mut Vm, prior: &mut Self) -> Result<()> {
-        let aliases = Changes::new(job, vm, &prior.aliases, &mut self.aliases).await?;
-        let nics = Changes::new(job, vm, &prior.nics, &mut self.nics).await?;
-        aliases.detach(job, vm).await?;
-        nics.detach(job, vm).await?;
-        nics.build(job, vm, &mut prior.nics, &mut self.nics).await?;
-        aliases
-            .build(job, vm, &mut prior.aliases, &mut self.aliases)
-            .await
-    }
-
-    fn sum_up_addresses(&mut self) {
+    /// Derives the VM's own address outputs from its devices'.
+    pub fn sum_up_addresses(&mut self) {
         let Nics {
             nic,
             template_nic,
@@ -228,16 +132,17 @@ impl Networking {
         let own = nic
             .items()
             .iter()
-            .find(|nic| !<Nics as super::Kind>::is_blank(nic))
+            .find(|nic| !Nics::is_blank(nic))
             .map(|nic| &nic.held);
-        // State that other tools wrote can have both, and then the template's came first.
-        let first = template_nic
-            .items()
-            .first()
-            .map(|nic| &nic.held)
-            .or(own)
+        let inherited = template_nic.items().first().map(|nic| &nic.held);
+        // A NIC that is yet to be attached gets the highest ID.
+        let turn = |nic: &&HeldNic| nic.lease.nic_id.value().unwrap_or(u32::MAX);
+        let first = (inherited.into_iter().chain(own).min_by_key(turn))
             .or(unmanaged_nic.items().first().map(|nic| &nic.held));
+        let is_order_open = inherited.is_some_and(|nic| turn(&nic) > 0)
+            && own.is_some_and(|nic| nic.lease.nic_id.is_unknown());
         let is_open = nic.is_unknown()
+            || is_order_open
             || template_nic.is_unknown()
             || (first.is_none() && unmanaged_nic.is_unknown());
         let address = |pick: fn(&HeldLease) -> &Attr<String>| match first {

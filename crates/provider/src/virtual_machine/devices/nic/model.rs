@@ -3,7 +3,8 @@
 use opennebula_client::{NetworkId, SecurityGroupId};
 use tfplugin::{Attr, Object};
 
-use super::super::Mark;
+use super::super::kind::DeviceKind;
+use super::super::lists::{Blocks, DeviceLists, Entries, Lists, Mark};
 use crate::guest::{AliasSpec, NicSpec};
 
 #[derive(Clone, Default, Object)]
@@ -128,7 +129,7 @@ pub struct HeldAlias {
 pub struct HeldLease {
     /// Its ID within the VM. NICs and aliases share one sequence.
     #[output(key = "NIC_ID")]
-    nic_id: Attr<u32>,
+    pub nic_id: Attr<u32>,
     /// Its name.
     #[output(key = "NAME")]
     computed_name: Attr<String>,
@@ -159,4 +160,50 @@ pub struct HeldLease {
     /// Its DNS servers.
     #[output(key = "DNS")]
     computed_dns: Attr<String>,
+}
+
+impl DeviceLists for Nics {
+    type Block = Nic;
+    type Entry = ListedNic;
+
+    const KIND: DeviceKind = DeviceKind::Nic;
+
+    fn lists(&self) -> Lists<&Blocks<Self>, &Entries<Self>> {
+        Lists {
+            blocks: &self.nic,
+            inherited: &self.template_nic,
+            unmanaged: &self.unmanaged_nic,
+        }
+    }
+
+    fn lists_mut(&mut self) -> Lists<&mut Blocks<Self>, &mut Entries<Self>> {
+        Lists {
+            blocks: &mut self.nic,
+            inherited: &mut self.template_nic,
+            unmanaged: &mut self.unmanaged_nic,
+        }
+    }
+}
+
+impl DeviceLists for Aliases {
+    type Block = Alias;
+    type Entry = ListedAlias;
+
+    const KIND: DeviceKind = DeviceKind::Alias;
+
+    fn lists(&self) -> Lists<&Blocks<Self>, &Entries<Self>> {
+        Lists {
+            blocks: &self.nic_alias,
+            inherited: &self.template_nic_alias,
+            unmanaged: &self.unmanaged_nic_alias,
+        }
+    }
+
+    fn lists_mut(&mut self) -> Lists<&mut Blocks<Self>, &mut Entries<Self>> {
+        Lists {
+            blocks: &mut self.nic_alias,
+            inherited: &mut self.template_nic_alias,
+            unmanaged: &mut self.unmanaged_nic_alias,
+        }
+    }
 }

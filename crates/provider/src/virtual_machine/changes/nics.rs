@@ -1,0 +1,449 @@
+//! The steps for NICs and aliases. One that must be attached again asks for its old address.
+
+use std::collections::BTreeMap;
+
+use opennebula_client::Vector;
+
+use super::leases::address_of;
+use super::observed::Observed;
+use super::step::{Action, Attach, Cost, Loss, NicEdit, Owner, Step};
+use super::{Draft, checks, reattach};
+use crate::failure::{Failure, listed};
+use crate::virtual_machine::devices::assignment::{Assignment, Outcome};
+use crate::virtual_machine::devices::kind::{DeviceKind, describe, id_of, source_of};
+use crate::virtual_machine::devices::matching::{DesiredDevice, Device, Origin};
+
+/// A device that is to be attached.
+struct Arrival {
+    owner: Owner,
+    wanted: Vector,
+    /// The device as it is now, if it is attached again.
+    old: Option<Device>,
+    /// Completes "It detaches NIC 0 and attaches it again, …".
+    why: String,
+    is_known: bool,
+}
+
+struct NicSteps<'a> {
+    observed: &'a Observed,
+    draft: &'a mut Draft,
+    arrivals: &'a [Arrival],
+    leaving: Vec<Device>,
+    /// The devices that have been detached so far.
+    freed: Vec<Vector>,
+    /// The name of each NIC and alias that the VM has at this point, by ID.
+    names: BTreeMap<u32, String>,
+    /// The new name of each NIC that was attached again, by its old ID.
+    renamed: BTreeMap<u32, String>,
+    lost_leases: Vec<Vector>,
+}
+
+pub fn draft(
+    nics: &mut Assignment,
+    aliases: &mut Assignment,
+    keeps_order: bool,
+    observed: &Observed,
+    draft: &mut Draft,
+) {
+    let keeps_order = keeps_order && nics.is_edited;
+    if keeps_order {
+        displace_out_of_order(nics);
+    }
+    let followers = follow_parents(nics, aliases, observed);
+    let mut arrivals = arrivals(nics, "to keep the NICs in the order of their blocks");
+    arrivals.extend(self::arrivals(aliases, "with its NIC"));
+    arrivals.extend(followers);
+    edit_in_place(nics, draft);
+    edit_in_place(aliases, draft);
+
+    let held = observed
+        .vm
+        .vectors("NIC")
+        .chain(observed.vm.vectors("NIC_ALIAS"));
+    let name = |nic: &Vector| Some((id_of(nic)?, nic.get("NAME").unwrap_or_default().to_owned()));
+    let mut steps = NicSteps {
+        observed,
+        draft,
+        arrivals: &arrivals,
+        leaving: aliases
+            .leaving
+            .iter()
+            .chain(&nics.leaving)
+            .cloned()
+            .collect(),
+        freed: Vec::new(),
+        names: held.filter_map(name).collect(),
+        renamed: BTreeMap::new(),
+        lost_leases: observed.lost_leases.clone(),
+    };
+    // The server gives a new NIC the highest ID and names it after that, so some must go first.
+    let is_parent = |nic: &Vector| {
+        arrivals
+            .iter()
+            .any(|it| it.wanted.get("PARENT") == nic.get("NAME"))
+    };
+    for nic in nics.leaving.iter().map(|device| &device.held) {
+        if (keeps_order && !arrivals.is_empty()) || is_parent(nic) {
+            steps.detach_first(nic);
+        }
+    }
+    if keeps_order {
+        let reattached = nics.kept().filter(|(_, _, kept)| kept.is_reattached());
+        reattached.for_each(|(_, _, kept)| steps.detach_first(&kept.device.held));
+    }
+    for arrival in &arrivals {
+        steps.attach(arrival, nics.is_open());
+    }
+    for device in std::mem::take(&mut steps.leaving) {
+        let cost = Cost::of_detach(&device.held, true);
+        let detach = Action::Detach {
+            held: device.held,
+            put_back: None,
+        };
+        steps
+            .draft
+            .last
+            .push(Step::new(detach, Step::ON_A_HOST).costing(cost));
+    }
+}
+
+/// Displaces every NIC from the first block whose device would be out of order.
+fn displace_out_of_order(nics: &mut Assignment) {
+    let (mut last, mut is_broken, mut may_break) = (None, false, false);
+    for (_, outcome) in &mut nics.blocks {
+        match outcome {
+            Outcome::Nothing => {}
+            Outcome::New => is_broken = true,
+            Outcome::Undecided => may_break = true,
+            Outcome::Keeps(kept) => {
+                let id = id_of(&kept.device.held);
+                kept.is_displaced = is_broken || id < last;
+                is_broken = kept.is_reattached();
+                may_break |= kept.difference.may_retune;
+                kept.difference.may_retune = may_break;
+                last = id;
+            }
+        }
+    }
+}
+
+/// An alias goes with its NIC, and comes back with it. Returns those that come back and have no block.
+fn follow_parents(
+    nics: &Assignment,
+    aliases: &mut Assignment,
+    observed: &Observed,
+) -> Vec<Arrival> {
+    let (mut returning, mut unsure) = (Vec::new(), Vec::new());
+    for (_, _, kept) in nics.kept() {
+        if kept.is_reattached() {
+            returning.push(id_of(&kept.device.held));
+        } else if kept.difference.may_retune {
+            unsure.push(id_of(&kept.device.held));
+        }
+    }
+    unsure.extend(nics.undecided.iter().map(|nic| id_of(&nic.held)));
+    let gone: Vec<_> = nics.leaving.iter().map(|nic| id_of(&nic.held)).collect();
+    let is_among = |alias: &Vector, parents: &[Option<u32>]| {
+        // A state without the server's word has only the NIC's name.
+        let mut nics = observed.vm.vectors("NIC");
+        let by_name = || id_of(nics.find(|nic| nic.get("NAME") == alias.get("PARENT"))?);
+        parents.contains(&alias.parsed("PARENT_ID").or_else(by_name))
+    };
+    for (_, outcome) in &mut aliases.blocks {
+        if let Outcome::Keeps(kept) = outcome {
+            let held = &kept.device.held;
+            kept.is_displaced = is_among(held, &returning) || is_among(held, &gone);
+            kept.difference.may_retune |= is_among(held, &unsure);
+        }
+    }
+    let mut followers = Vec::new();
+    for (owner, list, is_open) in [
+        (
+            Owner::Template,
+            &mut aliases.inherited,
+            &mut aliases.is_inherited_open,
+        ),
+        (
+            Owner::Others,
+            &mut aliases.unmanaged,
+            &mut aliases.is_unmanaged_open,
+        ),
+    ] {
+        let orphans = list.extract_if(.., |alias| is_among(alias, &gone));
+        aliases
+            .leaving
+            .extend(orphans.map(|alias| Device::without_block(&alias)));
+        *is_open |= list
+            .iter()
+            .any(|it| is_among(it, &returning) || is_among(it, &unsure));
+        for alias in list.iter().filter(|alias| is_among(alias, &returning)) {
+            followers.push(Arrival {
+                owner,
+                wanted: Vector::new(alias.name()),
+                old: Some(Device::without_block(alias)),
+                why: "with its NIC".into(),
+                is_known: true,
+            });
+        }
+    }
+    followers
+}
+
+fn arrivals(assignment: &Assignment, why_displaced: &str) -> Vec<Arrival> {
+    let of_block = |(index, (block, outcome)): (usize, &(DesiredDevice, Outcome))| {
+        let (old, why) = match outcome {
+            Outcome::New => (None, String::new()),
+            Outcome::Keeps(kept) if !kept.difference.tuning.is_empty() => {
+                let arguments = kept.difference.tuning.iter().map(|it| format!("`{it}`"));
+                (
+                    Some(kept.device.clone()),
+                    format!("to change {}", listed(arguments)),
+                )
+            }
+            Outcome::Keeps(kept) if kept.is_displaced => {
+                (Some(kept.device.clone()), why_displaced.into())
+            }
+            _ => return None,
+        };
+        let (wanted, is_known) = (block.wanted.clone(), block.unknown.is_empty());
+        Some(Arrival {
+            owner: Owner::Block(index),
+            wanted,
+            old,
+            why,
+            is_known,
+        })
+    };
+    let of_template = |wanted: &Vector| Arrival {
+        owner: Owner::Template,
+        wanted: wanted.clone(),
+        old: None,
+        why: String::new(),
+        is_known: true,
+    };
+    let blocks = assignment.blocks.iter().enumerate().filter_map(of_block);
+    blocks
+        .chain(assignment.missing.iter().map(of_template))
+        .collect()
+}
+
+fn edit_in_place(assignment: &mut Assignment, draft: &mut Draft) {
+    let mut edit = |owner: Owner, device: &Device, wanted: &Vector| {
+        let edit = NicEdit {
+            owner,
+            held: device.held.clone(),
+            written: device.written.clone(),
+            wanted: wanted.clone(),
+            has_record: device.origin != Origin::NoBlock,
+        };
+        draft
+            .steps
+            .push(Step::new(Action::EditNic(edit), Step::ANY_BUT_SAVED));
+    };
+    for (index, block, kept) in assignment
+        .kept()
+        .filter(|(_, _, kept)| !kept.is_reattached())
+    {
+        if !kept.difference.edits.is_empty() {
+            edit(Owner::Block(index), &kept.device, &block.wanted);
+        }
+        if kept.difference.may_retune {
+            let nic = describe(&kept.device.held);
+            let text = format!(
+                "It may detach {nic} and attach it again with the same address, depending on values that are not known yet."
+            );
+            draft.remarks.push(Cost::new(Loss::Device, text));
+        }
+    }
+    // The template's NIC is left with the template's security groups and limits.
+    for (device, wanted) in &assignment.returned {
+        let template = DesiredDevice {
+            wanted: wanted.clone(),
+            unknown: Vec::new(),
+            named_source: None,
+            is_blank: false,
+        };
+        if template
+            .compare(device)
+            .is_some_and(|it| !it.edits.is_empty())
+        {
+            edit(Owner::Template, device, wanted);
+            assignment.is_inherited_open = true;
+        }
+    }
+}
+
+impl NicSteps<'_> {
+    /// Detaches a device that is leaving or is to be attached again, and before it its aliases.
+    fn detach_first(&mut self, held: &Vector) {
+        if self.freed.contains(held) {
+            return;
+        }
+        let (observed, arrivals) = (self.observed, self.arrivals);
+        if DeviceKind::of(held) == DeviceKind::Nic {
+            let aliases = observed.vm.vectors("NIC_ALIAS");
+            let own = aliases.filter(|alias| alias.parsed("PARENT_ID") == id_of(held));
+            own.for_each(|alias| self.detach_first(alias));
+        }
+        let returning = arrivals.iter().find_map(|arrival| match &arrival.old {
+            Some(old) if old.held == *held => Some((old.clone(), &arrival.why)),
+            _ => None,
+        });
+        let (device, cost) = match (
+            returning,
+            self.leaving.iter().position(|it| it.held == *held),
+        ) {
+            (Some((device, why)), _) => {
+                let text = format!(
+                    "It detaches {} and attaches it again with the same address, {why}.",
+                    describe(held)
+                );
+                (device, Cost::new(Loss::Device, text))
+            }
+            (None, Some(place)) => (self.leaving.remove(place), Cost::of_detach(held, true)),
+            (None, None) => return,
+        };
+        self.freed.push(held.clone());
+        self.names.retain(|id, _| Some(*id) != id_of(held));
+        let put_back = Some(reattach::put_back(&device, observed));
+        let step = Step::new(
+            Action::Detach {
+                held: device.held,
+                put_back,
+            },
+            Step::ON_A_HOST,
+        );
+        self.draft.steps.push(step.costing(cost));
+    }
+
+    /// `is_open` says that unknown values may yet add NICs.
+    fn attach(&mut self, arrival: &Arrival, is_open: bool) {
+        let (owner, kind) = (arrival.owner, DeviceKind::of(&arrival.wanted));
+        let mut request = match &arrival.old {
+            Some(old) => reattach::request(old, &arrival.wanted, self.observed),
+            None => self.with_lost_lease(&arrival.wanted),
+        };
+        let mut succeeds: Vec<_> = arrival.old.iter().map(|old| old.held.clone()).collect();
+        if let (Some(old), None) = (succeeds.first(), arrival.wanted.get("PARENT")) {
+            let parent = old.parsed("PARENT_ID").and_then(|id| self.renamed.get(&id));
+            request.extend(parent.map(|name| ("PARENT", name)));
+        }
+        for device in succeeds.clone().iter().chain(&self.in_the_way(&request)) {
+            self.detach_first(device);
+        }
+        // A leaving device cannot come back once this one has its address or its name.
+        let is_returning = |held: &Vector| {
+            self.arrivals
+                .iter()
+                .flat_map(|it| &it.old)
+                .any(|it| it.held == *held)
+        };
+        let replaced = self
+            .freed
+            .iter()
+            .filter(|old| !is_returning(old) && clashes(old, &request));
+        succeeds.extend(replaced.cloned());
+        if arrival.is_known {
+            let checked = checks::attachable(&request, &arrival.wanted, &self.freed, self.observed);
+            self.draft.check_attach(owner, kind, checked);
+        }
+        if let Some(parent) = request.get("PARENT")
+            && !is_open
+            && self.arrivals.iter().all(|other| other.is_known)
+        {
+            self.draft.check_attach(owner, kind, self.has_nic(parent));
+        }
+        let id = self.names.last_key_value().map_or(0, |(last, _)| last + 1);
+        let name = request
+            .get("NAME")
+            .map_or_else(|| format!("NIC{id}"), str::to_owned);
+        self.renamed.extend(
+            arrival
+                .old
+                .iter()
+                .filter_map(|old| Some((id_of(&old.held)?, name.clone()))),
+        );
+        self.names.insert(
+            id,
+            if kind == DeviceKind::Nic {
+                name
+            } else {
+                String::new()
+            },
+        );
+        let attach = Attach {
+            owner,
+            request,
+            grow_to: None,
+            succeeds,
+        };
+        self.draft
+            .steps
+            .push(Step::new(Action::Attach(attach), Step::ON_A_HOST));
+    }
+
+    /// The devices that go anyway, and have the address, the name or the last lease that `request` needs.
+    fn in_the_way(&self, request: &Vector) -> Vec<Vector> {
+        let returning = self.arrivals.iter().flat_map(|arrival| &arrival.old);
+        let mut found: Vec<_> = (self.leaving.iter().chain(returning))
+            .filter(|device| clashes(&device.held, request))
+            .collect();
+        let network = self.observed.catalog.found_network(request);
+        if let Some(network) = network.filter(|it| checks::is_full(it))
+            && address_of(request).is_none()
+        {
+            let mut leaving = self.leaving.iter();
+            found.extend(leaving.find(|it| source_of(&it.held) == Some(network.id.get())));
+        }
+        found
+            .into_iter()
+            .map(|device| device.held.clone())
+            .collect()
+    }
+
+    /// A new device's request, with the address that a failed apply took from one like it.
+    fn with_lost_lease(&mut self, wanted: &Vector) -> Vector {
+        let mut request = wanted.clone();
+        let Some(network) = self.observed.catalog.found_network(wanted) else {
+            return request;
+        };
+        let is_for_it = |lease: &Vector| {
+            let is_free = |(key, address)| checks::holder(network, key, address).is_none();
+            lease.name() == wanted.name()
+                && source_of(lease) == Some(network.id.get())
+                && address_of(lease).is_some_and(is_free)
+        };
+        if address_of(wanted).is_none()
+            && let Some(place) = self.lost_leases.iter().position(is_for_it)
+        {
+            request.extend(address_of(&self.lost_leases.remove(place)));
+        }
+        request
+    }
+
+    fn has_nic(&self, name: &str) -> crate::failure::Result<()> {
+        let is_leaving = |it: &Device| it.held.get("NAME") == Some(name);
+        if self.names.values().any(|other| other == name) && !self.leaving.iter().any(is_leaving) {
+            return Ok(());
+        }
+        let reason = match self.freed.iter().any(|nic| nic.get("NAME") == Some(name)) {
+            true => {
+                format!("this plan detaches the NIC {name:?}, and no NIC has that name afterwards.")
+            }
+            false => format!("the VM has no NIC named {name:?}."),
+        };
+        Err(Failure::new(reason).advise(
+            "Give its NIC a `nic` block with a `name` of your own, and use that as `parent`. A name such as NIC0 changes with the NIC's ID.",
+        ))
+    }
+}
+
+/// Whether `held` has the address or the name that `request` asks for.
+fn clashes(held: &Vector, request: &Vector) -> bool {
+    let has_address =
+        address_of(request).is_some_and(|(key, address)| checks::has_address(held, key, address));
+    let has_name = request
+        .get("NAME")
+        .is_some_and(|name| held.get("NAME") == Some(name));
+    has_name || (has_address && source_of(request).is_none_or(|id| source_of(held) == Some(id)))
+}

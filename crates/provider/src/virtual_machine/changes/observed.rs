@@ -1,0 +1,175 @@
+//! All that a change set needs to know of the cloud, as plain data.
+
+use opennebula_client::{ClusterId, Template, Vector, VmId, VmState};
+
+use super::leases;
+use crate::cloud::{Cx, Job};
+use crate::failure::Result;
+use crate::shared::codec;
+use crate::virtual_machine::devices::catalog::Catalog;
+use crate::virtual_machine::devices::kind::DeviceKind;
+use crate::virtual_machine::devices::lists::{DeviceLists, differ};
+use crate::virtual_machine::devices::matching::Origin;
+use crate::virtual_machine::power::{Power, Vm};
+use crate::virtual_machine::{VirtualMachine, launch, restart};
+
+/// The note that the blocks in the state are the configuration's own, although not all their devices have markers.
+pub const OWN_BLOCKS_NOTE: &str = "own_blocks";
+
+#[derive(Clone)]
+pub struct Observed {
+    pub id: Option<VmId>,
+    /// The VM's own `TEMPLATE`.
+    pub vm: Template,
+    /// The state that it is in, or is on its way to.
+    pub power: Power,
+    pub state_name: String,
+    pub cluster: Option<ClusterId>,
+    pub driver: Driver,
+    /// The devices of the template that it was made from, as they are today.
+    pub template: Template,
+    pub catalog: Catalog,
+    /// Where the state's blocks came from, for the devices that we did not attach.
+    pub origin: Origin,
+    /// An earlier apply powered it off, and ended before it ran again.
+    pub owes_boot: bool,
+    /// The leases that an earlier apply released and could not get back.
+    pub lost_leases: Vec<Vector>,
+}
+
+/// What its hypervisor's driver can do. Where the server does not say, it is taken to be like KVM's.
+#[derive(Clone, Copy)]
+pub struct Driver {
+    pub resizes_live: bool,
+    pub changes_disks_live: bool,
+    pub keeps_snapshots: bool,
+}
+
+impl Observed {
+    /// A running VM on KVM, of which nothing else is known.
+    pub fn assumed(vm: Template) -> Self {
+        Self {
+            id: None,
+            vm,
+            power: Power::Running,
+            state_name: "RUNNING".into(),
+            cluster: None,
+            driver: Driver {
+                resizes_live: true,
+                changes_disks_live: true,
+                keeps_snapshots: true,
+            },
+            template: Template::new(),
+            catalog: Catalog::default(),
+            origin: Origin::Configured,
+            owes_boot: false,
+            lost_leases: Vec::new(),
+        }
+    }
+
+    fn with_notes(self, cx: &Cx) -> Self {
+        let origin = match cx.note(OWN_BLOCKS_NOTE) {
+            _ if cx.is_unclaimed => Origin::Imported,
+            Some(true) => Origin::Configured,
+            _ => Origin::Official,
+        };
+        Self {
+            origin,
+            owes_boot: restart::is_owed(cx),
+            lost_leases: leases::lost(cx),
+            ..self
+        }
+    }
+
+    /// As far as the state tells, for a plan that cannot reach the server.
+    pub fn from_state(cx: &Cx, prior: &VirtualMachine) -> Self {
+        let mut vm = codec::encode(&prior.machine);
+        add_recorded(&mut vm, &prior.machine.disks);
+        add_recorded(&mut vm, &prior.networking.nics);
+        add_recorded(&mut vm, &prior.networking.aliases);
+        let number = prior.machine.state.value().unwrap_or_default();
+        let power = Power::from_state(VmState::from_number(number as i32));
+        Self {
+            power,
+            ..Self::assumed(vm)
+        }
+        .with_notes(cx)
+    }
+
+    /// The VM and its driver.
+    pub async fn of(job: &Job<'_>, vm: &Vm) -> Result<Self> {
+        let record = vm.xml().all("HISTORY_RECORDS/HISTORY").last();
+        let name = record.and_then(|record| record.field("VM_MAD"));
+        let configuration = job.configuration().await?;
+        let mut drivers = configuration.vectors("VM_MAD");
+        let driver = drivers.find(|driver| driver.get("NAME") == name);
+        let can = |key| driver.is_none_or(|driver| driver.get(key).is_some_and(codec::is_yes));
+        let observed = Self {
+            id: Some(vm.id),
+            power: Power::of(vm),
+            state_name: vm.state_name(),
+            cluster: vm.last_history().and_then(|record| record.cluster_id),
+            driver: Driver {
+                resizes_live: can("LIVE_RESIZE"),
+                changes_disks_live: name != Some("lxc"),
+                keeps_snapshots: can("KEEP_SNAPSHOTS"),
+            },
+            ..Self::assumed(vm.template.clone())
+        };
+        Ok(observed.with_notes(job.cx))
+    }
+
+    /// All that the update from `prior` to `planned` depends on.
+    pub async fn for_update(
+        job: &Job<'_>,
+        vm: &Vm,
+        prior: &VirtualMachine,
+        planned: &VirtualMachine,
+    ) -> Result<Self> {
+        let mut observed = Self::of(job, vm).await?;
+        if !planned.has_other_devices_than(prior) {
+            return Ok(observed);
+        }
+        let mut devices = Vec::new();
+        if differ(&prior.machine.disks, &planned.machine.disks) {
+            devices.extend(planned.machine.disks.requests());
+        }
+        if planned.networking.differs_from(&prior.networking) {
+            devices.extend(planned.networking.encode().all_vectors().cloned());
+            devices.extend(vm.template.vectors("NIC_ALIAS").cloned());
+        }
+        observed.look_up(job, &devices).await?;
+        let template = launch::source(job, vm).await?;
+        for kind in [DeviceKind::Disk, DeviceKind::Nic, DeviceKind::Alias] {
+            for device in template.vectors(kind.vector()) {
+                let resolved = observed.catalog.resolve(job, device).await?;
+                observed.template.push(resolved);
+            }
+        }
+        Ok(observed)
+    }
+
+    /// Reads the sources of `devices`, and what this user may ask of them.
+    pub async fn look_up(&mut self, job: &Job<'_>, devices: &[Vector]) -> Result<()> {
+        self.catalog.learn_rights(job).await?;
+        for device in devices {
+            self.catalog.look_up(job, device).await?;
+        }
+        Ok(())
+    }
+}
+
+fn add_recorded<K: DeviceLists>(vm: &mut Template, devices: &K) {
+    let (lists, name) = (devices.lists(), K::KIND.vector());
+    for block in lists.blocks.items().iter().filter(|it| !K::is_blank(it)) {
+        let mut held = K::encode(block);
+        held.extend(codec::outputs(name, block).iter());
+        vm.push(held);
+    }
+    let entries = lists
+        .inherited
+        .items()
+        .iter()
+        .chain(lists.unmanaged.items());
+    vm.extend(entries.map(|entry| codec::outputs(name, entry)));
+}

@@ -1,0 +1,325 @@
+//! Who has each device of one kind after an update: a block, the template, someone else or nobody.
+
+use opennebula_client::Vector;
+
+use super::kind::{ADDRESSES, DERIVED_ADDRESSES, DeviceKind, id_of, is_automatic, source_of};
+use super::matching::{DesiredDevice, Device, Match};
+use super::pairing::{self, Partner};
+use super::recorded::Recorded;
+use crate::shared::pairing::pair;
+use crate::shared::{checks, marker};
+
+/// What becomes of one block.
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    /// It has no device, and gets none.
+    Nothing,
+    /// It depends on values that are unknown.
+    Undecided,
+    New,
+    Keeps(Box<Kept>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Kept {
+    pub device: Device,
+    pub difference: Match,
+    /// Another device's change makes it go and come back: its NIC's, or one earlier in the order.
+    pub is_displaced: bool,
+}
+
+impl Kept {
+    pub fn is_reattached(&self) -> bool {
+        self.is_displaced || !self.difference.tuning.is_empty()
+    }
+
+    /// Whether the update can change what the server holds for `key`.
+    pub fn will_change(&self, key: &str) -> bool {
+        if !self.is_reattached() && !self.difference.may_retune {
+            return self.difference.edits.contains(&key);
+        }
+        let is_address = ADDRESSES.contains(&key) || DERIVED_ADDRESSES.contains(&key);
+        !is_address || source_of(&self.device.held).is_none()
+    }
+}
+
+impl Outcome {
+    pub fn keeping(device: Device, difference: Match) -> Self {
+        Self::Keeps(Box::new(Kept {
+            device,
+            difference,
+            is_displaced: false,
+        }))
+    }
+
+    pub fn kept(&self) -> Option<&Kept> {
+        match self {
+            Self::Keeps(kept) => Some(kept),
+            _ => None,
+        }
+    }
+}
+
+/// What the configuration says of one kind of device.
+pub struct Desired<'a> {
+    /// None while even their number is unknown.
+    pub blocks: Option<Vec<DesiredDevice>>,
+    pub is_edited: bool,
+    /// Whether a new VM would have had the template's devices before this edit.
+    pub used_template: bool,
+    /// Whether it would have them now.
+    pub uses_template: bool,
+    /// The template's devices as they are today, with the IDs of their sources.
+    pub template: Vec<&'a Vector>,
+    /// Whether the state came from an import, so that what no block keeps is left alone.
+    pub is_imported: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub kind: DeviceKind,
+    pub is_edited: bool,
+    pub blocks: Vec<(DesiredDevice, Outcome)>,
+    pub leaving: Vec<Device>,
+    /// The devices that may leave, once all values are known.
+    pub may_leave: Vec<Vector>,
+    /// The devices that a block will keep or not, once all values are known.
+    pub undecided: Vec<Device>,
+    /// A disk that leaves and one that stays, where the edit can also be read the other way round.
+    pub ambiguity: Option<(Vector, Vector)>,
+    pub inherited: Vec<Vector>,
+    pub unmanaged: Vec<Vector>,
+    /// Whether the entries of `inherited` cannot be known before the apply.
+    pub is_inherited_open: bool,
+    pub is_unmanaged_open: bool,
+    /// The devices that go back from a block to the template, each with the template's vector.
+    pub returned: Vec<(Device, Vector)>,
+    /// The template's devices that the VM lacks, and is to get.
+    pub missing: Vec<Vector>,
+    /// The imported devices that no block keeps.
+    pub released: Vec<Vector>,
+    /// The blocks that take over someone else's device.
+    pub adopting: Vec<usize>,
+}
+
+impl Assignment {
+    pub fn empty(kind: DeviceKind) -> Self {
+        Self {
+            kind,
+            is_edited: false,
+            blocks: Vec::new(),
+            leaving: Vec::new(),
+            may_leave: Vec::new(),
+            undecided: Vec::new(),
+            ambiguity: None,
+            inherited: Vec::new(),
+            unmanaged: Vec::new(),
+            is_inherited_open: false,
+            is_unmanaged_open: false,
+            returned: Vec::new(),
+            missing: Vec::new(),
+            released: Vec::new(),
+            adopting: Vec::new(),
+        }
+    }
+
+    pub fn new(kind: DeviceKind, recorded: Recorded, desired: Desired) -> Self {
+        let mut assignment = Self {
+            is_edited: desired.is_edited,
+            inherited: recorded.inherited,
+            unmanaged: recorded.unmanaged,
+            ..Self::empty(kind)
+        };
+        let had_inherited = !assignment.inherited.is_empty();
+        match &desired.blocks {
+            None => {
+                assignment.undecided = recorded.blocks.into_iter().flatten().collect();
+                let undecided = assignment.undecided.iter();
+                assignment.may_leave = undecided.map(|device| device.held.clone()).collect();
+                (assignment.is_inherited_open, assignment.is_unmanaged_open) = (true, true);
+                return assignment;
+            }
+            Some(blocks) if desired.is_edited => {
+                let devices: Vec<_> = recorded.blocks.into_iter().flatten().collect();
+                assignment.pair_blocks(blocks, &devices);
+                assignment.take_over();
+            }
+            Some(blocks) => {
+                let keep = |device: Option<Device>| {
+                    device.map_or(Outcome::Nothing, |it| {
+                        Outcome::keeping(it, Match::default())
+                    })
+                };
+                let outcomes = recorded.blocks.into_iter().map(keep);
+                assignment.blocks = blocks.iter().cloned().zip(outcomes).collect();
+            }
+        }
+        if desired.is_imported {
+            assignment.release();
+        } else if desired.uses_template {
+            assignment
+                .return_to_template(&desired.template, !desired.used_template && !had_inherited);
+        }
+        assignment.inherited.sort_by_key(id_of);
+        assignment.unmanaged.sort_by_key(id_of);
+        assignment
+    }
+
+    /// The blocks that keep a device, each with its place.
+    pub fn kept(&self) -> impl Iterator<Item = (usize, &DesiredDevice, &Kept)> {
+        let blocks = self.blocks.iter().enumerate();
+        blocks.filter_map(|(index, (block, outcome))| Some((index, block, outcome.kept()?)))
+    }
+
+    /// Whether unknown values may yet attach or detach anything.
+    pub fn is_open(&self) -> bool {
+        !self.undecided.is_empty()
+            || (self.blocks.iter()).any(|(_, outcome)| matches!(outcome, Outcome::Undecided))
+            || self.kept().any(|(_, _, kept)| kept.difference.may_retune)
+    }
+
+    fn pair_blocks(&mut self, blocks: &[DesiredDevice], devices: &[Device]) {
+        let pairing = pairing::between(blocks, devices);
+        let device = |place: usize| devices[place].clone();
+        let held = |place: usize| devices[place].held.clone();
+        for (block, partner) in blocks.iter().zip(pairing.partners) {
+            let outcome = match partner {
+                Partner::Device(place, difference) => Outcome::keeping(device(place), difference),
+                Partner::Undecided => Outcome::Undecided,
+                Partner::None if block.is_blank => Outcome::Nothing,
+                Partner::None => Outcome::New,
+            };
+            self.blocks.push((block.clone(), outcome));
+        }
+        self.leaving = pairing.leaving.into_iter().map(device).collect();
+        self.undecided = pairing.undecided.into_iter().map(device).collect();
+        self.may_leave = pairing.may_leave.into_iter().map(held).collect();
+        self.ambiguity = pairing
+            .ambiguity
+            .map(|(gone, kept)| (held(gone), held(kept)));
+    }
+
+    /// Gives each block that has no device one that matches it: the template's, or else nobody's.
+    fn take_over(&mut self) {
+        let free: Vec<_> = self
+            .inherited
+            .iter()
+            .chain(&self.unmanaged)
+            .cloned()
+            .collect();
+        let could_take =
+            |block: &DesiredDevice| free.iter().any(|it| block.take_over(it).is_some());
+        let is_open = self.blocks.iter().any(|(block, outcome)| match outcome {
+            Outcome::Undecided => could_take(block),
+            Outcome::New => !block.unknown.is_empty() && could_take(block),
+            _ => false,
+        });
+        if is_open {
+            self.is_inherited_open = !self.inherited.is_empty();
+            self.is_unmanaged_open = !self.unmanaged.is_empty();
+            for (block, outcome) in &mut self.blocks {
+                if matches!(outcome, Outcome::New) && could_take(block) {
+                    *outcome = Outcome::Undecided;
+                }
+            }
+            return;
+        }
+        let offer = |block: usize, device: usize| match &self.blocks[block] {
+            (block, Outcome::New) => block.take_over(&free[device]),
+            _ => None,
+        };
+        let places = pair(self.blocks.len(), free.len(), |block, device| {
+            let found = offer(block, device)?;
+            let is_others = device >= self.inherited.len();
+            Some(
+                1_000 * u32::from(!found.is_named)
+                    + 100 * u32::from(is_others)
+                    + found.edits.len() as u32,
+            )
+        });
+        let taken: Vec<_> = (places.into_iter().enumerate())
+            .filter_map(|(block, place)| Some((block, &free[place?], offer(block, place?)?)))
+            .collect();
+        for (block, held, difference) in taken {
+            if self.unmanaged.contains(held) {
+                self.adopting.push(block);
+            }
+            self.inherited.retain(|other| other != held);
+            self.unmanaged.retain(|other| other != held);
+            self.blocks[block].1 = Outcome::keeping(Device::without_block(held), difference);
+        }
+    }
+
+    fn release(&mut self) {
+        self.released = self.leaving.drain(..).map(|device| device.held).collect();
+        self.unmanaged.extend(self.released.iter().cloned());
+        self.is_unmanaged_open |= !std::mem::take(&mut self.may_leave).is_empty();
+        self.ambiguity = None;
+    }
+
+    /// Keeps each leaving device that stands for one of the template's, as a new VM would have that.
+    fn return_to_template(&mut self, template: &[&Vector], may_attach: bool) {
+        if self.is_open() && (may_attach || !self.may_leave.is_empty() || !self.leaving.is_empty())
+        {
+            self.is_inherited_open = true;
+        }
+        let of_blocks = self
+            .blocks
+            .iter()
+            .map(|(block, outcome)| match outcome.kept() {
+                Some(kept) => &kept.device.held,
+                None => &block.wanted,
+            });
+        let staying: Vec<_> = self.inherited.iter().chain(of_blocks).collect();
+        let leaving = self.leaving.iter().map(|device| &device.held);
+        let all: Vec<_> = staying.iter().copied().chain(leaving).collect();
+        let places = pair(template.len(), all.len(), |wanted, device| {
+            let cost = stands_for(all[device], template[wanted])?;
+            Some(2 * cost + u32::from(device >= staying.len()))
+        });
+        for (wanted, place) in template.iter().zip(places) {
+            match place.map(|place| place.checked_sub(staying.len())) {
+                Some(Some(place)) => self
+                    .returned
+                    .push((self.leaving[place].clone(), (*wanted).clone())),
+                None if may_attach && !is_automatic(wanted) => self.missing.push((*wanted).clone()),
+                _ => {}
+            }
+        }
+        for (device, _) in &self.returned {
+            self.leaving.retain(|other| other != device);
+            self.inherited.push(device.held.clone());
+        }
+        let is_leaving = |held: &Vector| self.leaving.iter().any(|it| it.held == *held);
+        if !self
+            .ambiguity
+            .as_ref()
+            .is_some_and(|(gone, _)| is_leaving(gone))
+        {
+            self.ambiguity = None;
+        }
+        self.is_inherited_open |= !self.missing.is_empty();
+    }
+}
+
+/// How far-fetched it is that `device` is the template's `wanted`; none if it cannot be.
+fn stands_for(device: &Vector, wanted: &Vector) -> Option<u32> {
+    let has = |key: &str| {
+        wanted.get(key).is_none_or(|value| {
+            let held = device.get(key).unwrap_or_default();
+            checks::same_ip(held, value) || held.eq_ignore_ascii_case(value)
+        })
+    };
+    let name_key = DeviceKind::of(wanted).source_name_key();
+    let has_source = match source_of(wanted) {
+        Some(id) => source_of(device) == Some(id),
+        None if wanted.get(name_key).is_some() => has(name_key),
+        None => is_automatic(wanted) || (source_of(device).is_none() && has("TYPE")),
+    };
+    if !has_source || !ADDRESSES.into_iter().all(has) {
+        return None;
+    }
+    // What came with the VM from its template has no marker.
+    let is_a_blocks = device.get(marker::KEY).is_some() || id_of(device).is_none();
+    Some(2 * u32::from(is_a_blocks) + u32::from(!has("SIZE")))
+}
