@@ -7,6 +7,7 @@ mod demo;
 mod dist;
 mod features;
 mod fuzz;
+mod guest;
 mod install;
 mod process;
 mod sandbox;
@@ -29,6 +30,8 @@ enum Task {
     Demo(demo::Arguments),
     Dist(dist::Arguments),
     Fuzz(fuzz::Arguments),
+    /// Build the guest of `test --live --guests`, and print the variables to run those tests by hand
+    Guest(guest::Options),
     Test(test::Arguments),
     /// Write the reference pages in docs/ from the declarations and examples/
     Docs,
@@ -57,6 +60,7 @@ fn run(task: Task) -> Result<()> {
         Task::Demo(arguments) => demo::run(&arguments),
         Task::Dist(arguments) => dist::run(arguments),
         Task::Fuzz(arguments) => fuzz::run(&arguments),
+        Task::Guest(options) => guest::run(&options),
         Task::Test(arguments) => test::run(&arguments),
         // The generator is the test that keeps the pages fresh, so this crate need not link the provider.
         Task::Docs => cargo::command()

@@ -9,10 +9,13 @@ use anyhow::{Result, ensure};
 
 use crate::process::{Run, live_endpoint};
 use crate::tool::Tool;
-use crate::{cargo, features};
+use crate::{cargo, features, guest};
 
 /// In the name of each acceptance test that needs the sandbox's faults or its log of calls.
 const SANDBOX_ONLY: &str = "sandbox_only";
+
+/// Starts the path of each acceptance test that boots a guest.
+const GUESTS: &str = "guests::";
 
 /// The long tests, in which the tool makes no difference. A second tool runs them only if `--tool` names it.
 const LONG: [&str; 10] = [
@@ -34,6 +37,9 @@ pub struct Arguments {
     /// Run only the acceptance tests, on the cloud in OPENNEBULA_ENDPOINT, as its administrator
     #[arg(long)]
     live: bool,
+    /// Run only the tests that boot real guests, on a cloud whose one host is this machine
+    #[arg(long, requires = "live")]
+    guests: bool,
     /// Inject each fault at every call in turn, and not only at a sample of them
     #[arg(long)]
     all_faults: bool,
@@ -50,6 +56,8 @@ pub struct Arguments {
     /// Names to filter by, and other arguments for the test binaries
     #[arg(allow_hyphen_values = true)]
     filters: Vec<String>,
+    #[command(flatten)]
+    guest: guest::Options,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -57,13 +65,26 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         true => live_endpoint()?,
         false => "the sandbox".to_owned(),
     };
-    let tools = match &arguments.tool[..] {
+    let mut tools = match &arguments.tool[..] {
         [] => Tool::available()?,
         names => Result::from_iter(names.iter().map(|name| Tool::named(name)))?,
     };
     if let Some(official) = &arguments.official {
         ensure!(official.is_file(), "{} is not a file", official.display());
     }
+    let mut variables = Vec::new();
+    if arguments.guests {
+        variables = guest::prepare(&arguments.guest)?;
+        // Like the long tests, these gain nothing from a second tool.
+        tools.truncate(arguments.tool.len().max(1));
+    }
+    let names = acceptance_tests(arguments)?.into_iter();
+    let (chosen, left_out): (Vec<_>, Vec<_>) =
+        names.partition(|name| name.starts_with(GUESTS) == arguments.guests);
+    ensure!(
+        !arguments.guests || !chosen.is_empty(),
+        "no test in {GUESTS} matches"
+    );
     let tally = cargo::target_folder()?.join("round-trips.tsv");
     let mut report = Vec::new();
     let mut has_passed = true;
@@ -71,6 +92,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let is_everything = round == 0 && !arguments.live && arguments.official.is_none();
         let mut test = cargo_test(arguments, is_everything);
         test.env("ACCEPTANCE_TOOL", &tool.path);
+        test.envs(variables.iter().cloned());
+        // By whole names, since a filter matches anywhere in one, and in other crates too.
+        test.args(left_out.iter().flat_map(|name| ["--skip", name]));
         if arguments.live {
             test.args(["--skip", SANDBOX_ONLY]);
         }
@@ -95,6 +119,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             test.args(LONG.iter().flat_map(|module| ["--skip", module]));
         }
         let what = match (is_everything, is_second_opinion) {
+            _ if arguments.guests => "guest",
             (true, _) => "all",
             (false, true) => "the shorter acceptance",
             (false, false) => "acceptance",
@@ -105,7 +130,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         has_passed &= is_ok;
         let verdict = if is_ok { "passed" } else { "FAILED" };
         report.push(format!("{verdict}: {title}"));
-        let skipped = marked(arguments, &lacking)?.into_iter();
+        let skipped = marked(&chosen, &lacking);
         report.extend(skipped.map(|name| format!("not applicable to {}: {name}", tool.title)));
         if arguments.official.is_some() {
             report.extend(totals(&tally)?);
@@ -120,8 +145,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         report.push("not run: `terraform query`, which needs Terraform 1.14".to_owned());
     }
     if arguments.live {
-        let skipped = marked(arguments, &[SANDBOX_ONLY])?.into_iter();
+        let skipped = marked(&chosen, &[SANDBOX_ONLY]);
         report.extend(skipped.map(|name| format!("not applicable to a real cloud: {name}")));
+    }
+    if !arguments.guests && !left_out.is_empty() {
+        report.push(format!("not run: {GUESTS}, which needs --live --guests"));
     }
     if !arguments.filters.is_empty() {
         report.push(format!("filtered by: {}", arguments.filters.join(" ")));
@@ -131,12 +159,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// The acceptance tests that have any of `marks` in their names.
-fn marked(arguments: &Arguments, marks: &[&str]) -> Result<Vec<String>> {
+/// The names of the acceptance tests that pass the filters.
+fn acceptance_tests(arguments: &Arguments) -> Result<Vec<String>> {
     let list = cargo_test(arguments, false).arg("--list").read()?;
     let names = list.lines().filter_map(|line| line.strip_suffix(": test"));
-    let names = names.filter(|name| marks.iter().any(|mark| name.contains(mark)));
     Ok(names.map(str::to_owned).collect())
+}
+
+/// The names that have any of `marks` in them.
+fn marked<'a>(names: &'a [String], marks: &[&str]) -> impl Iterator<Item = &'a String> {
+    (names.iter()).filter(|name| marks.iter().any(|mark| name.contains(mark)))
 }
 
 /// Adds up the lines of outcome, count, test and detail that the round trips wrote.

@@ -12,12 +12,14 @@
 //! - [`Workspace::apply`] also demands that the next plan is empty.
 //! - When a [`Case`] is dropped it destroys, and demands that nothing is left.
 //! - A test that needs [`Cloud::sandbox`] has `sandbox_only` in its name or its module's.
+//! - A test that boots a real guest is in `guests`, and starts with [`Guests::from_env`].
 //! - A test that needs a newer tool has a mark such as `needs_actions` there; xtask lists them all.
 //! - [`for_both_roles!`] runs a test as the administrator and as an ordinary user.
 //! - With `--official`, it then takes each configuration that applied on a [round trip](round_trip).
 //! - A failed test keeps its folder. `TF_LOG` and `TF_LOG_PATH` are passed on.
 
 mod cloud;
+mod guest;
 mod inventory;
 mod report;
 mod rpc;
@@ -30,6 +32,7 @@ use opennebula_client::{Id, Kind, Object};
 use opennebula_sandbox::Options;
 
 pub use self::cloud::Cloud;
+pub use self::guest::{Guest, Guests};
 pub use self::report::{Plan, Report};
 pub use self::workspace::{PROVIDER, REQUIRED_PROVIDERS, Workspace, isolated, tool};
 use crate::switching::round_trip;

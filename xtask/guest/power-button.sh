@@ -1,0 +1,3 @@
+#!/bin/sh
+sync
+poweroff -f
