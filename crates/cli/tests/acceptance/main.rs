@@ -12,6 +12,7 @@ mod cases;
 mod command_line;
 mod credentials;
 mod doctor;
+mod edits;
 mod examples;
 mod extensions;
 mod faults;

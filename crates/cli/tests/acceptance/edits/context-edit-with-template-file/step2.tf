@@ -1,0 +1,21 @@
+resource "opennebula_image" "script" {
+  name         = "acc-setup.sh"
+  type         = "CONTEXT"
+  datastore_id = 2
+  path         = "/var/tmp/setup.sh"
+}
+
+resource "opennebula_template" "tpl" {
+  name   = "acc-tpl"
+  cpu    = 0.1
+  memory = 64
+  context = {
+    FILES_DS = "$FILE[IMAGE_ID=${opennebula_image.script.id}]"
+  }
+}
+
+resource "opennebula_virtual_machine" "vm" {
+  name        = "acc-vm"
+  template_id = opennebula_template.tpl.id
+  context     = { ROLE = "b" }
+}

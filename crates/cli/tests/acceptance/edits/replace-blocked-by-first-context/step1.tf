@@ -1,0 +1,12 @@
+resource "terraform_data" "build" {
+  input = 1
+}
+
+resource "opennebula_virtual_machine" "vm" {
+  name   = "acc-vm"
+  cpu    = 0.1
+  memory = 64
+  lifecycle {
+    replace_triggered_by = [terraform_data.build]
+  }
+}

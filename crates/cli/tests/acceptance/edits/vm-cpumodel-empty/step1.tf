@@ -1,0 +1,8 @@
+resource "opennebula_virtual_machine" "vm" {
+  name   = "acc-vm"
+  cpu    = 0.1
+  memory = 64
+  cpumodel {
+    model = ""
+  }
+}
