@@ -113,7 +113,10 @@ mod tests {
     fn finds_the_bare_names() {
         let value = r#"$NAME-$vmid $USER[SSH_PUBLIC_KEY] $NIC[IP, NETWORK="a b"] \$KEPT $HOME/x"#;
         assert_eq!(variables("A", value), Ok(vec!["NAME", "vmid", "HOME"]));
-        assert_eq!(variables("A", r"$A$B \\$C\$D"), Ok(vec!["A", "B", "C", "D"]));
+        assert_eq!(
+            variables("A", r"$A$B \\$C\$D"),
+            Ok(vec!["A", "B", "C", "D"])
+        );
     }
 
     #[test]

@@ -161,7 +161,7 @@ pub struct NicSpec {
     /// How the guest gets its address: `static`, `dhcp` or `skip`.
     #[arg(key = "METHOD", on_change = Reattach)]
     pub method: Attr<String>,
-    /// Lets the scheduler choose the network. The plan refuses to give such a NIC to a VM that exists.
+    /// Lets the scheduler choose the network. Such a NIC cannot be added to a VM that exists.
     #[arg(key = "NETWORK_MODE=auto", on_change = Reattach)]
     pub network_mode_auto: Attr<bool>,
     /// An expression that the scheduler's choice of network must meet.

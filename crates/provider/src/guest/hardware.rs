@@ -139,7 +139,7 @@ pub struct Os {
     /// `BIOS`, or the path of a UEFI firmware on the host.
     #[arg(key = "FIRMWARE", on_change = Update)]
     pub firmware: Attr<String>,
-    /// Turns Secure Boot on. Only a template can change it: on a VM, the plan refuses.
+    /// Turns Secure Boot on. A VM gets it only when it is made, so a later change is refused.
     #[arg(key = "FIRMWARE_SECURE", on_change = Update)]
     pub firmware_secure: Attr<bool>,
     /// The path of a boot loader on the host.
@@ -148,7 +148,7 @@ pub struct Os {
     /// The path of a kernel on the host.
     #[arg(was_computed, conflicts_with(kernel_ds), key = "KERNEL", on_change = Update)]
     pub kernel: Attr<String>,
-    /// A kernel image, such as `$FILE[IMAGE_ID=7]`. Only a template can change it: on a VM, the plan refuses.
+    /// A kernel image, such as `$FILE[IMAGE_ID=7]`. A VM gets it only when it is made, so a later change is refused.
     #[arg(key = "KERNEL_DS", on_change = Update)]
     pub kernel_ds: Attr<String>,
     /// The kernel's command line.
@@ -157,7 +157,7 @@ pub struct Os {
     /// The path of an initial RAM disk on the host.
     #[arg(was_computed, conflicts_with(initrd_ds), key = "INITRD", on_change = Update)]
     pub initrd: Attr<String>,
-    /// A RAM disk image, such as `$FILE[IMAGE_ID=8]`. Only a template can change it: on a VM, the plan refuses.
+    /// A RAM disk image, such as `$FILE[IMAGE_ID=8]`. A VM gets it only when it is made, so a later change is refused.
     #[arg(key = "INITRD_DS", on_change = Update)]
     pub initrd_ds: Attr<String>,
     /// The device of the root file system.
@@ -179,7 +179,7 @@ pub struct Graphics {
     /// The host's address to listen on.
     #[arg(required, key = "LISTEN", on_change = Update)]
     pub listen: Attr<String>,
-    /// The port to listen on. Only a template can change it: on a VM, the plan refuses.
+    /// The port to listen on. A VM gets it only when it is made, so a later change is refused.
     #[arg(server_default, check = checks::whole_number, key = "PORT", on_change = Update)]
     pub port: Attr<String>,
     /// The keyboard layout.

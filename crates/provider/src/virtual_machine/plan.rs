@@ -143,10 +143,7 @@ async fn plan_update(
     let warning = changes.warning(format!("virtual machine {id} ({name:?})"));
     let Some(vm) = vm else {
         // The state alone does not tell what the server will refuse, or what it holds.
-        forget(&mut planned.machine.disks);
-        forget(&mut planned.networking.nics);
-        forget(&mut planned.networking.aliases);
-        planned.networking.sum_up_addresses();
+        forget_devices(planned);
         warning.into_iter().for_each(|warning| cx.report(warning));
         return Ok(());
     };
@@ -182,6 +179,13 @@ fn set_outputs(planned: &mut VirtualMachine, changes: &ChangeSet, observed: &Obs
     networking.sum_up_addresses();
 }
 
+fn forget_devices(planned: &mut VirtualMachine) {
+    forget(&mut planned.machine.disks);
+    forget(&mut planned.networking.nics);
+    forget(&mut planned.networking.aliases);
+    planned.networking.sum_up_addresses();
+}
+
 /// Turns a replacement that would discard data into an update that is refused. `-replace` still works.
 async fn protect_from_replacement(
     cx: &Cx,
@@ -204,6 +208,8 @@ async fn protect_from_replacement(
     if disks.is_empty() {
         return Ok(());
     }
+    // Unknown values may yet make a plain update of it.
+    forget_devices(&mut plan.planned);
     let arguments = listed(plan.replace.drain(..).map(|path| format!("`{path}`")));
     let reason = format!(
         "`protect_disks` is set, and this change of {arguments} would replace the VM, which discards the data of {}.",

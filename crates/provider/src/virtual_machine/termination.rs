@@ -59,7 +59,7 @@ pub async fn wait_until_safe_to_end(job: &Job<'_>, id: VmId) -> Result<()> {
 pub async fn wait_until_gone(job: &Job<'_>, id: VmId) -> Result<()> {
     let judge = |seen: Option<&Vm>| match seen {
         None => Progress::Done(()),
-        Some(vm) if vm.lcm_state() == LcmState::EpilogFailure => Progress::Failed(describe(vm)),
+        Some(vm) if vm.is_failure() && has_unsaved_disks(vm) => Progress::Failed(describe(vm)),
         Some(vm) => Progress::Pending(describe(vm)),
     };
     Ok(job.wait(id, "to end", judge).await?)

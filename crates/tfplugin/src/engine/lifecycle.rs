@@ -266,7 +266,7 @@ impl<R: Resource> Lifecycle<R> {
         );
         let replace: Vec<Path> = typed.replace;
         let private = Private {
-            refusal: Refusal::report(&cx, prior, !replace.is_empty()),
+            refusal: Refusal::report(&cx, prior, replace.is_empty() && state != *prior),
             ..private.clone()
         };
         Ok(Outcome {

@@ -15,15 +15,15 @@ pub(crate) struct Refusal {
 
 impl Refusal {
     /// Reports what the resource refused while it planned, and returns what the apply must know.
-    pub fn report<P>(cx: &Context<P>, prior: &Value, is_replaced: bool) -> Option<Self> {
+    pub fn report<P>(cx: &Context<P>, prior: &Value, is_update: bool) -> Option<Self> {
         let mut refusal = cx.refusal.lock().unwrap_or_else(PoisonError::into_inner);
         let error = refusal.take()?;
         if prior.is_null() {
             cx.report(error);
             return None;
         }
-        // The new object gets a plan of its own.
-        if is_replaced {
+        // A replacement's new object gets a plan of its own.
+        if !is_update {
             return None;
         }
         let detail = format!(

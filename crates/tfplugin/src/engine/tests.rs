@@ -118,6 +118,13 @@ impl Resource for Thing {
     type Model = Self;
     const NAME: &'static str = "thing";
 
+    async fn plan(cx: &Context<Server>, plan: &mut Plan<Self>) -> Result<()> {
+        if plan.planned.note.text() == "impossible" {
+            cx.refuse(Diagnostic::error("Refused", "It cannot be."));
+        }
+        Ok(())
+    }
+
     async fn create(cx: &Context<Server>, planned: &mut Self) -> Result<()> {
         planned.id = "7".into();
         cx.provider.store(planned);
@@ -211,7 +218,8 @@ impl Run {
     }
 
     async fn apply(&mut self, json: &Json) -> &Outcome {
-        let (change, plan) = self.plan(json).await;
+        let (mut change, plan) = self.plan(json).await;
+        change.private = plan.private;
         self.last = self.plugin.apply("thing", &change, &plan.state).await;
         &self.last
     }
@@ -402,6 +410,36 @@ fn old_state_loses_removed_members_and_gains_defaults() {
         (state.get("gone"), state.get("part")),
         (&Value::Null, &Value::List(vec![]))
     );
+}
+
+#[tokio::test]
+async fn a_refused_update_warns_at_plan_and_fails_at_apply_without_a_write() {
+    let severities =
+        |outcome: &Outcome| Vec::from_iter(outcome.diagnostics.iter().map(|it| it.severity));
+    let (mut run, impossible) = (
+        Run::new("").await,
+        json!({ "note": "impossible", "size": 9 }),
+    );
+    assert_eq!(
+        severities(&run.plan(&impossible).await.1),
+        [Severity::Error]
+    );
+
+    let created = run.apply(&json!({})).await.clone();
+    assert_eq!(
+        severities(&run.plan(&impossible).await.1),
+        [Severity::Warning]
+    );
+    let refused = run.apply(&impossible).await;
+    assert_eq!(severities(refused), [Severity::Error]);
+    assert_eq!(
+        (&refused.state, &refused.private),
+        (&created.state, &created.private)
+    );
+    assert_eq!(run.plan(&json!({})).await.1.state, created.state);
+
+    let replaced = json!({ "note": "impossible", "source": 4 });
+    assert_eq!(severities(&run.plan(&replaced).await.1), []);
 }
 
 struct Things;

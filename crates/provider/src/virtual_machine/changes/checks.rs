@@ -37,6 +37,10 @@ pub fn attachable(
     } else if let Some(network) = catalog.network(request) {
         check_network(network.as_ref().map_err(missing)?, request, freed, observed)?;
     }
+    if let Some(group) = catalog.forbidden_group(request) {
+        let reason = format!("this user may not use its security group {group}.");
+        return Err(Failure::new(reason).advise("Ask an administrator for the permission."));
+    }
     let keys = request.iter().map(|(key, _)| key);
     let restricted: Vec<_> = keys
         .filter(|key| catalog.is_restricted(request, key))

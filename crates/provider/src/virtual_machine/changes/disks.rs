@@ -142,9 +142,10 @@ impl<'a> DiskSteps<'a> {
         );
         self.detach_first(&kept.device, Cost::new(Loss::Device, text));
         let mut request = reattach::request(&kept.device, wanted, self.observed);
-        if kept.difference.edits.contains(&"SIZE") {
-            request.extend(wanted.get("SIZE").map(|size| ("SIZE", size)));
-        }
+        // On `local` storage the image's record keeps its first size, and anything less than the
+        // disk's own would cut the file short.
+        let size = wanted.parsed::<u64>("SIZE").max(held.parsed("SIZE"));
+        request.extend(size.map(|size| ("SIZE", size)));
         match self.holder_of_target(&request) {
             Some(old) if !holds_own_data(&old.held) => {
                 self.detach_first(old, Cost::of_detach(&old.held, true))

@@ -27,6 +27,10 @@ pub fn lost(cx: &Cx) -> Vec<Vector> {
     noted.into_iter().filter_map(decode).collect()
 }
 
+pub fn has_lost_lease(cx: &Cx) -> bool {
+    !lost(cx).is_empty()
+}
+
 /// Keeps the leases of `nics` for the next apply to ask for.
 pub fn note_lost(cx: &Cx, nics: &[Vector]) {
     let encode = |nic: &Vector| {

@@ -28,6 +28,7 @@ mod wording;
 
 pub use checks::REPLACE;
 pub use hardware::dangling_boot;
+pub use leases::has_lost_lease;
 pub use observed::{OWN_BLOCKS_NOTE, Observed};
 pub use run::Runner;
 pub use step::{Action, Cost, Loss, Owner, Step};
@@ -336,7 +337,7 @@ fn lacking_when_rebuilt<'a>(replacing: impl Iterator<Item = &'a Assignment>) -> 
         return None;
     }
     let text = format!(
-        "The template's {} stays on this VM, but a rebuilt VM would lack it, because on a new VM blocks replace the template's devices. Set `template_devices = \"keep\"` to make them add to those.",
+        "This VM keeps the template's {}, which a rebuilt VM would lack, because on a new VM blocks replace the template's devices. Set `template_devices = \"keep\"` to make them add to those.",
         listed(devices)
     );
     Some(Cost::new(Loss::Nothing, text))

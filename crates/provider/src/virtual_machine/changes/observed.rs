@@ -8,7 +8,7 @@ use crate::failure::Result;
 use crate::shared::codec;
 use crate::virtual_machine::devices::catalog::Catalog;
 use crate::virtual_machine::devices::kind::DeviceKind;
-use crate::virtual_machine::devices::lists::{DeviceLists, differ};
+use crate::virtual_machine::devices::lists::{DeviceLists, differ, recorded};
 use crate::virtual_machine::devices::matching::Origin;
 use crate::virtual_machine::power::{Power, Vm};
 use crate::virtual_machine::{VirtualMachine, launch, restart};
@@ -154,6 +154,16 @@ impl Observed {
         self.catalog.learn_rights(job).await?;
         for device in devices {
             self.catalog.look_up(job, device).await?;
+            self.catalog.look_up_groups(job, device).await?;
+        }
+        // A NIC that is attached again takes along the groups that others gave it.
+        if devices
+            .iter()
+            .any(|it| DeviceKind::of(it) == DeviceKind::Nic)
+        {
+            for nic in self.vm.vectors("NIC") {
+                self.catalog.look_up_groups(job, nic).await?;
+            }
         }
         Ok(())
     }
@@ -161,11 +171,8 @@ impl Observed {
 
 fn add_recorded<K: DeviceLists>(vm: &mut Template, devices: &K) {
     let (lists, name) = (devices.lists(), K::KIND.vector());
-    for block in lists.blocks.items().iter().filter(|it| !K::is_blank(it)) {
-        let mut held = K::encode(block);
-        held.extend(codec::outputs(name, block).iter());
-        vm.push(held);
-    }
+    let blocks = lists.blocks.items().iter().filter(|it| !K::is_blank(it));
+    vm.extend(blocks.map(recorded::<K>));
     let entries = lists
         .inherited
         .items()

@@ -6,7 +6,9 @@ use super::leases::address_of;
 use super::observed::Observed;
 use crate::shared::{codec, marker};
 use crate::virtual_machine::devices::catalog::network_groups;
-use crate::virtual_machine::devices::kind::{ADDRESSES, DERIVED_ADDRESSES, DeviceKind, source_of};
+use crate::virtual_machine::devices::kind::{
+    ADDRESSES, DERIVED_ADDRESSES, DeviceKind, is_numbered, source_of,
+};
 use crate::virtual_machine::devices::matching::{Device, group_list, groups};
 
 /// What the server sets anew at each attach, and what is seen to by name below.
@@ -50,6 +52,7 @@ pub fn request(device: &Device, wanted: &Vector, observed: &Observed) -> Vector 
     }
     if let (None, Some(name)) = (wanted.get("NAME"), held.get("NAME"))
         && !is_numbered(name)
+        && !device.has_name_from_block()
     {
         request.set("NAME", name);
     }
@@ -70,12 +73,6 @@ pub fn put_back(device: &Device, observed: &Observed) -> Vector {
     let mut request = request(device, &device.written, observed);
     request.extend(device.held.get(marker::KEY).map(|mark| (marker::KEY, mark)));
     request
-}
-
-/// Whether the server made the name up from an ID, as `NIC1` and `NIC0_ALIAS1`.
-fn is_numbered(name: &str) -> bool {
-    let rest = name.strip_prefix("NIC");
-    rest.is_some_and(|rest| rest.starts_with(|letter: char| letter.is_ascii_digit()))
 }
 
 /// The settings that its block did not give it and its source will not, such as a template's limits.

@@ -248,6 +248,40 @@ impl<'a> Runner<'a> {
         }
     }
 
+    async fn put_back(&mut self, old: &Vector, mut request: Vector) -> Result<()> {
+        let parent = old.parsed("PARENT_ID").and_then(|id| self.successor_of(id));
+        request.extend(
+            parent
+                .and_then(|nic| nic.get("NAME"))
+                .map(|name| ("PARENT", name)),
+        );
+        let held = calls::attach(self.job, &mut self.vm, &request).await?;
+        match id_of(&held).zip(old.parsed("SIZE")) {
+            Some((disk, size)) if Some(size) > held.parsed("SIZE") => {
+                calls::grow(self.job, &mut self.vm, disk, size).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The NIC that the one with this ID has become by being attached again, perhaps under another name.
+    fn successor_of(&self, id: u32) -> Option<&Vector> {
+        let is_it = |old: &Vector| DeviceKind::of(old) == DeviceKind::Nic && id_of(old) == Some(id);
+        self.changes
+            .steps
+            .iter()
+            .find_map(|step| match &step.action {
+                Action::Attach(it) if it.succeeds.iter().any(is_it) => {
+                    find_marked(&self.vm, &it.request)
+                }
+                Action::Detach {
+                    held,
+                    put_back: Some(request),
+                } if is_it(held) => find_marked(&self.vm, request),
+                _ => None,
+            })
+    }
+
     /// Brings back the devices and the power state that the failed update took, and says how that went.
     async fn recover(&mut self, mut failure: Failure) -> Failure {
         let job = self.job;
@@ -269,8 +303,8 @@ impl<'a> Runner<'a> {
                 continue;
             }
             let device = describe(held);
-            failure = match calls::attach(job, &mut self.vm, request).await {
-                Ok(_) => failure.also(format!("The old {device} was put back.")),
+            failure = match self.put_back(held, request.clone()).await {
+                Ok(()) => failure.also(format!("The old {device} was put back.")),
                 Err(second) => {
                     lost.push(held.clone());
                     failure.also(format!("The old {device} could not be put back, and the next apply asks for it again. {}", second.cause()))

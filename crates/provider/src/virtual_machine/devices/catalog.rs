@@ -29,6 +29,8 @@ pub type Source<K> = std::result::Result<Object<K>, String>;
 pub struct Catalog {
     images: BTreeMap<Reference, Source<Image>>,
     networks: BTreeMap<Reference, Source<Network>>,
+    /// Whether this user may use each security group.
+    security_groups: BTreeMap<SecurityGroupId, bool>,
     /// What only administrators may set, as in `DISK/TOTAL_IOPS_SEC`.
     pub restricted: Vec<String>,
     pub is_ordinary_user: bool,
@@ -98,6 +100,26 @@ impl Catalog {
         let groups: Vec<GroupId> = job.whoami().await?.ids("GROUPS");
         self.is_ordinary_user = !groups.contains(&GroupId::from(0));
         Ok(())
+    }
+
+    /// Finds out which of the security groups of `nic` this user may use. The server takes one that does not exist.
+    pub async fn look_up_groups(&mut self, job: &Job<'_>, nic: &Vector) -> Result<()> {
+        for id in groups(nic.get("SECURITY_GROUPS")) {
+            if self.is_ordinary_user && !self.security_groups.contains_key(&id) {
+                let is_allowed = match job.find(id).await {
+                    Err(error) if error.is_unauthorized() => false,
+                    found => found.map(|_| true)?,
+                };
+                self.security_groups.insert(id, is_allowed);
+            }
+        }
+        Ok(())
+    }
+
+    /// One of the security groups of `nic` that this user may not use.
+    pub fn forbidden_group(&self, nic: &Vector) -> Option<SecurityGroupId> {
+        let mut all = groups(nic.get("SECURITY_GROUPS")).into_iter();
+        all.find(|id| self.security_groups.get(id) == Some(&false))
     }
 
     /// Reads the source of `device`, unless it was read before.

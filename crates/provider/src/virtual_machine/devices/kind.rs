@@ -134,6 +134,12 @@ pub fn holds_own_data(device: &Vector) -> bool {
     DeviceKind::of(device) == DeviceKind::Disk && !is_its_image
 }
 
+/// Whether the server made the name up from an ID, as `NIC1` and `NIC0_ALIAS1`.
+pub fn is_numbered(name: &str) -> bool {
+    let rest = name.strip_prefix("NIC");
+    rest.is_some_and(|rest| rest.starts_with(|letter: char| letter.is_ascii_digit()))
+}
+
 /// Whether the scheduler chooses its network.
 pub fn is_automatic(nic: &Vector) -> bool {
     nic.get("NETWORK_MODE")

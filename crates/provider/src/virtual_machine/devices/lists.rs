@@ -63,6 +63,13 @@ pub fn set_marker(block: &mut impl Object, marker: Option<&str>) {
     }
 }
 
+/// A block's device, as far as the state tells.
+pub fn recorded<K: DeviceLists>(block: &K::Block) -> Vector {
+    let mut held = K::encode(block);
+    held.extend(codec::outputs(K::KIND.vector(), block).iter());
+    held
+}
+
 /// The ID that a block has on record.
 pub fn recorded_id<K: DeviceLists>(block: &K::Block) -> Option<u32> {
     id_of(&codec::outputs(K::KIND.vector(), block))

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use opennebula_client::{SecurityGroupId, Vector};
 use tfplugin::{Member, OnChange};
 
-use super::kind::{ADDRESSES, DeviceKind, is_automatic, source_of};
+use super::kind::{ADDRESSES, DeviceKind, is_automatic, is_numbered, source_of};
 use super::lists::{DeviceLists, unknown_keys};
 use crate::shared::{codec, same_text};
 
@@ -80,6 +80,12 @@ impl Match {
 }
 
 impl Device {
+    /// Whether its name goes if its block stops giving one. The official provider stores names unasked.
+    pub fn has_name_from_block(&self) -> bool {
+        let name = self.written.get("NAME");
+        self.origin == Origin::Configured && name.is_some_and(|name| !is_numbered(name))
+    }
+
     pub fn without_block(held: &Vector) -> Self {
         Self {
             held: held.clone(),
@@ -206,6 +212,7 @@ impl DesiredDevice {
                     && (device.origin == Origin::Imported || agree(member, wanted, written));
                 !agree(member, wanted, held) && !was_overridden
             }
+            "NAME" => device.has_name_from_block(),
             _ => written.is_some() && held.is_some() && !self.kind().chosen_keys().contains(&key),
         };
         if differs && member.on_change == OnChange::Reattach {

@@ -2,7 +2,7 @@
 
 use opennebula_client::{Template, Vector};
 
-use super::kind::{DERIVED_ADDRESSES, DeviceKind, source_of};
+use super::kind::{DERIVED_ADDRESSES, DeviceKind, is_numbered, source_of};
 use super::lists::DeviceLists;
 use super::matching::{Device, Origin};
 use super::observe::{Located, locate};
@@ -67,7 +67,12 @@ fn reconstruct(device: &Device, all: &[&Device], wanted: &[Vector]) -> Device {
     written.retain(|key, value| {
         let has = |vector: &Vector| vector.get(key) == Some(value);
         let may_be_borrowed = others().any(|other| has(&other.written)) && wanted.iter().any(has);
-        !may_be_borrowed || key == "SIZE" || kind.identity_keys().contains(&key)
+        if key == "NAME" {
+            return !is_numbered(value);
+        }
+        !may_be_borrowed
+            || matches!(key, "SIZE" | "SECURITY_GROUPS")
+            || kind.identity_keys().contains(&key)
     });
     let tells_apart = |key: &&str| {
         let is_automatic = kind.unique_keys().contains(key)

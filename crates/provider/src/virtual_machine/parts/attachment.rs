@@ -7,11 +7,11 @@ use super::{Part, Place};
 use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result};
 use crate::shared::codec;
-use crate::virtual_machine::changes::{ChangeSet, Observed, Owner, Runner};
+use crate::virtual_machine::changes::{ChangeSet, Observed, Owner, Runner, has_lost_lease};
 use crate::virtual_machine::devices::assignment::Assignment;
 use crate::virtual_machine::devices::calls::find_marked;
 use crate::virtual_machine::devices::kind::{DeviceKind, id_of};
-use crate::virtual_machine::devices::lists::{DeviceLists, recorded_id, with_outputs};
+use crate::virtual_machine::devices::lists::{DeviceLists, recorded, recorded_id, with_outputs};
 use crate::virtual_machine::devices::matching::{DesiredDevice, Device, Origin};
 use crate::virtual_machine::devices::observe::{self, ATTACHMENT_PREFIX};
 use crate::virtual_machine::devices::{Disk, Disks, Nic, Nics};
@@ -127,11 +127,11 @@ async fn changes<A: Attachment>(
         Origin::Configured
     };
     let device = match prior {
-        Some((prior, id)) => {
-            let gone = || Failure::new("It is gone.").advise("Plan again with a refresh.");
-            let held = prior.find(vm, id).ok_or_else(gone)?;
-            Some(Device::of_block(held, prior.encode(), origin))
-        }
+        Some((prior, id)) => match prior.find(vm, id) {
+            Some(held) => Some(Device::of_block(held, prior.encode(), origin)),
+            None if has_lost_lease(job.cx) => None,
+            None => return Err(Failure::new("It is gone.").advise("Plan again with a refresh.")),
+        },
         None => None,
     };
     let block = planned.map(|planned| DesiredDevice::of::<A::Kind>(planned.device()));
@@ -151,6 +151,11 @@ fn assignment<A: Attachment>(changes: &ChangeSet) -> &Assignment {
         DeviceKind::Disk => &changes.disks,
         _ => &changes.nics,
     }
+}
+
+fn forget_outputs<A: Attachment>(planned: &mut A) {
+    *planned.device_mut() = with_outputs(planned.device(), &planned.encode(), |_| true);
+    Place::forget_id(planned);
 }
 
 /// The arguments whose change asks for another device.
@@ -177,10 +182,14 @@ impl<A: Attachment> Part for A {
         let prior = plan.prior.clone().zip(id);
         let Ok(job) = Job::new(cx) else {
             if let Some((prior, _)) = &prior {
-                plan.replace = other_identity(prior, &plan.planned);
-                let unknown = with_outputs(plan.planned.device(), &prior.encode(), |_| true);
-                *plan.planned.device_mut() = unknown;
-                Place::forget_id(&mut plan.planned);
+                let held = recorded::<A::Kind>(prior.device());
+                let device = Device::of_block(&held, prior.encode(), Origin::Configured);
+                let difference =
+                    DesiredDevice::of::<A::Kind>(plan.planned.device()).compare(&device);
+                if difference.is_none_or(|difference| difference.may_fail) {
+                    plan.replace = other_identity(prior, &plan.planned);
+                }
+                forget_outputs(&mut plan.planned);
             }
             return Ok(());
         };
@@ -198,6 +207,9 @@ impl<A: Attachment> Part for A {
                     if will_change(A::Kind::KIND.id_key()) {
                         Place::forget_id(&mut plan.planned);
                     }
+                }
+                None if assignment::<A>(&changes).leaving.is_empty() => {
+                    forget_outputs(&mut plan.planned)
                 }
                 // A replacement detaches first, so a new device that cannot be attached prevents it.
                 None if changes.refusals.is_empty() => {
@@ -240,7 +252,17 @@ impl<A: Attachment> Part for A {
     }
 
     fn observe(&self, job: &Job<'_>, vm: &Vm, id: u32) -> Option<Self> {
-        let (mut found, held) = (self.clone(), self.find(vm, id)?);
+        let mut found = self.clone();
+        let Some(held) = self.find(vm, id) else {
+            // It stays in the state without its NIC, so that the next apply can ask for the address.
+            let record = observe::record::<A::Kind>(self.device());
+            *found.device_mut() = marked(&Default::default(), &record);
+            return if has_lost_lease(job.cx) {
+                Some(found)
+            } else {
+                None
+            };
+        };
         observe::warn_of_growth(job.cx, vm, &self.encode(), held);
         *found.device_mut() = match job.is_import() {
             true => observe::import(held),
@@ -263,14 +285,13 @@ impl<A: Attachment> Part for A {
             .requests_of(A::Kind::KIND, Owner::Block(0))
             .find(is_there);
         let old = prior.find(&vm, id);
-        let put_back = old
-            .and_then(|held| changes.put_back_of(held))
-            .filter(is_there);
+        let is_detached = prior.find(&runner.vm, id).is_none();
+        let put_back = old.and_then(|held| changes.put_back_of(held));
         // Whatever became of the steps, each side must name the device that the VM now has.
         if let Some(request) = attached {
             *self.device_mut() = marked(self.device(), request);
             *prior.device_mut() = self.device().clone();
-        } else if let Some(request) = put_back {
+        } else if let Some(request) = put_back.filter(|it| is_detached || is_there(it)) {
             *prior.device_mut() = marked(prior.device(), request);
         } else if let Some(held) = old {
             *prior.device_mut() = with_edits(prior.device(), self.device());

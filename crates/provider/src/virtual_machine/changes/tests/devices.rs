@@ -132,6 +132,13 @@ fn tuning_keeps_data() {
         &persistent("CACHE=none,SIZE=16"),
         "unplug disk 1, attach disk[1] vdb then 16",
     );
+    let mut grown = World::new("DISK=[IMAGE_ID=100,SIZE=16]");
+    grown.observed.vm.set_in("DISK", "SIZE", 32);
+    grown.observed.catalog.add(&image(100, 8));
+    grown.check(
+        "DISK=[IMAGE_ID=100,SIZE=24,CACHE=none]",
+        "unplug disk 0, attach disk[0] vda then 32",
+    );
     let changes = world.plan("DISK=[IMAGE_ID=1,DISCARD=unmap]\nDISK=[IMAGE_ID=100]");
     assert_refused(&changes, "`discard` can change only by attaching disk 0");
     assert!(changes.detaches_disks());
@@ -149,6 +156,7 @@ fn tuning_keeps_addresses() {
     let expected =
         "unplug nic_alias 2, unplug nic 0, attach nic[0] 10.1.0.1, attach nic_alias[0] 10.2.0.3 a";
     world.check(&tuned, expected);
+    World::new("NIC=[NETWORK_ID=1,NAME=a]").check(LAN, "unplug nic 0, attach nic[0] 10.1.0.1");
 
     let world = World::new(&LAN.repeat(2));
     let ordered = world.plan_with(&format!("{LAN}NIC=[NETWORK_ID=2]\n{LAN}"), |vm| {
