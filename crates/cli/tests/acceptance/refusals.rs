@@ -49,7 +49,7 @@ fn an_alias_whose_nic_would_go_is_refused_before_anything_is_detached() {
     let nic = |name: &str| format!("nic {{ network_id = local.lan[0]; name = {name:?} }}");
     let alias = r#"nic_alias { network_id = local.lan[1]; parent = "front" }"#;
     case.apply(&config(&format!("{}; {alias}", nic("front"))));
-    case.plan_fails(&config(&format!("{}; {alias}", nic("back"))))
+    case.update_is_refused(&config(&format!("{}; {alias}", nic("back"))))
         .assert_error(&["detaches the NIC \"front\"", "`nic` block"]);
 }
 

@@ -166,7 +166,7 @@ fn what_the_server_would_half_do_is_refused() {
     case.apply_fails(&config("", 2, "", &[FLOATING, fixed]))
         .assert_error(&["would lease this one address", "floating_ip"]);
     let disk = "disk {\nvolatile_type = \"swap\"\nsize = 8\n}";
-    case.plan_fails(&config("", 2, disk, &[FLOATING]))
+    case.update_is_refused(&config("", 2, disk, &[FLOATING]))
         .assert_error(&["disks of a router's VM", "-replace"]);
 
     let vm = node(&case, 1).id;
@@ -312,7 +312,7 @@ mod sandbox_only {
         let case = Case::new();
         let first = case.cloud.allocate::<Router>(json!(["NAME=first"]));
         case.apply(&config("", 1, "", &[]));
-        case.plan_fails(&config("permissions = \"666\"", 1, "", &[]))
+        case.update_is_refused(&config("permissions = \"666\"", 1, "", &[]))
             .assert_error(&["same permissions to virtual router 0"]);
 
         let network = case.state("opennebula_virtual_network.lan")["id"].clone();

@@ -175,7 +175,7 @@ fn sandbox_only_6_10_takes_the_form_of_7_and_refuses_what_it_cannot_do() {
     let case = version_6(false);
     let routers = step("service-second-apply", 1).replace("\"vm\"", "\"vr\"");
     second_apply_changes_nothing(&case);
-    case.plan_fails(&routers)
+    case.update_is_refused(&routers)
         .assert_error(&["\"vr\"", "7.0 or later"]);
 }
 
@@ -365,7 +365,7 @@ fn sandbox_only_oneflow_is_needed_only_to_change_a_service() {
         calls.iter().all(|call| call.starts_with("one.")),
         "{calls:?}"
     );
-    case.plan_fails(&sized(2, 1))
+    case.update_is_refused(&sized(2, 1))
         .assert_error(&["`flow_endpoint`"]);
 
     let other = Case::on_sandbox(Options::default());

@@ -11,6 +11,7 @@ resource "opennebula_image" "copy" {
   name             = "acc-copy"
   datastore_id     = 1
   clone_from_image = opennebula_image.root.id
+  persistent       = true
 }
 
 resource "opennebula_security_group" "fw" {

@@ -61,7 +61,11 @@ pub fn change_each_argument(resource: &str, fixture: &Fixture) {
     };
     let (before, _) = apply(|trial| trial.before.clone());
     if trials.iter().any(|trial| trial.sample.refusal.is_some()) {
-        let report = case.plan_fails(&config(resource, &trials, |trial| trial.after.clone()));
+        let refused = |trial: &Trial| match trial.sample.refusal {
+            Some(_) => trial.after.clone(),
+            None => trial.before.clone(),
+        };
+        let report = case.update_is_refused(&config(resource, &trials, refused));
         for trial in &trials {
             if let Some(phrase) = trial.sample.refusal {
                 report.assert_error(&[&format!("{}:", trial.address(resource)), phrase]);

@@ -160,7 +160,7 @@ fn pci_devices_come_and_go_with_an_announced_restart() {
     case.apply(&vm(&["00:06.0"]));
     for addresses in [&["00:06.1", "00:06.0"][..], &["00:06.1"]] {
         case.apply(&vm(addresses))
-            .assert_warning(&["`pci` restarts"]);
+            .assert_warning(&["restarts", "`pci`"]);
         let held = case.object::<Vm>(VM);
         let mut attached = summary(held.template.vectors("PCI"), &["SHORT_ADDRESS"]);
         attached.reverse();

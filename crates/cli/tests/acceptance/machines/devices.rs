@@ -40,7 +40,7 @@ fn devices_change_singly_while_running_or_powered_off(case: &Case) {
     put(case, VM, VmAction::Poweroff, VmState::Poweroff);
     case.apply(&vm(&[disk(1, ""), disk(2, "size = 24"), nic(1), nic(0)]));
     assert_eq!(disks(case, &["DISK_ID", "SIZE"]), ["2 24", "4 8"]);
-    assert_eq!(nics(case, &["NIC_ID"]), ["0", "1"]);
+    assert_eq!(nics(case, &["NIC_ID"]), ["2", "3"]);
     let held = case.object::<Vm>(VM);
     assert_eq!(
         (held.state(), held.field("TEMPLATE/OS/BOOT")),
@@ -48,7 +48,7 @@ fn devices_change_singly_while_running_or_powered_off(case: &Case) {
     );
     assert!(case.state(VM)["ip"].as_str().unwrap().starts_with("10.1."));
 
-    case.plan_fails(&vm(&[disk(1, ""), disk(2, "size = 9")]))
+    case.update_is_refused(&vm(&[disk(1, ""), disk(2, "size = 9")]))
         .assert_error(&["cannot shrink", "24 MB"]);
 }
 

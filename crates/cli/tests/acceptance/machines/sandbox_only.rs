@@ -28,22 +28,22 @@ fn a_rolled_back_hot_plug_is_an_error_and_the_next_apply_finishes() {
     case.apply(&config(""));
     case.cloud
         .sandbox()
-        .set_failing(DriverAction::AttachNic, true);
+        .set_failing(DriverAction::AttachDisk, true);
     let next = config("disk { image_id = local.image[0] }; nic { network_id = local.lan[0] }");
     case.apply_fails(&next)
-        .assert_error(&["attach nic[0]", "undone"]);
+        .assert_error(&["attach disk[0]", "undone"]);
     let state = case.state(VM);
     assert_eq!(
         (
-            &state["disk"][0]["disk_id"],
-            state["nic"].as_array().unwrap().len()
+            &state["nic"][0]["nic_id"],
+            state["disk"].as_array().unwrap().len()
         ),
         (&0.into(), 0)
     );
 
     case.cloud
         .sandbox()
-        .set_failing(DriverAction::AttachNic, false);
+        .set_failing(DriverAction::AttachDisk, false);
     case.apply(&next);
     assert_eq!(
         (

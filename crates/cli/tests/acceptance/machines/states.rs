@@ -17,7 +17,7 @@ fn a_pending_vm_waits_until_released(case: &Case) {
     let swap = r#"disk { volatile_type = "swap"; size = 8 }"#;
     case.apply(&small_vm("vm", "pending = true"));
     assert_eq!(case.object::<Vm>(VM).state(), VmState::Hold);
-    case.plan_fails(&small_vm("vm", &format!("pending = true; {swap}")))
+    case.update_is_refused(&small_vm("vm", &format!("pending = true; {swap}")))
         .assert_error(&["HOLD", "pending = false"]);
     case.apply(&small_vm("vm", swap));
     let vm = case.object::<Vm>(VM);
@@ -51,7 +51,7 @@ fn a_powered_off_vm_takes_changes_and_stays_off(case: &Case) {
         .unwrap()
         .to_owned();
     case.apply(&vm("de", 2, r#"root = "vda1""#))
-        .assert_warning(&["resize restarts"]);
+        .assert_warning(&["restarts", "resized"]);
     assert!(case.object::<Vm>(VM).is_running());
 
     put(case, VM, VmAction::Poweroff, VmState::Poweroff);
@@ -81,7 +81,7 @@ fn a_powered_off_vm_takes_changes_and_stays_off(case: &Case) {
         ),
         (VmState::Poweroff, true)
     );
-    case.plan_fails(&vm("fr", 3, "firmware_secure = true"))
+    case.update_is_refused(&vm("fr", 3, "firmware_secure = true"))
         .assert_error(&["firmware_secure", "-replace"]);
 }
 
@@ -107,7 +107,7 @@ fn destroy_finishes_from_every_resting_state(case: &Case) {
         case.plan(&config("")).report.changes(),
         [("opennebula_virtual_machine.done", "create")].into()
     );
-    case.plan_fails(&config("vcpu = 2"))
+    case.update_is_refused(&config("vcpu = 2"))
         .assert_error(&["SUSPENDED", "Resume it first"]);
     case.apply("");
     assert_eq!(
@@ -160,7 +160,7 @@ fn context_that_the_server_would_mangle_is_refused_or_warned_of() {
     let (mut config, plain) = (with(r#""cd $HOME/x""#), small_vm("plain", ""));
     case.apply(&format!("{config}{plain}"));
     config += &small_vm("plain", r#"context = { A = "1" }"#);
-    case.plan_fails(&config)
+    case.update_is_refused(&config)
         .assert_error(&["first context", "-replace"]);
 }
 

@@ -190,6 +190,18 @@ impl Workspace {
         self.run(&["plan"]).failed()
     }
 
+    /// Demands that applying fails, with errors that the plan gave as warnings. Returns the apply's report.
+    #[track_caller]
+    pub fn update_is_refused(&self, config: &str) -> Report {
+        self.configure(config);
+        let plan = self.run(&["plan"]).succeeded();
+        let apply = self.apply_fails(config);
+        for error in apply.errors() {
+            plan.assert_warning(&[&error, "the apply will fail"]);
+        }
+        apply
+    }
+
     #[track_caller]
     pub fn assert_empty_plan(&self) {
         let mut plan = self.command(&["plan", "-detailed-exitcode", "-no-color"]);

@@ -61,7 +61,7 @@ fn a_password_is_sent_only_when_it_differs() {
     // A driver that keeps the password in clear, and back.
     case.cloud
         .rpc("one.user.chauth", json!([made.id, "public", "first"]));
-    case.plan_fails(&ordinary(""))
+    case.update_is_refused(&ordinary(""))
         .assert_error(&["core driver needs a password"]);
     case.apply(&config);
     assert!(can_log_in(&case, "ann", "first"));
