@@ -158,7 +158,7 @@ impl Page<'_> {
         if member.presence != Presence::Output {
             sentences.extend(rules(member));
             let is_changeable = self.subject == Subject::Resource && member.name != "id";
-            sentences.extend(is_changeable.then(|| effect(member.on_change).to_owned()));
+            sentences.extend(is_changeable.then(|| effect(member.on_change, self.name).to_owned()));
         }
         let advice = member.deprecated.map(one_line);
         sentences.extend(advice.map(|advice| format!("**Deprecated:** {advice}")));
@@ -212,11 +212,16 @@ fn rules(member: &Member) -> Vec<String> {
     rules
 }
 
-fn effect(on_change: OnChange) -> &'static str {
+fn effect(on_change: OnChange, page: &str) -> &'static str {
     match on_change {
         OnChange::Update => "*A change is made in place.*",
         OnChange::Restart => "*A change is made in place, and may need a restart.*",
-        OnChange::Reattach => "*A change removes this part and adds it again.*",
+        OnChange::Reattach if page.contains("network") => {
+            "*A change removes this part and adds it again.*"
+        }
+        OnChange::Reattach => {
+            "*A change cannot be made in place: see [Changing a VM](../guides/changing-a-vm.md).*"
+        }
         OnChange::Replace => "*A change replaces the resource.*",
         OnChange::Nothing => "*A change sends nothing to the server.*",
     }
