@@ -22,8 +22,13 @@ impl Managed for Image {
         (Operation::Create, minutes(20)),
         (Operation::Delete, minutes(20)),
     ];
-    const RESERVED: &'static [&'static str] =
-        &["FORMAT", "FROM_APP", "FROM_APP_MD5", "FROM_APP_NAME"];
+    const RESERVED: &'static [&'static str] = &[
+        "FORMAT",
+        "FROM_APP",
+        "FROM_APP_MD5",
+        "FROM_APP_NAME",
+        marker::GROWN_SIZE_KEY,
+    ];
 
     fn name(&mut self) -> &mut Attr<String> {
         &mut self.name

@@ -5,6 +5,9 @@ use opennebula_client::{Client, Error, Id, Kind, Owner, Result};
 /// The attribute that holds it, on an object or inside a device.
 pub const KEY: &str = "TF_MARKER";
 
+/// The attribute of a persistent image that holds the size in MB that its disk was grown to.
+pub const GROWN_SIZE_KEY: &str = "TF_GROWN_SIZE";
+
 /// A mark that nothing has yet.
 pub fn fresh() -> String {
     format!("{:016x}", fastrand::u64(..))

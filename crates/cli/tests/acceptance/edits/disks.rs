@@ -1,6 +1,6 @@
 //! Which disk an edit means, and when its data may go.
 
-use opennebula_client::kind::{Image, Vm};
+use opennebula_client::kind::{Datastore, Image, Vm};
 use serde_json::json;
 
 use super::{
@@ -131,4 +131,22 @@ fn a_new_disk_is_checked_before_the_old_one_goes(case: &Case) {
     for disk in unusable {
         fails_harmlessly(case, VM, &edit(&disk));
     }
+}
+
+/// There the image's record keeps its first size, and a resize to less than the file's would cut that short.
+#[test]
+fn sandbox_only_a_persistent_disk_on_local_storage_is_never_cut_short() {
+    let case = Case::new();
+    let template = format!("NAME={} DS_MAD=dummy TM_MAD=local", case.name("local"));
+    let datastore = case.cloud.allocate::<Datastore>(json!([template, 0]));
+    let image = persistent().replace("datastore_id = 1", &format!("datastore_id = {datastore}"));
+    let apply = |lines: &str| {
+        case.apply(&(small_vm("vm", &format!("disk {{ image_id = {DATA}; {lines} }}")) + &image));
+        disks(&case, &["SIZE"])
+    };
+    assert_eq!(apply("size = 24"), ["24"]);
+    assert_eq!(case.object::<Image>("opennebula_image.data").size(), 8);
+    assert_eq!(apply(r#"cache = "none""#), ["24"]);
+    case.apply(&(small_vm("vm", "") + &image));
+    assert_eq!(apply("size = 16"), ["24"]);
 }

@@ -11,6 +11,7 @@
 //! 5. Detach what is left over.
 //! 6. Bring it to the power state that it should have.
 
+mod arrivals;
 mod checks;
 mod disks;
 mod fixed;

@@ -4,25 +4,15 @@ use std::collections::BTreeMap;
 
 use opennebula_client::Vector;
 
+use super::arrivals::{self, Arrival};
 use super::leases::address_of;
 use super::observed::Observed;
 use super::step::{Action, Attach, Cost, Loss, NicEdit, Owner, Step};
 use super::{Draft, checks, reattach};
-use crate::failure::{Failure, listed};
-use crate::virtual_machine::devices::assignment::{Assignment, Outcome};
+use crate::failure::Failure;
+use crate::virtual_machine::devices::assignment::Assignment;
 use crate::virtual_machine::devices::kind::{DeviceKind, describe, id_of, source_of};
 use crate::virtual_machine::devices::matching::{DesiredDevice, Device, Origin};
-
-/// A device that is to be attached.
-struct Arrival {
-    owner: Owner,
-    wanted: Vector,
-    /// The device as it is now, if it is attached again.
-    old: Option<Device>,
-    /// Completes "It detaches NIC 0 and attaches it again, …".
-    why: String,
-    is_known: bool,
-}
 
 struct NicSteps<'a> {
     observed: &'a Observed,
@@ -46,13 +36,7 @@ pub fn draft(
     draft: &mut Draft,
 ) {
     let keeps_order = keeps_order && nics.is_edited;
-    if keeps_order {
-        displace_out_of_order(nics);
-    }
-    let followers = follow_parents(nics, aliases, observed);
-    let mut arrivals = arrivals(nics, "to keep the NICs in the order of their blocks");
-    arrivals.extend(self::arrivals(aliases, "with its NIC"));
-    arrivals.extend(followers);
+    let arrivals = arrivals::find(nics, aliases, keeps_order, observed);
     edit_in_place(nics, draft);
     edit_in_place(aliases, draft);
 
@@ -105,126 +89,6 @@ pub fn draft(
             .last
             .push(Step::new(detach, Step::ON_A_HOST).costing(cost));
     }
-}
-
-/// Displaces every NIC from the first block whose device would be out of order.
-fn displace_out_of_order(nics: &mut Assignment) {
-    let (mut last, mut is_broken, mut may_break) = (None, false, false);
-    for (_, outcome) in &mut nics.blocks {
-        match outcome {
-            Outcome::Nothing => {}
-            Outcome::New => is_broken = true,
-            Outcome::Undecided => may_break = true,
-            Outcome::Keeps(kept) => {
-                let id = id_of(&kept.device.held);
-                kept.is_displaced = is_broken || id < last;
-                is_broken = kept.is_reattached();
-                may_break |= kept.difference.may_retune;
-                kept.difference.may_retune = may_break;
-                last = id;
-            }
-        }
-    }
-}
-
-/// An alias goes with its NIC, and comes back with it. Returns those that come back and have no block.
-fn follow_parents(
-    nics: &Assignment,
-    aliases: &mut Assignment,
-    observed: &Observed,
-) -> Vec<Arrival> {
-    let (mut returning, mut unsure) = (Vec::new(), Vec::new());
-    for (_, _, kept) in nics.kept() {
-        if kept.is_reattached() {
-            returning.push(id_of(&kept.device.held));
-        } else if kept.difference.may_retune {
-            unsure.push(id_of(&kept.device.held));
-        }
-    }
-    unsure.extend(nics.undecided.iter().map(|nic| id_of(&nic.held)));
-    let gone: Vec<_> = nics.leaving.iter().map(|nic| id_of(&nic.held)).collect();
-    let is_among = |alias: &Vector, parents: &[Option<u32>]| {
-        // A state without the server's word has only the NIC's name.
-        let mut nics = observed.vm.vectors("NIC");
-        let by_name = || id_of(nics.find(|nic| nic.get("NAME") == alias.get("PARENT"))?);
-        parents.contains(&alias.parsed("PARENT_ID").or_else(by_name))
-    };
-    for (_, outcome) in &mut aliases.blocks {
-        if let Outcome::Keeps(kept) = outcome {
-            let held = &kept.device.held;
-            kept.is_displaced = is_among(held, &returning) || is_among(held, &gone);
-            kept.difference.may_retune |= is_among(held, &unsure);
-        }
-    }
-    let mut followers = Vec::new();
-    for (owner, list, is_open) in [
-        (
-            Owner::Template,
-            &mut aliases.inherited,
-            &mut aliases.is_inherited_open,
-        ),
-        (
-            Owner::Others,
-            &mut aliases.unmanaged,
-            &mut aliases.is_unmanaged_open,
-        ),
-    ] {
-        let orphans = list.extract_if(.., |alias| is_among(alias, &gone));
-        aliases
-            .leaving
-            .extend(orphans.map(|alias| Device::without_block(&alias)));
-        *is_open |= list
-            .iter()
-            .any(|it| is_among(it, &returning) || is_among(it, &unsure));
-        for alias in list.iter().filter(|alias| is_among(alias, &returning)) {
-            followers.push(Arrival {
-                owner,
-                wanted: Vector::new(alias.name()),
-                old: Some(Device::without_block(alias)),
-                why: "with its NIC".into(),
-                is_known: true,
-            });
-        }
-    }
-    followers
-}
-
-fn arrivals(assignment: &Assignment, why_displaced: &str) -> Vec<Arrival> {
-    let of_block = |(index, (block, outcome)): (usize, &(DesiredDevice, Outcome))| {
-        let (old, why) = match outcome {
-            Outcome::New => (None, String::new()),
-            Outcome::Keeps(kept) if !kept.difference.tuning.is_empty() => {
-                let arguments = kept.difference.tuning.iter().map(|it| format!("`{it}`"));
-                (
-                    Some(kept.device.clone()),
-                    format!("to change {}", listed(arguments)),
-                )
-            }
-            Outcome::Keeps(kept) if kept.is_displaced => {
-                (Some(kept.device.clone()), why_displaced.into())
-            }
-            _ => return None,
-        };
-        let (wanted, is_known) = (block.wanted.clone(), block.unknown.is_empty());
-        Some(Arrival {
-            owner: Owner::Block(index),
-            wanted,
-            old,
-            why,
-            is_known,
-        })
-    };
-    let of_template = |wanted: &Vector| Arrival {
-        owner: Owner::Template,
-        wanted: wanted.clone(),
-        old: None,
-        why: String::new(),
-        is_known: true,
-    };
-    let blocks = assignment.blocks.iter().enumerate().filter_map(of_block);
-    blocks
-        .chain(assignment.missing.iter().map(of_template))
-        .collect()
 }
 
 fn edit_in_place(assignment: &mut Assignment, draft: &mut Draft) {

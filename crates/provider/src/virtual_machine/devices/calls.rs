@@ -7,6 +7,7 @@ use opennebula_client::{NetworkId, UpdateMode, Vector};
 use super::catalog::{name_owner, network_groups};
 use super::kind::{DeviceKind, id_of};
 use super::matching::groups;
+use super::true_size;
 use crate::cloud::Job;
 use crate::failure::{Failure, Result};
 use crate::shared::marker;
@@ -55,6 +56,7 @@ pub async fn detach(job: &Job<'_>, vm: &mut Vm, held: &Vector) -> Result<()> {
     let Some(id) = id_of(held) else {
         return Ok(());
     };
+    true_size::note(job, held).await?;
     let write = || async move {
         match kind {
             DeviceKind::Disk => job.vm_detach_disk(vm_id, id).await,
@@ -65,7 +67,11 @@ pub async fn detach(job: &Job<'_>, vm: &mut Vm, held: &Vector) -> Result<()> {
     hot_plug(job, vm, &goal, &|vm| find_by_id(vm, held).is_none(), write).await
 }
 
-pub async fn grow(job: &Job<'_>, vm: &mut Vm, disk: u32, size: u64) -> Result<()> {
+pub async fn grow(job: &Job<'_>, vm: &mut Vm, disk: u32, mut size: u64) -> Result<()> {
+    let held = vm.disks().find(|held| id_of(held) == Some(disk));
+    if let Some(held) = held {
+        size = size.max(true_size::least(job, held).await?);
+    }
     let is_done = |vm: &Vm| {
         let mut disks = vm.disks();
         disks.any(|held| id_of(held) == Some(disk) && held.parsed("SIZE") >= Some(size))

@@ -16,6 +16,7 @@ pub mod observe;
 pub mod outputs;
 mod pairing;
 pub mod recorded;
+mod true_size;
 
 pub use disk::{Disk, Disks};
 pub use nic::{Networking, Nic, Nics};

@@ -195,6 +195,16 @@ pub fn acquire(
     Ok(kind)
 }
 
+/// Gives a persistent image the size of its disk, as the end of a VM does and a detach does not.
+pub fn record_growth(cloud: &mut Cloud, disk: &Vector) {
+    let image = disk
+        .number("IMAGE_ID")
+        .and_then(|id| cloud.compute.images.get_mut(id));
+    if let Some(image) = image.filter(|image| image.persistent) {
+        image.size = image.size.max(disk.number("SIZE").unwrap_or(0));
+    }
+}
+
 /// Gives a disk's image back. A persistent one keeps the disk's snapshots.
 pub fn release(cloud: &mut Cloud, vm: &Vm, disk: &Vector) {
     let Some(image) = disk

@@ -138,7 +138,10 @@ fn resize(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
                 .and_then(|image| cloud.compute.images.get_mut(image));
             if !works {
                 disk.set("SIZE", old);
-            } else if let Some(image) = image.filter(|image| image.persistent) {
+            } else if let Some(image) = image.filter(|image| image.persistent)
+                // A copy on the host counts only once the VM has ended.
+                && disk.text("LN_TARGET") == "NONE"
+            {
                 image.size = size;
             }
         },

@@ -219,9 +219,10 @@ impl Vm {
     }
 
     pub(super) fn release_resources(&self, cloud: &mut Cloud) {
-        self.template
-            .vectors("DISK")
-            .for_each(|disk| disk::release(cloud, self, disk));
+        for disk in self.template.vectors("DISK") {
+            disk::record_growth(cloud, disk);
+            disk::release(cloud, self, disk);
+        }
         self.nics()
             .for_each(|nic| nic::disconnect(cloud, self.id(), nic));
         cloud
