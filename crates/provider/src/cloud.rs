@@ -13,6 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::failure::{Failure, Result};
 use crate::settings::Settings;
+use crate::shared::upcoming::Upcoming;
 use crate::shared::{Pairs, same_text};
 
 /// How long an owed step may take, and how long after Ctrl-C.
@@ -24,6 +25,7 @@ pub struct Cloud {
     /// None while a setting is unknown.
     client: Option<Client>,
     pub default_tags: Attr<Pairs>,
+    pub upcoming: Upcoming,
     /// How many jobs are under way, apart from those that only wait for others.
     at_work: AtomicUsize,
     /// Read while an address is released for a moment.
@@ -50,6 +52,7 @@ impl Provider for Cloud {
             default_tags: settings.default_tags(),
             at_work: AtomicUsize::new(0),
             leases: RwLock::default(),
+            upcoming: Upcoming::default(),
         })
     }
 

@@ -246,6 +246,7 @@ impl<M: Managed> Resource for Standard<M> {
             .as_ref()
             .and_then(M::part::<Lock>)
             .and_then(Lock::level);
+        announce(cx, plan, &arguments);
         let subject = subject(&mut plan.planned);
         // No destroy could work either, and going on would first destroy whatever depends on it.
         if let Some(level) = lock.filter(|_| !plan.replace.is_empty()) {
@@ -284,6 +285,20 @@ impl<M: Managed> Resource for Standard<M> {
         let mut model = M::default();
         set_id(&mut model, id);
         Ok(model)
+    }
+}
+
+/// Tells the plans that follow of its new name, and whether its `arguments` change.
+fn announce<M: Managed>(cx: &Cx, plan: &mut Plan<M>, arguments: &Template) {
+    let upcoming = &cx.provider.upcoming;
+    let id = plan.prior.as_ref().and_then(|prior| id_of(prior).ok());
+    if let Some((id, prior)) = id.zip(plan.prior.as_ref()) {
+        upcoming.set_edited(id, prior.render() != *arguments);
+    }
+    let old = plan.prior.as_mut().map(|prior| prior.name().clone());
+    let new = plan.planned.name();
+    if old.as_ref() != Some(new) && new.is_set() {
+        upcoming.expect_name(new.text(), id);
     }
 }
 
@@ -373,6 +388,7 @@ async fn read<M: Managed>(cx: &Cx, expected: &M) -> Result<Option<M>> {
 
 async fn update<M: Managed>(cx: &Cx, prior: &mut M, planned: &mut M) -> Result<()> {
     let (job, id) = (Job::new(cx)?, id_of(prior)?);
+    cx.provider.upcoming.set_edited(id, false);
     let _turn = job.exclusive(id).await;
     let object = job.find(id).await?.ok_or_else(|| {
         Failure::new("It was deleted after the plan was made.")

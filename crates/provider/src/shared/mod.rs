@@ -14,6 +14,7 @@ mod patch;
 mod sections;
 mod tags;
 pub mod time;
+pub mod upcoming;
 
 pub use access::Access;
 pub use lock::Lock;

@@ -70,7 +70,7 @@ pub struct Machine {
     /// A VM that exists never loses a template's device to a new block.
     #[arg(uncomputed, one_of = &["keep", "replace"], on_change = Nothing)]
     pub template_devices: Attr<String>,
-    /// Makes an error of any edit that would discard a disk's data, by detaching the disk or by
+    /// Makes an error of any edit of this resource that would discard a disk's data, by detaching the disk or by
     /// replacing the VM. It does not stop `destroy` or `-replace`.
     #[arg(uncomputed, on_change = Nothing)]
     pub protect_disks: Attr<bool>,

@@ -1,11 +1,12 @@
 //! A VM's plan: whether it is replaced, what its outputs will be, and what its change set costs.
 
 use opennebula_client::{Template, Vector};
-use tfplugin::{Attr, Path, Plan, Provider};
+use tfplugin::{Attr, Object, Path, Plan, Provider};
 
 use super::boot::{self, Bootable};
-use super::changes::{self, Action, ChangeSet, Observed, REPLACE};
+use super::changes::{self, Action, ChangeSet, Observed, REPLACE, replacement_for_unknown};
 use super::devices::kind::{DeviceKind, describe, holds_own_data};
+use super::devices::lists::DeviceLists;
 use super::devices::outputs::{forget, forget_deployment, plan_outputs};
 use super::power::{Power, Vm};
 use super::{VirtualMachine, restart, variables};
@@ -36,6 +37,11 @@ pub async fn plan(cx: &Cx, plan: &mut Plan<VirtualMachine>) -> Result<()> {
         protect_from_replacement(cx, plan, &prior).await?;
     }
     supported
+}
+
+fn subject(vm: &VirtualMachine) -> String {
+    let (id, name) = (vm.identity.id.text(), vm.machine.name.text());
+    format!("virtual machine {id} ({name:?})")
 }
 
 async fn plan_creation(cx: &Cx, planned: &mut VirtualMachine) -> Result<()> {
@@ -100,6 +106,9 @@ fn decide_replacement(cx: &Cx, plan: &mut Plan<VirtualMachine>, prior: &VirtualM
     if plan.planned.machine.on_context_change.text() == "recreate"
         && plan.planned.has_other_context_than(prior, cx.is_unclaimed)
     {
+        if plan.planned.machine.hardware.context.is_unknown() {
+            cx.report(replacement_for_unknown(subject(prior), "`context`"));
+        }
         plan.replace
             .extend(["context", "context_wo_version"].map(Path::from));
     }
@@ -135,12 +144,19 @@ async fn plan_update(
         .on_disk_change
         .text()
         .eq_ignore_ascii_case("recreate");
-    if recreates && changes.detaches_disks() {
+    // A replacement destroys first, and the new VM could not be made.
+    let requests = planned.machine.disks.requests();
+    let lacks_image = requests
+        .iter()
+        .any(|disk| matches!(observed.catalog.image(disk), Some(Err(_))));
+    if recreates && changes.detaches_disks() && !lacks_image {
+        if changes.disks.is_open() {
+            cx.report(replacement_for_unknown(subject(prior), "a `disk` block"));
+        }
         plan.replace.push("disk".into());
         return Ok(());
     }
-    let (id, name) = (prior.identity.id.text(), prior.machine.name.text());
-    let warning = changes.warning(format!("virtual machine {id} ({name:?})"));
+    let warning = changes.warning(subject(prior));
     let Some(vm) = vm else {
         // The state alone does not tell what the server will refuse, or what it holds.
         forget_devices(planned);
@@ -215,5 +231,11 @@ async fn protect_from_replacement(
         "`protect_disks` is set, and this change of {arguments} would replace the VM, which discards the data of {}.",
         listed(disks)
     );
-    Err(Failure::new(reason).advise(REPLACE).at("protect_disks"))
+    let advice = match plan.config.to_value().is_known() {
+        true => REPLACE,
+        false => {
+            "Some values are not known yet. If they turn out unchanged, the apply goes through. Otherwise undo the change."
+        }
+    };
+    Err(Failure::new(reason).advise(advice).at("protect_disks"))
 }

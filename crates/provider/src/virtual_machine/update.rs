@@ -5,14 +5,16 @@ use tfplugin::{Attr, Object, OnChange, Value};
 
 use super::changes::{Action, ChangeSet, OWN_BLOCKS_NOTE, Observed, Owner, Runner};
 use super::configuration::Reconfiguration;
-use super::devices::assignment::Assignment;
+use super::devices::assignment::{Assignment, Kept};
 use super::devices::calls::find_marked;
 use super::devices::kind::id_of;
 use super::devices::lists::{DeviceLists, recorded_id, set_marker, with_outputs};
+use super::devices::matching::Origin;
 use super::devices::observe::{locate, warn_of_overrides};
+use super::devices::taken_over::TakenOver;
 use super::power::{self, Power, Vm};
 use super::{VirtualMachine, restart};
-use crate::cloud::Job;
+use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result};
 use crate::shared::{codec, marker};
 
@@ -63,6 +65,7 @@ pub async fn apply(
     runner.sections = Reconfiguration { before, after };
     if let Err(failure) = runner.run().await {
         if changes.refusals.is_empty() {
+            note_taken_over(job.cx, &changes, &runner.vm, true);
             record_failure(
                 prior,
                 planned,
@@ -94,6 +97,7 @@ pub async fn apply(
         &changes,
         &runner.vm,
     );
+    note_taken_over(job.cx, &changes, &runner.vm, false);
     let mut kept = [&changes.disks, &changes.nics, &changes.aliases]
         .into_iter()
         .flat_map(Assignment::kept);
@@ -120,6 +124,31 @@ fn check_plan<K: DeviceLists>(planned: &K, assignment: &Assignment) -> Result<()
         }
     }
     Ok(())
+}
+
+/// Notes which blocks have a device from the template, under the markers that those have now.
+fn note_taken_over(cx: &Cx, changes: &ChangeSet, vm: &Vm, has_failed: bool) {
+    let before = TakenOver::load(cx);
+    let mut after = if has_failed {
+        before.clone()
+    } else {
+        TakenOver::default()
+    };
+    for assignment in [&changes.disks, &changes.nics, &changes.aliases] {
+        for (index, _, Kept { device, .. }) in assignment.kept() {
+            let is_new = device.origin == Origin::NoBlock && !assignment.adopting.contains(&index);
+            if is_new || before.contains(&device.held) {
+                let requests = changes.requests_of(assignment.kind, Owner::Block(index));
+                let mut successors = requests.chain(changes.put_back_of(&device.held));
+                after.add(
+                    successors
+                        .find_map(|it| find_marked(vm, it))
+                        .unwrap_or(&device.held),
+                );
+            }
+        }
+    }
+    after.save(cx);
 }
 
 /// Ties each planned block, and the template's list, to the devices that they now have.

@@ -12,6 +12,7 @@ mod nics;
 mod power;
 mod refused;
 mod routers;
+mod same_run;
 mod saves;
 mod templates;
 

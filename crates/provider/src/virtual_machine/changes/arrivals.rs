@@ -71,6 +71,7 @@ fn follow_parents(
             unsure.push(id_of(&kept.device.held));
         }
     }
+    returning.extend(nics.returned_with_tuning().map(|(nic, _)| id_of(&nic.held)));
     unsure.extend(nics.undecided.iter().map(|nic| id_of(&nic.held)));
     let gone: Vec<_> = nics.leaving.iter().map(|nic| id_of(&nic.held)).collect();
     let is_among = |alias: &Vector, parents: &[Option<u32>]| {
@@ -151,8 +152,16 @@ fn of_kind(assignment: &Assignment, why_displaced: &str) -> Vec<Arrival> {
         why: String::new(),
         is_known: true,
     };
+    let returned = assignment
+        .returned_with_tuning()
+        .map(|(device, wanted)| Arrival {
+            old: Some(device.clone()),
+            why: "to give it the template's settings".into(),
+            ..of_template(wanted)
+        });
     let blocks = assignment.blocks.iter().enumerate().filter_map(of_block);
     blocks
+        .chain(returned)
         .chain(assignment.missing.iter().map(of_template))
         .collect()
 }

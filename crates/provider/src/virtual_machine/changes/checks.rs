@@ -11,6 +11,7 @@ use super::leases::address_of;
 use super::observed::Observed;
 use crate::failure::{Failure, Result, listed};
 use crate::shared::checks::same_ip;
+use crate::virtual_machine::devices::assignment::{Assignment, Outcome};
 use crate::virtual_machine::devices::kind::{
     ADDRESSES, DeviceKind, describe, is_automatic, source_of,
 };
@@ -250,4 +251,32 @@ pub fn target_is_free(target: &str, freed: &[Vector], observed: &Observed) -> Re
         "The target {target} is already in use by {holder}, which stays."
     ))
     .advise("Set another `target`."))
+}
+
+/// Refuses an ordinary user's swap of a device that has a limit from its template, which a new VM would keep.
+pub fn limit_stays(assignment: &Assignment, observed: &Observed) -> Option<Failure> {
+    let mut outcomes = assignment.blocks.iter().map(|(_, outcome)| outcome);
+    if !observed.catalog.is_ordinary_user || !outcomes.any(|it| matches!(it, Outcome::New)) {
+        return None;
+    }
+    let template = observed.template.vectors(assignment.kind.vector());
+    let mut limits = template.flat_map(|device| {
+        device
+            .iter()
+            .filter(|(key, _)| observed.catalog.is_restricted(device, key))
+    });
+    let (key, old) = limits.find_map(|(key, value)| {
+        let mut leaving = assignment.leaving.iter().map(|device| &device.held);
+        Some((key, leaving.find(|held| held.get(key) == Some(value))?))
+    })?;
+    let reason = format!(
+        "The {} has {key} from its template, and only an administrator can attach another in its place with that.",
+        describe(old)
+    );
+    let advice = "Have an administrator make the change, or make a new VM with `apply -replace=ADDRESS`, which keeps the limit and loses the non-persistent disks.";
+    Some(
+        Failure::new(reason)
+            .advise(advice)
+            .at(assignment.kind.block()),
+    )
 }

@@ -30,7 +30,6 @@ pub fn draft(disks: &Assignment, observed: &Observed, draft: &mut Draft) {
         draft,
         freed: Vec::new(),
     };
-    steps.refuse_guesses();
     let mut new = Vec::new();
     for (index, (block, outcome)) in disks.blocks.iter().enumerate() {
         match outcome {
@@ -94,19 +93,6 @@ impl<'a> DiskSteps<'a> {
                 .refuse(Failure::new(reason).advise(REPLACE).at("disk"));
         }
         for_driver(Step::new(action, Step::ON_A_HOST), self.observed)
-    }
-
-    fn refuse_guesses(&mut self) {
-        let Some((gone, kept)) = &self.disks.ambiguity else {
-            return;
-        };
-        let (gone, kept) = (describe(gone), describe(kept));
-        let reason = format!(
-            "This edit can be read as discarding either {gone} or {kept}, so neither is discarded."
-        );
-        let advice = "Set `target` in each block that stays, to the target of the disk that it is to keep. Or first remove the block alone, and change the others in a second apply.";
-        self.draft
-            .refuse(Failure::new(reason).advise(advice).at("disk"));
     }
 
     /// A disk whose values are not all known. It is checked when Terraform plans again, at apply.

@@ -17,9 +17,12 @@ mod disks;
 mod fixed;
 mod hardware;
 mod leases;
+mod marks;
 mod nics;
 mod observed;
 mod reattach;
+mod recovery;
+mod remarks;
 mod route;
 mod run;
 mod step;
@@ -33,6 +36,7 @@ pub use leases::has_lost_lease;
 pub use observed::{OWN_BLOCKS_NOTE, Observed};
 pub use run::Runner;
 pub use step::{Action, Cost, Loss, Owner, Step};
+pub use wording::replacement_for_unknown;
 
 use self::route::Goal;
 use super::VirtualMachine;
@@ -41,7 +45,6 @@ use super::devices::assignment::{Assignment, Desired, Outcome};
 use super::devices::kind::{DeviceKind, describe, holds_own_data, id_of};
 use super::devices::lists::{DeviceLists, differ};
 use super::devices::matching::{DesiredDevice, Device, Origin};
-use super::devices::observe::suspected_duplicate;
 use super::devices::recorded::Recorded;
 use super::power::Power;
 use crate::failure::{Failure, Result, listed};
@@ -95,7 +98,7 @@ impl Draft {
         observed: &Observed,
     ) -> ChangeSet {
         for assignment in [&disks, &nics, &aliases] {
-            self.remarks.extend(remarks(assignment));
+            self.remarks.extend(remarks::on_devices(assignment));
         }
         self.steps.append(&mut self.last);
         let steps = route::route(self.steps.clone(), goal, observed).unwrap_or_else(|refusal| {
@@ -127,6 +130,12 @@ impl ChangeSet {
         let mut aliases = assign(&before.aliases, &after.aliases, keeps, observed);
 
         let mut draft = Draft::default();
+        for assignment in [&disks, &nics, &aliases] {
+            draft.refusals.extend(refuse_guess(assignment));
+            draft
+                .refusals
+                .extend(checks::limit_stays(assignment, observed));
+        }
         hardware::resize(planned, observed, &mut draft);
         hardware::replug_pci(prior, planned, observed, &mut draft);
         nics::draft(
@@ -145,7 +154,9 @@ impl ChangeSet {
         if !keeps[1] {
             let is_new = |it: &&Assignment| (it.is_edited || keeps[0]) && !it.blocks.is_empty();
             let replacing = [&disks, &nics, &aliases].into_iter().filter(is_new);
-            draft.remarks.extend(lacking_when_rebuilt(replacing));
+            draft
+                .remarks
+                .extend(remarks::lacking_when_rebuilt(replacing, &observed.template));
         }
 
         let mut changes = draft.finish(
@@ -273,10 +284,33 @@ fn assign<K: DeviceLists>(
         used_template: keeps[0] || prior.lists().blocks.items().is_empty(),
         uses_template: keeps[1] || blocks.items().is_empty(),
         template: observed.template.vectors(K::KIND.vector()).collect(),
+        is_template_open: observed.is_template_open,
+        taken_over: &observed.taken_over,
         is_imported: observed.origin == Origin::Imported,
     };
     let recorded = Recorded::of(&observed.vm, prior, observed.origin, &planned.requests());
     Assignment::new(K::KIND, recorded, desired)
+}
+
+fn refuse_guess(assignment: &Assignment) -> Option<Failure> {
+    let (gone, kept) = assignment.ambiguity.as_ref()?;
+    let (gone, kept) = (describe(gone), describe(kept));
+    let reason = format!(
+        "This edit can be read as discarding either {gone} or {kept}, so neither is discarded."
+    );
+    let advice = match assignment.kind {
+        DeviceKind::Disk => {
+            "Set `target` in each block that stays, to the target of the disk that it is to keep. Or first remove the block alone, and change the others in a second apply."
+        }
+        _ => {
+            "The state does not say which block had which. Set `ip` in each block that stays, to the address that it is to keep."
+        }
+    };
+    Some(
+        Failure::new(reason)
+            .advise(advice)
+            .at(assignment.kind.block()),
+    )
 }
 
 fn with_source(block: DesiredDevice, observed: &Observed) -> DesiredDevice {
@@ -327,59 +361,4 @@ fn bootable(assignment: &Assignment, observed: &Observed) -> Option<Bootable> {
             .map(|(_, outcome)| id_of(&outcome.kept()?.device.held))
             .collect(),
     })
-}
-
-fn lacking_when_rebuilt<'a>(replacing: impl Iterator<Item = &'a Assignment>) -> Option<Cost> {
-    let devices: Vec<_> = replacing
-        .flat_map(|it| &it.inherited)
-        .map(describe)
-        .collect();
-    if devices.is_empty() {
-        return None;
-    }
-    let text = format!(
-        "This VM keeps the template's {}, which a rebuilt VM would lack, because on a new VM blocks replace the template's devices. Set `template_devices = \"keep\"` to make them add to those.",
-        listed(devices)
-    );
-    Some(Cost::new(Loss::Nothing, text))
-}
-
-/// What becomes of devices that no step touches.
-fn remarks(assignment: &Assignment) -> Vec<Cost> {
-    let kind = assignment.kind;
-    let mut texts = Vec::new();
-    for (index, _, kept) in assignment
-        .kept()
-        .filter(|(it, ..)| assignment.adopting.contains(it))
-    {
-        let (path, held) = (kind.path(index), &kept.device.held);
-        texts.push(format!("{path} adopts {}, which is attached already and matches it. From now on, removing the block detaches it.", describe(held)));
-        for other in &assignment.unmanaged {
-            let why = suspected_duplicate(held, other);
-            texts.extend(
-                why.map(|why| format!("The {} may be a duplicate. {why}", describe(other))),
-            );
-        }
-    }
-    for device in assignment.released.iter().map(describe) {
-        texts.push(format!("The imported {device} will be left alone. No block matches it, so it moves to `unmanaged_{}` and stays attached. A matching block adopts it at any time.", kind.block()));
-    }
-    for device in &assignment.missing {
-        let source = device
-            .get(kind.source_name_key())
-            .or(device.get(kind.source_key()));
-        let source = source.map(|it| format!(" on {} {it}", kind.source_name_key().to_lowercase()));
-        texts.push(format!(
-            "It attaches the template's {}{}, which a new VM would have.",
-            kind.noun(),
-            source.unwrap_or_default()
-        ));
-    }
-    let doubts = assignment
-        .may_leave
-        .iter()
-        .map(|held| Cost::of_detach(held, false));
-    doubts
-        .chain(texts.into_iter().map(|text| Cost::new(Loss::Nothing, text)))
-        .collect()
 }

@@ -120,21 +120,19 @@ fn edit_in_place(assignment: &mut Assignment, draft: &mut Draft) {
         }
     }
     // The template's NIC is left with the template's security groups and limits.
+    let reattached: Vec<_> = assignment
+        .returned_with_tuning()
+        .map(|(nic, _)| nic)
+        .collect();
+    let mut is_changed = !reattached.is_empty();
     for (device, wanted) in &assignment.returned {
-        let template = DesiredDevice {
-            wanted: wanted.clone(),
-            unknown: Vec::new(),
-            named_source: None,
-            is_blank: false,
-        };
-        if template
-            .compare(device)
-            .is_some_and(|it| !it.edits.is_empty())
-        {
+        let difference = DesiredDevice::asking_for(wanted.clone()).compare(device);
+        if !reattached.contains(&device) && difference.is_some_and(|it| !it.edits.is_empty()) {
             edit(Owner::Template, device, wanted);
-            assignment.is_inherited_open = true;
+            is_changed = true;
         }
     }
+    assignment.is_inherited_open |= is_changed;
 }
 
 impl NicSteps<'_> {

@@ -1,6 +1,7 @@
 //! All that a change set needs to know of the cloud, as plain data.
 
-use opennebula_client::{ClusterId, Template, Vector, VmId, VmState};
+use opennebula_client::{ClusterId, Template, Vector, VmId, VmState, VmTemplateId};
+use tfplugin::Purpose;
 
 use super::leases;
 use crate::cloud::{Cx, Job};
@@ -10,6 +11,7 @@ use crate::virtual_machine::devices::catalog::Catalog;
 use crate::virtual_machine::devices::kind::DeviceKind;
 use crate::virtual_machine::devices::lists::{DeviceLists, differ, recorded};
 use crate::virtual_machine::devices::matching::Origin;
+use crate::virtual_machine::devices::taken_over::TakenOver;
 use crate::virtual_machine::power::{Power, Vm};
 use crate::virtual_machine::{VirtualMachine, launch, restart};
 
@@ -28,6 +30,10 @@ pub struct Observed {
     pub driver: Driver,
     /// The devices of the template that it was made from, as they are today.
     pub template: Template,
+    /// Whether this run is yet to edit that template.
+    pub is_template_open: bool,
+    /// The blocks' devices that came from that template.
+    pub taken_over: TakenOver,
     pub catalog: Catalog,
     /// Where the state's blocks came from, for the devices that we did not attach.
     pub origin: Origin,
@@ -60,6 +66,8 @@ impl Observed {
                 keeps_snapshots: true,
             },
             template: Template::new(),
+            is_template_open: false,
+            taken_over: TakenOver::default(),
             catalog: Catalog::default(),
             origin: Origin::Configured,
             owes_boot: false,
@@ -75,6 +83,7 @@ impl Observed {
         };
         Self {
             origin,
+            taken_over: TakenOver::load(cx),
             owes_boot: restart::is_owed(cx),
             lost_leases: leases::lost(cx),
             ..self
@@ -91,6 +100,7 @@ impl Observed {
         let power = Power::from_state(VmState::from_number(number as i32));
         Self {
             power,
+            is_template_open: prior.template_id.is_set(),
             ..Self::assumed(vm)
         }
         .with_notes(cx)
@@ -139,6 +149,9 @@ impl Observed {
             devices.extend(vm.template.vectors("NIC_ALIAS").cloned());
         }
         observed.look_up(job, &devices).await?;
+        let id = vm.template.parsed::<VmTemplateId>("TEMPLATE_ID");
+        observed.is_template_open = job.cx.purpose == Purpose::Plan
+            && id.is_some_and(|id| job.cx.provider.upcoming.is_edited(id));
         let template = launch::source(job, vm).await?;
         for kind in [DeviceKind::Disk, DeviceKind::Nic, DeviceKind::Alias] {
             for device in template.vectors(kind.vector()) {

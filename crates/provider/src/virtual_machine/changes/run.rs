@@ -1,4 +1,4 @@
-//! Runs a change set, and after a failure puts back what it can.
+//! Runs a change set.
 
 use opennebula_client::{Vector, VmAction};
 use tokio::sync::RwLockReadGuard;
@@ -7,7 +7,6 @@ use super::step::{Action, Attach, NicEdit, Owner};
 use super::{ChangeSet, leases};
 use crate::cloud::Job;
 use crate::failure::{Failure, Result};
-use crate::shared::marker;
 use crate::virtual_machine::boot::Bootable;
 use crate::virtual_machine::configuration::Reconfiguration;
 use crate::virtual_machine::devices::assignment::Assignment;
@@ -16,69 +15,9 @@ use crate::virtual_machine::devices::kind::{DeviceKind, describe, id_of};
 use crate::virtual_machine::power::{self, Power, Vm};
 use crate::virtual_machine::{capacity, restart};
 
-impl ChangeSet {
-    /// Gives each device that may be attached a marker, so that the state can name it beforehand.
-    pub fn mark(&mut self, prefix: &str) {
-        for step in &mut self.steps {
-            let (request, keeps_marker) = match &mut step.action {
-                // Another resource may know this one by the marker that it has.
-                Action::Attach(Attach {
-                    owner: Owner::Others,
-                    request,
-                    succeeds,
-                    ..
-                }) => {
-                    let old = succeeds.first().and_then(|old| old.get(marker::KEY));
-                    request.set(marker::KEY, old.map_or_else(marker::fresh, str::to_owned));
-                    continue;
-                }
-                Action::Attach(Attach { request, .. }) | Action::Try { request, .. } => {
-                    (request, false)
-                }
-                Action::Detach {
-                    put_back: Some(request),
-                    ..
-                } => (request, true),
-                _ => continue,
-            };
-            if !keeps_marker || request.get(marker::KEY).is_none() {
-                let is_alias = DeviceKind::of(request) == DeviceKind::Alias;
-                let prefix = if is_alias { "" } else { prefix };
-                request.set(marker::KEY, format!("{prefix}{}", marker::fresh()));
-            }
-        }
-    }
-
-    /// The marked requests that may have made a device for `owner`, the final one first.
-    pub fn requests_of(&self, kind: DeviceKind, owner: Owner) -> impl Iterator<Item = &Vector> {
-        self.steps
-            .iter()
-            .rev()
-            .filter_map(move |step| match &step.action {
-                Action::Attach(Attach {
-                    owner: it, request, ..
-                })
-                | Action::Try { owner: it, request }
-                    if *it == owner && DeviceKind::of(request) == kind =>
-                {
-                    Some(request)
-                }
-                _ => None,
-            })
-    }
-
-    /// The marked request that may have put `device` back.
-    pub fn put_back_of(&self, device: &Vector) -> Option<&Vector> {
-        self.steps.iter().find_map(|step| match &step.action {
-            Action::Detach { held, put_back } if held == device => put_back.as_ref(),
-            _ => None,
-        })
-    }
-}
-
 pub struct Runner<'a> {
-    job: &'a Job<'a>,
-    changes: &'a ChangeSet,
+    pub(super) job: &'a Job<'a>,
+    pub(super) changes: &'a ChangeSet,
     /// The VM as it was last seen.
     pub vm: Vm,
     /// Whether it is powered off and rebooted without asking the guest.
@@ -87,11 +26,11 @@ pub struct Runner<'a> {
     /// How many steps have been completed.
     pub completed: usize,
     /// The devices that are detached to make room, each with the request that puts it back.
-    detached: Vec<(&'a Vector, &'a Vector)>,
+    pub(super) detached: Vec<(&'a Vector, &'a Vector)>,
     /// The edits that the state could not record after a failure.
-    unrecorded: Vec<&'a NicEdit>,
+    pub(super) unrecorded: Vec<&'a NicEdit>,
     /// Keeps the rest of the apply from leasing the addresses of `detached`.
-    lease_guard: Option<RwLockReadGuard<'a, ()>>,
+    pub(super) lease_guard: Option<RwLockReadGuard<'a, ()>>,
 }
 
 impl<'a> Runner<'a> {
@@ -125,7 +64,7 @@ impl<'a> Runner<'a> {
     }
 
     /// The state that the last step leaves the VM in, if the steps change its power.
-    fn final_power(&self) -> Option<Power> {
+    pub(super) fn final_power(&self) -> Option<Power> {
         match self.changes.steps.last()?.action {
             Action::SetPower(power) => Some(power),
             _ => None,
@@ -210,7 +149,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    async fn detach(&mut self, held: &Vector) -> Result<()> {
+    pub(super) async fn detach(&mut self, held: &Vector) -> Result<()> {
         let is_running = self.vm.is_running();
         let Err(failure) = calls::detach(self.job, &mut self.vm, held).await else {
             return Ok(());
@@ -246,103 +185,6 @@ impl<'a> Runner<'a> {
             ids: ids.filter(|id| !leaving.contains(id)).collect(),
             blocks: blocks.collect(),
         }
-    }
-
-    async fn put_back(&mut self, old: &Vector, mut request: Vector) -> Result<()> {
-        let parent = old.parsed("PARENT_ID").and_then(|id| self.successor_of(id));
-        request.extend(
-            parent
-                .and_then(|nic| nic.get("NAME"))
-                .map(|name| ("PARENT", name)),
-        );
-        let held = calls::attach(self.job, &mut self.vm, &request).await?;
-        match id_of(&held).zip(old.parsed("SIZE")) {
-            Some((disk, size)) if Some(size) > held.parsed("SIZE") => {
-                calls::grow(self.job, &mut self.vm, disk, size).await
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// The NIC that the one with this ID has become by being attached again, perhaps under another name.
-    fn successor_of(&self, id: u32) -> Option<&Vector> {
-        let is_it = |old: &Vector| DeviceKind::of(old) == DeviceKind::Nic && id_of(old) == Some(id);
-        self.changes
-            .steps
-            .iter()
-            .find_map(|step| match &step.action {
-                Action::Attach(it) if it.succeeds.iter().any(is_it) => {
-                    find_marked(&self.vm, &it.request)
-                }
-                Action::Detach {
-                    held,
-                    put_back: Some(request),
-                } if is_it(held) => find_marked(&self.vm, request),
-                _ => None,
-            })
-    }
-
-    /// Brings back the devices and the power state that the failed update took, and says how that went.
-    async fn recover(&mut self, mut failure: Failure) -> Failure {
-        let job = self.job;
-        let is_at_rest = power::at_rest(job, self.vm.id)
-            .await
-            .map(|vm| self.vm = vm)
-            .is_ok();
-        let mut lost = leases::lost(job.cx);
-        // A NIC comes before its aliases.
-        self.detached.sort_by_key(|(held, _)| DeviceKind::of(held));
-        for (held, request) in std::mem::take(&mut self.detached) {
-            let is_it = |other: &Vector| {
-                let kind = DeviceKind::of(held);
-                [kind.id_key(), kind.fixed_key(), marker::KEY]
-                    .iter()
-                    .all(|key| other.get(key) == held.get(key))
-            };
-            if is_at_rest && self.vm.template.vectors(held.name()).any(is_it) {
-                continue;
-            }
-            let device = describe(held);
-            failure = match self.put_back(held, request.clone()).await {
-                Ok(()) => failure.also(format!("The old {device} was put back.")),
-                Err(second) => {
-                    lost.push(held.clone());
-                    failure.also(format!("The old {device} could not be put back, and the next apply asks for it again. {}", second.cause()))
-                }
-            };
-        }
-        self.lease_guard = None;
-        leases::note_lost(job.cx, &lost);
-        for edit in std::mem::take(&mut self.unrecorded) {
-            if let Err(second) =
-                calls::edit_nic(job, &mut self.vm, &edit.held, &edit.wanted, &edit.held).await
-            {
-                let nic = describe(&edit.held);
-                failure = failure.also(format!(
-                    "The {nic} keeps its new security groups and limits. {}",
-                    second.cause()
-                ));
-            }
-        }
-        let (made, _) = self.changes.steps.split_at(self.completed);
-        let has_switched = made
-            .iter()
-            .any(|it| matches!(it.action, Action::SetPower(_)));
-        if let Some(goal) = self.final_power().filter(|_| has_switched)
-            && self.completed + 1 < self.changes.steps.len()
-        {
-            match power::set_power_state(job, &mut self.vm, goal, self.is_hard).await {
-                Ok(()) => restart::set_owed(job.cx, false),
-                Err(second) => {
-                    failure = failure.also(format!(
-                        "It is not {} either. {}",
-                        goal.name(),
-                        second.cause()
-                    ))
-                }
-            }
-        }
-        failure
     }
 }
 

@@ -55,3 +55,13 @@ impl ChangeSet {
         }
     }
 }
+
+/// Terraform settles on a replacement at plan, and cannot take it back once it knows the value.
+pub fn replacement_for_unknown(subject: impl Display, argument: impl Display) -> Diagnostic {
+    Diagnostic::warning(
+        format!("This plan replaces {subject}, perhaps for nothing"),
+        format!(
+            "A value of {argument} is not known yet, as that of a data source with `depends_on` can be. The replacement happens even if the value turns out unchanged. To find out first, apply what it comes from with `-target`."
+        ),
+    )
+}

@@ -2,12 +2,12 @@
 
 use opennebula_client::Vector;
 
-use super::kind::{ADDRESSES, DERIVED_ADDRESSES, DeviceKind, id_of, is_automatic, source_of};
+use super::kind::{ADDRESSES, DERIVED_ADDRESSES, DeviceKind, id_of, source_of};
 use super::matching::{DesiredDevice, Device, Match};
 use super::pairing::{self, Partner};
 use super::recorded::Recorded;
+use super::taken_over::TakenOver;
 use crate::shared::pairing::pair;
-use crate::shared::{checks, marker};
 
 /// What becomes of one block.
 #[derive(Clone, Debug)]
@@ -71,6 +71,9 @@ pub struct Desired<'a> {
     pub uses_template: bool,
     /// The template's devices as they are today, with the IDs of their sources.
     pub template: Vec<&'a Vector>,
+    /// Whether they may be others by the time of the apply.
+    pub is_template_open: bool,
+    pub taken_over: &'a TakenOver,
     /// Whether the state came from an import, so that what no block keeps is left alone.
     pub is_imported: bool,
 }
@@ -85,7 +88,7 @@ pub struct Assignment {
     pub may_leave: Vec<Vector>,
     /// The devices that a block will keep or not, once all values are known.
     pub undecided: Vec<Device>,
-    /// A disk that leaves and one that stays, where the edit can also be read the other way round.
+    /// A device that leaves and one that stays, where the edit can also be read the other way round.
     pub ambiguity: Option<(Vector, Vector)>,
     pub inherited: Vec<Vector>,
     pub unmanaged: Vec<Vector>,
@@ -130,7 +133,9 @@ impl Assignment {
             unmanaged: recorded.unmanaged,
             ..Self::empty(kind)
         };
-        let had_inherited = !assignment.inherited.is_empty();
+        let own = recorded.blocks.iter().flatten();
+        let taken = own.filter(|device| desired.taken_over.contains(&device.held));
+        let from_template = assignment.inherited.len() + taken.count();
         match &desired.blocks {
             None => {
                 assignment.undecided = recorded.blocks.into_iter().flatten().collect();
@@ -157,8 +162,7 @@ impl Assignment {
         if desired.is_imported {
             assignment.release();
         } else if desired.uses_template {
-            assignment
-                .return_to_template(&desired.template, !desired.used_template && !had_inherited);
+            assignment.apply_template(&desired, from_template);
         }
         assignment.inherited.sort_by_key(id_of);
         assignment.unmanaged.sort_by_key(id_of);
@@ -256,70 +260,4 @@ impl Assignment {
         self.is_unmanaged_open |= !std::mem::take(&mut self.may_leave).is_empty();
         self.ambiguity = None;
     }
-
-    /// Keeps each leaving device that stands for one of the template's, as a new VM would have that.
-    fn return_to_template(&mut self, template: &[&Vector], may_attach: bool) {
-        if self.is_open() && (may_attach || !self.may_leave.is_empty() || !self.leaving.is_empty())
-        {
-            self.is_inherited_open = true;
-        }
-        let of_blocks = self
-            .blocks
-            .iter()
-            .map(|(block, outcome)| match outcome.kept() {
-                Some(kept) => &kept.device.held,
-                None => &block.wanted,
-            });
-        let staying: Vec<_> = self.inherited.iter().chain(of_blocks).collect();
-        let leaving = self.leaving.iter().map(|device| &device.held);
-        let all: Vec<_> = staying.iter().copied().chain(leaving).collect();
-        let places = pair(template.len(), all.len(), |wanted, device| {
-            let cost = stands_for(all[device], template[wanted])?;
-            Some(2 * cost + u32::from(device >= staying.len()))
-        });
-        for (wanted, place) in template.iter().zip(places) {
-            match place.map(|place| place.checked_sub(staying.len())) {
-                Some(Some(place)) => self
-                    .returned
-                    .push((self.leaving[place].clone(), (*wanted).clone())),
-                None if may_attach && !is_automatic(wanted) => self.missing.push((*wanted).clone()),
-                _ => {}
-            }
-        }
-        for (device, _) in &self.returned {
-            self.leaving.retain(|other| other != device);
-            self.inherited.push(device.held.clone());
-        }
-        let is_leaving = |held: &Vector| self.leaving.iter().any(|it| it.held == *held);
-        if !self
-            .ambiguity
-            .as_ref()
-            .is_some_and(|(gone, _)| is_leaving(gone))
-        {
-            self.ambiguity = None;
-        }
-        self.is_inherited_open |= !self.missing.is_empty();
-    }
-}
-
-/// How far-fetched it is that `device` is the template's `wanted`; none if it cannot be.
-fn stands_for(device: &Vector, wanted: &Vector) -> Option<u32> {
-    let has = |key: &str| {
-        wanted.get(key).is_none_or(|value| {
-            let held = device.get(key).unwrap_or_default();
-            checks::same_ip(held, value) || held.eq_ignore_ascii_case(value)
-        })
-    };
-    let name_key = DeviceKind::of(wanted).source_name_key();
-    let has_source = match source_of(wanted) {
-        Some(id) => source_of(device) == Some(id),
-        None if wanted.get(name_key).is_some() => has(name_key),
-        None => is_automatic(wanted) || (source_of(device).is_none() && has("TYPE")),
-    };
-    if !has_source || !ADDRESSES.into_iter().all(has) {
-        return None;
-    }
-    // What came with the VM from its template has no marker.
-    let is_a_blocks = device.get(marker::KEY).is_some() || id_of(device).is_none();
-    Some(2 * u32::from(is_a_blocks) + u32::from(!has("SIZE")))
 }

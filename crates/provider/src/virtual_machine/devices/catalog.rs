@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use opennebula_client::kind::{Image, Network};
 use opennebula_client::{Error, GroupId, Id, Kind, Object, Owner, SecurityGroupId, Vector};
+use tfplugin::Purpose;
 
 use super::kind::{DeviceKind, source_of};
 use super::matching::groups;
 use crate::cloud::Job;
 use crate::failure::Result;
+use crate::shared::upcoming::Bearer;
 
 /// How a device gives its source.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,17 +55,24 @@ impl Reference {
         })
     }
 
-    async fn look_up<K: Kind>(&self, job: &Job<'_>) -> Result<Source<K>> {
+    /// None if it is yet to be made by this run.
+    async fn look_up<K: Kind>(&self, job: &Job<'_>) -> Result<Option<Source<K>>> {
         let id = match self.resolve::<K>(job).await {
-            Err(error @ Error::Name { .. }) => return Ok(Err(error.to_string())),
+            Err(ref error @ Error::Name { ref name, .. }) => {
+                match job.cx.provider.upcoming.bearer(name) {
+                    Some(Bearer::Renamed(id)) => id,
+                    Some(Bearer::New) if job.cx.purpose == Purpose::Plan => return Ok(None),
+                    _ => return Ok(Some(Err(error.to_string()))),
+                }
+            }
             id => id?,
         };
-        Ok(match job.find(id).await {
+        Ok(Some(match job.find(id).await {
             Err(error) if error.is_unauthorized() => {
                 Err(format!("this user may not use {} {id}", K::NOUN))
             }
             found => found?.ok_or_else(|| format!("{} {id} does not exist", K::NOUN)),
-        })
+        }))
     }
 
     /// A bare name means one's own object, or else the only one of that name that can be seen.
@@ -130,11 +139,12 @@ impl Catalog {
         if DeviceKind::of(device) == DeviceKind::Disk {
             if !self.images.contains_key(&reference) {
                 let image = reference.look_up(job).await?;
-                self.images.insert(reference, image);
+                self.images.extend(image.map(|image| (reference, image)));
             }
         } else if !self.networks.contains_key(&reference) {
             let network = reference.look_up(job).await?;
-            self.networks.insert(reference, network);
+            self.networks
+                .extend(network.map(|network| (reference, network)));
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ use super::kind::{DeviceKind, source_of};
 use super::lists::{DeviceLists, set_marker};
 use super::matching::DesiredDevice;
 use super::observe::{locate, warn_of_overrides};
+use super::taken_over::TakenOver;
 use crate::cloud::{Cx, Job};
 use crate::failure::{Failure, Result, listed};
 use crate::shared::pairing::pair;
@@ -75,7 +76,14 @@ pub async fn prepare<K: DeviceLists>(
         resolved.push(catalog.resolve(job, device).await?);
     }
     let all = if base.keeps_devices {
-        add_to(&resolved, own, &catalog)
+        let all = add_to(&resolved, own, &catalog);
+        let mut taken = TakenOver::load(job.cx);
+        let is_overridden = |(device, base): &(&Vector, &Vector)| device != base;
+        for (device, _) in all.iter().zip(&resolved).filter(is_overridden) {
+            taken.add(device);
+        }
+        taken.save(job.cx);
+        all
     } else {
         replace(&resolved, own, &catalog)?
     };

@@ -57,6 +57,8 @@ pub struct Match {
     pub rewording: u32,
     /// The block names the device's own target, address or name.
     pub is_named: bool,
+    /// The device has a name that some block once gave it, and this one gives none.
+    pub has_stray_name: bool,
     /// An unknown value may yet ask for another device.
     pub may_fail: bool,
     /// An unknown value may yet need it attached again.
@@ -103,6 +105,16 @@ impl DesiredDevice {
             unknown: unknown_keys(block),
             named_source: None,
             is_blank: K::is_blank(block),
+        }
+    }
+
+    /// For a template's device, which has no block.
+    pub fn asking_for(wanted: Vector) -> Self {
+        Self {
+            wanted,
+            unknown: Vec::new(),
+            named_source: None,
+            is_blank: false,
         }
     }
 
@@ -212,7 +224,10 @@ impl DesiredDevice {
                     && (device.origin == Origin::Imported || agree(member, wanted, written));
                 !agree(member, wanted, held) && !was_overridden
             }
-            "NAME" => device.has_name_from_block(),
+            "NAME" => {
+                found.has_stray_name = written.is_some_and(|name| !is_numbered(name));
+                device.has_name_from_block()
+            }
             _ => written.is_some() && held.is_some() && !self.kind().chosen_keys().contains(&key),
         };
         if differs && member.on_change == OnChange::Reattach {

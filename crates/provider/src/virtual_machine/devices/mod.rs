@@ -8,6 +8,7 @@ pub mod calls;
 pub mod catalog;
 pub mod creation;
 mod disk;
+mod inheritance;
 pub mod kind;
 pub mod lists;
 pub mod matching;
@@ -16,6 +17,7 @@ pub mod observe;
 pub mod outputs;
 mod pairing;
 pub mod recorded;
+pub mod taken_over;
 mod true_size;
 
 pub use disk::{Disk, Disks};

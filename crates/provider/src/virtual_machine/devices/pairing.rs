@@ -6,10 +6,12 @@
 //! 2. So do the unedited blocks at the top.
 //! 3. Among the rest on one image or network: if each device still has a block that it meets, the
 //!    blocks were only moved or added to. Otherwise, if all can keep their devices in order by
-//!    changes in place, they do.
+//!    changes in place, they do. So do NICs that are attached again, unless an unedited block has moved.
 //! 4. Otherwise the fewest detaches decide, then the fewest changes, then the order. Of twins, the last goes.
 
-use super::kind::{holds_own_data, id_of};
+use std::net::Ipv4Addr;
+
+use super::kind::{DeviceKind, holds_own_data, id_of};
 use super::matching::{DesiredDevice, Device, Match, Origin};
 use crate::shared::pairing::pair;
 
@@ -38,7 +40,7 @@ pub struct Pairing {
     pub may_leave: Vec<usize>,
     /// The devices that some undecided block may keep.
     pub undecided: Vec<usize>,
-    /// A disk that leaves and one that stays, where the edit can also be read the other way round.
+    /// A device that leaves and one that stays, where the edit can also be read the other way round.
     pub ambiguity: Option<(usize, usize)>,
 }
 
@@ -204,7 +206,7 @@ impl Table<'_> {
         let aligned = self.align(group);
         let cheapest = self.cheapest(group, |block, device, found| {
             Some(
-                DETACH * u32::from(!found.tuning.is_empty())
+                DETACH * u32::from(!found.tuning.is_empty() || found.has_stray_name)
                     + SHRINK * u32::from(found.shrinks)
                     + EDIT * found.edits.len() as u32
                     + REWORDING * found.rewording
@@ -219,14 +221,18 @@ impl Table<'_> {
         let in_order: Vec<_> = (0..group.blocks.len())
             .map(|turn| group.devices.get(turn).copied())
             .collect();
-        let is_word_for_word =
-            (group.devices.iter()).all(|device| self.devices[*device].origin == Origin::Configured);
-        let is_as_before = if is_word_for_word {
-            Match::is_unedited
+        // A NIC keeps its address when it is attached again, so only an unedited block has a better claim.
+        let mut pairs = group.blocks.iter().zip(cheapest.iter().zip(&in_order));
+        let has_moved_nic = pairs.any(|(block, (place, own))| {
+            place != own && place.is_some_and(|it| self.is(*block, it, Match::is_unedited))
+        });
+        let are_nics = (group.blocks.iter()).all(|it| self.blocks[*it].kind() != DeviceKind::Disk);
+        let can_stay = if are_nics && !has_moved_nic {
+            |_: &Match| true
         } else {
-            Match::is_met
+            Match::is_in_place
         };
-        if !keeps_all(&cheapest, is_as_before) && keeps_all(&in_order, Match::is_in_place) {
+        if !keeps_all(&cheapest, Match::is_unedited) && keeps_all(&in_order, can_stay) {
             return in_order;
         }
         cheapest
@@ -270,10 +276,7 @@ impl Table<'_> {
     }
 
     fn ambiguity(&self, places: &[Option<usize>], leaving: &[usize]) -> Option<(usize, usize)> {
-        let discarded = leaving
-            .iter()
-            .filter(|it| holds_own_data(&self.devices[**it].held));
-        discarded.copied().find_map(|gone| {
+        leaving.iter().copied().find_map(|gone| {
             let mut pairs = places.iter().enumerate();
             pairs.find_map(|(block, place)| match *place {
                 Some(kept) if self.could_mean(block, kept, gone) => Some((gone, kept)),
@@ -282,23 +285,31 @@ impl Table<'_> {
         })
     }
 
-    /// Whether the block that keeps one disk may have been meant for another.
-    fn could_mean(&self, block: usize, kept: usize, other: usize) -> bool {
-        let (Some(chosen), Some(rival)) = (self.get(block, kept), self.get(block, other)) else {
+    /// Whether the block that keeps one device may have been meant for another, which is to go.
+    fn could_mean(&self, block: usize, kept: usize, gone: usize) -> bool {
+        let (Some(chosen), Some(rival)) = (self.get(block, kept), self.get(block, gone)) else {
             return false;
         };
-        let (kept, other) = (&self.devices[kept], &self.devices[other]);
+        let (kept, gone) = (&self.devices[kept], &self.devices[gone]);
+        let has_data = holds_own_data(&gone.held);
         if chosen.is_named {
             return false;
         }
-        if kept.origin == Origin::Configured && other.origin == Origin::Configured {
-            return !chosen.is_unedited();
+        if kept.origin == Origin::Configured && gone.origin == Origin::Configured {
+            return has_data && !chosen.is_unedited();
         }
-        // Targets that the server did not give out in turn were asked for, by blocks that differed.
-        let are_twins = chosen.rewording == 0
-            && id_of(&kept.held).cmp(&id_of(&other.held))
-                == kept.held.get("TARGET").cmp(&other.held.get("TARGET"));
+        // Targets and addresses that the server did not give out in turn were asked for, by blocks that differed.
+        let turn = |it: &Device| {
+            (
+                it.held.parsed::<Ipv4Addr>("IP"),
+                it.held.get("TARGET").map(str::to_owned),
+            )
+        };
+        let are_in_turn = (id_of(&kept.held) < id_of(&gone.held)) == (turn(kept) < turn(gone));
         let is_as_good = rival.is_met() && rival.rewording <= chosen.rewording;
-        !chosen.is_met() || (is_as_good && !are_twins)
+        match has_data {
+            true => !chosen.is_met() || (is_as_good && (chosen.rewording > 0 || !are_in_turn)),
+            false => is_as_good && !are_in_turn && gone.held.get("IP").is_some(),
+        }
     }
 }

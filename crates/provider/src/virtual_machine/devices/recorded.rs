@@ -81,7 +81,8 @@ fn reconstruct(device: &Device, all: &[&Device], wanted: &[Vector]) -> Device {
         let mut alike = others().filter(|other| source_of(&other.held) == source_of(held));
         let is_its_own =
             held.get(key).is_some() && alike.any(|it| it.held.get(key) != held.get(key));
-        written.get(key).is_some() || (is_its_own && !is_automatic)
+        let has_grown = *key == "SIZE" && !is_automatic;
+        written.get(key).is_some() || has_grown || (is_its_own && !is_automatic)
     };
     let keys = codec::arguments(kind.schema()).map(|(key, _)| key);
     Device {

@@ -5,13 +5,17 @@ use tfplugin::{Diagnostic, Diagnostics, Object, Path, Plan};
 
 use super::{Part, Place};
 use crate::cloud::{Cx, Job};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, listed};
 use crate::shared::codec;
-use crate::virtual_machine::changes::{ChangeSet, Observed, Owner, Runner, has_lost_lease};
+use crate::virtual_machine::changes::{
+    ChangeSet, Observed, Owner, Runner, has_lost_lease, replacement_for_unknown,
+};
 use crate::virtual_machine::devices::assignment::Assignment;
 use crate::virtual_machine::devices::calls::find_marked;
 use crate::virtual_machine::devices::kind::{DeviceKind, id_of};
-use crate::virtual_machine::devices::lists::{DeviceLists, recorded, recorded_id, with_outputs};
+use crate::virtual_machine::devices::lists::{
+    DeviceLists, recorded, recorded_id, unknown_keys, with_outputs,
+};
 use crate::virtual_machine::devices::matching::{DesiredDevice, Device, Origin};
 use crate::virtual_machine::devices::observe::{self, ATTACHMENT_PREFIX};
 use crate::virtual_machine::devices::{Disk, Disks, Nic, Nics};
@@ -216,6 +220,16 @@ impl<A: Attachment> Part for A {
                     plan.replace = other_identity(prior, &plan.planned)
                 }
                 None => {}
+            }
+            let (kind, unknown) = (A::Kind::KIND, unknown_keys(plan.planned.device()));
+            if !plan.replace.is_empty()
+                && unknown.iter().any(|key| kind.identity_keys().contains(key))
+            {
+                let subject = format!("{} {} of {vm}", kind.noun(), id.unwrap_or_default());
+                cx.report(replacement_for_unknown(
+                    subject,
+                    listed(plan.replace.iter().map(|it| format!("`{it}`"))),
+                ));
             }
             if let Some(refusal) = changes.refusal() {
                 return Err(refusal);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use opennebula_client::{RouterId, Vector};
-use tfplugin::{Attr, Diagnostic, Diagnostics, Operation, Resource};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Operation, Plan, Resource};
 
 use super::{RouterNic, calls};
 use crate::cloud::{Cloud, Cx, Job};
@@ -31,6 +31,18 @@ impl Resource for RouterNic {
             let warning = Diagnostic::warning(summary, "Set `floating_ip = true` too.");
             diagnostics.push(warning.at("floating_only"));
         }
+    }
+
+    async fn plan(cx: &Cx, plan: &mut Plan<Self>) -> tfplugin::Result<()> {
+        if let Some(prior) = &plan.prior
+            && let (Some(router), false) = (prior.virtual_router_id.get(), plan.replace.is_empty())
+        {
+            cx.report(Diagnostic::warning(
+                format!("This plan releases the addresses of NIC {} of virtual router {router}", prior.identity.id.text()),
+                "The server cannot change a router's NIC, so it is detached and a new one is attached. Each of the router's VMs gets a new address, and so does the router. Set `ip` to keep a floating address.",
+            ));
+        }
+        Ok(())
     }
 
     async fn create(cx: &Cx, planned: &mut Self) -> tfplugin::Result<()> {

@@ -19,6 +19,13 @@ fn official(config: &str) -> World {
         let spec = &mut block.spec;
         (spec.size, spec.cache, spec.target) = Default::default();
     }
+    for nic in world.observed.vm.vectors_mut("NIC") {
+        nic.remove(marker::KEY);
+    }
+    for block in world.prior.networking.nics.nic.items_mut() {
+        set_marker(block, None);
+        block.spec.lease.ip = Attr::Unset;
+    }
     world
 }
 
@@ -82,6 +89,13 @@ fn official_twins_are_told_apart_by_what_the_server_holds() {
     twins(",CACHE=writeback").check(&after, "detach disk 1");
     twins(",SIZE=16").check(&after, "detach disk 1");
     assert_refused(&twins(",TARGET=vdx").plan(&after), "either");
+    official("DISK=[IMAGE_ID=1,SIZE=16]").check(
+        &format!("DISK=[IMAGE_ID=1,SIZE=32]\n{ROOT}"),
+        "attach disk[1], grow 0 to 32",
+    );
+    official(&LAN.repeat(3)).check(&LAN.repeat(2), "detach nic 2");
+    let fixed = official(&format!("{LAN}NIC=[NETWORK_ID=1,IP=10.1.0.160]\n{LAN}"));
+    assert_refused(&fixed.plan(&LAN.repeat(2)), "either");
 }
 
 #[test]
@@ -98,6 +112,10 @@ fn a_block_never_removes_a_templates_device() {
     ] {
         world.check(config, expected);
     }
+    assert_warns(
+        &world.plan("DISK=[IMAGE_ID=1,CACHE=none]"),
+        "gets a second disk",
+    );
     let beside = "DISK=[TYPE=fs,SIZE=32]";
     assert_warns(&world.plan(beside), "template_devices = \"keep\"");
     let kept = world.plan_with(beside, |vm| vm.machine.template_devices = "keep".into());
@@ -117,6 +135,23 @@ fn the_templates_devices_return_with_the_last_block_or_with_keep() {
     world.check(&config, "detach disk 0");
     let kept = world.plan_with(&config, |vm| vm.machine.template_devices = "keep".into());
     assert_eq!(summary(&kept), "attach the template's disk");
+}
+
+#[test]
+fn an_edit_of_the_template_does_not_change_which_devices_are_its() {
+    let mut world = World::new(ROOT);
+    world.observed.template = parse("DISK=[IMAGE_ID=2]");
+    world.check(
+        "",
+        "try the template's disk, detach disk 0, attach the template's disk",
+    );
+    let root = world.observed.vm.vector("DISK").unwrap().clone();
+    world.observed.taken_over.add(&root);
+    world.check("", "");
+
+    let mut world = World::over(LAN, "NIC=[NETWORK_ID=2]");
+    world.observed.template = parse("NIC=[NETWORK_ID=2]");
+    world.check("", "detach nic 1");
 }
 
 #[test]
@@ -169,6 +204,29 @@ fn tuning_keeps_addresses() {
 }
 
 #[test]
+fn nics_that_are_tuned_where_they_stand_keep_their_addresses() {
+    let nics = |first: &str, second: &str| {
+        format!("NIC=[NETWORK_ID=1,{first}]\nNIC=[NETWORK_ID=1,{second}]")
+    };
+    let world = World::new(&nics("MODEL=a", "DNS=d"));
+    let both = "unplug nic 0, attach nic[0] 10.1.0.1, unplug nic 1, attach nic[1] 10.1.0.2 100";
+    world.check(&nics("MODEL=b", "MODEL=a,SECURITY_GROUPS=100"), both);
+    world.check(
+        &nics("MODEL=b", "MODEL=a"),
+        "unplug nic 1, attach nic[0] 10.1.0.2",
+    );
+}
+
+#[test]
+fn a_nic_goes_back_to_the_template_without_its_blocks_settings() {
+    let mut world = World::new("NIC=[NETWORK_ID=1,DNS=d]");
+    world.observed.template = parse(LAN);
+    world.check("", "unplug nic 0, attach the template's NIC 10.1.0.1");
+    world.observed.is_template_open = true;
+    assert_warns(&world.plan(""), "may detach NIC 0");
+}
+
+#[test]
 fn an_alias_is_not_left_without_its_nic() {
     let alias = "NIC_ALIAS=[NETWORK_ID=2,PARENT=NIC0]\n";
     let world = World::new(&format!("{LAN}{LAN}{alias}"));
@@ -197,6 +255,8 @@ fn what_others_gave_a_device_comes_back_with_it() {
     world.observed.catalog.restricted = vec!["DISK/TOTAL_IOPS_SEC".into()];
     world.observed.catalog.is_ordinary_user = true;
     assert_refused(&world.plan(tuned), "with its TOTAL_IOPS_SEC");
+    world.observed.template = parse("DISK=[IMAGE_ID=100,TOTAL_IOPS_SEC=500]");
+    assert_refused(&world.plan(ROOT), "has TOTAL_IOPS_SEC from its template");
 }
 
 #[test]
