@@ -27,7 +27,7 @@ const LONG: [&str; 10] = [
     "machines::day_two",
     "machines::devices",
     "machines::from_template",
-    "machines::random_edits",
+    "edits::",
     "machines::states",
 ];
 
