@@ -4,7 +4,6 @@ mod day_two;
 mod devices;
 mod from_template;
 mod parts;
-mod random_edits;
 mod sandbox_only;
 mod states;
 
