@@ -252,7 +252,10 @@ impl<'a> DiskSteps<'a> {
         if kept.difference.shrinks {
             let (size, disk) = (size.unwrap_or_default(), describe(held));
             // That provider does not record every size, so this disk may have been grown by hand.
-            if *origin == Origin::Official && written.get("SIZE").is_none() {
+            if *origin == Origin::Official
+                && written.get("SIZE").is_none()
+                && self.observed.has_grown_a_disk
+            {
                 let text = format!(
                     "It leaves {disk} larger than its `size` of {size} MB, since a disk cannot shrink."
                 );

@@ -18,6 +18,9 @@ use crate::virtual_machine::{VirtualMachine, launch, restart};
 /// The note that the blocks in the state are the configuration's own, although not all their devices have markers.
 pub const OWN_BLOCKS_NOTE: &str = "own_blocks";
 
+/// The code of `one.vm.diskresize` in a VM's history.
+const DISK_RESIZE: u32 = 29;
+
 #[derive(Clone)]
 pub struct Observed {
     pub id: Option<VmId>,
@@ -28,6 +31,8 @@ pub struct Observed {
     pub state_name: String,
     pub cluster: Option<ClusterId>,
     pub driver: Driver,
+    /// Whether its history has a resize of any disk.
+    pub has_grown_a_disk: bool,
     /// The devices of the template that it was made from, as they are today.
     pub template: Template,
     /// Whether this run is yet to edit that template.
@@ -65,6 +70,7 @@ impl Observed {
                 changes_disks_live: true,
                 keeps_snapshots: true,
             },
+            has_grown_a_disk: false,
             template: Template::new(),
             is_template_open: false,
             taken_over: TakenOver::default(),
@@ -108,8 +114,8 @@ impl Observed {
 
     /// The VM and its driver.
     pub async fn of(job: &Job<'_>, vm: &Vm) -> Result<Self> {
-        let record = vm.xml().all("HISTORY_RECORDS/HISTORY").last();
-        let name = record.and_then(|record| record.field("VM_MAD"));
+        let records = || vm.xml().all("HISTORY_RECORDS/HISTORY");
+        let name = records().last().and_then(|record| record.field("VM_MAD"));
         let configuration = job.configuration().await?;
         let mut drivers = configuration.vectors("VM_MAD");
         let driver = drivers.find(|driver| driver.get("NAME") == name);
@@ -118,6 +124,7 @@ impl Observed {
             id: Some(vm.id),
             power: Power::of(vm),
             state_name: vm.state_name(),
+            has_grown_a_disk: records().any(|it| it.parsed("ACTION") == Some(DISK_RESIZE)),
             cluster: vm.last_history().and_then(|record| record.cluster_id),
             driver: Driver {
                 resizes_live: can("LIVE_RESIZE"),

@@ -337,6 +337,11 @@ fn a_disk_grown_by_hand_blocks_nothing_and_none_shrinks() {
     world.check(&volatile(&[24]), "");
     world.check(&volatile(&[48]), "grow 0 to 48");
     assert_refused(&world.plan(&volatile(&[8])), "cannot shrink");
+
+    let mut world = official(&volatile(&[32]));
+    assert_refused(&world.plan(&volatile(&[16])), "cannot shrink");
+    world.observed.has_grown_a_disk = true;
+    world.check(&volatile(&[16]), "");
 }
 
 #[test]
