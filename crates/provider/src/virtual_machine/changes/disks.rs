@@ -21,6 +21,8 @@ struct DiskSteps<'a> {
     draft: &'a mut Draft,
     /// The disks that have been detached so far.
     freed: Vec<Vector>,
+    /// The targets of those that have been attached so far.
+    targets: Vec<String>,
 }
 
 pub fn draft(disks: &Assignment, observed: &Observed, draft: &mut Draft) {
@@ -29,6 +31,7 @@ pub fn draft(disks: &Assignment, observed: &Observed, draft: &mut Draft) {
         observed,
         draft,
         freed: Vec::new(),
+        targets: Vec::new(),
     };
     let mut new = Vec::new();
     for (index, (block, outcome)) in disks.blocks.iter().enumerate() {
@@ -128,6 +131,11 @@ impl<'a> DiskSteps<'a> {
         );
         self.detach_first(&kept.device, Cost::new(Loss::Device, text));
         let mut request = reattach::request(&kept.device, wanted, self.observed);
+        if wanted.get("TARGET").is_none()
+            && request.get("TARGET").is_some_and(|it| self.is_named(it))
+        {
+            request.remove("TARGET");
+        }
         // On `local` storage the image's record keeps its first size, and anything less than the
         // disk's own would cut the file short.
         let size = wanted.parsed::<u64>("SIZE").max(held.parsed("SIZE"));
@@ -154,6 +162,7 @@ impl<'a> DiskSteps<'a> {
 
     fn attach(&mut self, owner: Owner, wanted: &Vector, mut request: Vector) {
         let grow_to = self.observed.catalog.defer_size(&mut request);
+        self.avoid_named_targets(&mut request);
         let checked =
             checks::attachable(&request, wanted, &self.freed, self.observed).and_then(|()| {
                 let target = self.target(&request);
@@ -170,6 +179,36 @@ impl<'a> DiskSteps<'a> {
             succeeds,
         }));
         self.draft.steps.push(step);
+    }
+
+    /// Whether a block, or a device that the template is to get back, gives this target.
+    fn is_named(&self, target: &str) -> bool {
+        let blocks = self.disks.blocks.iter().map(|(block, _)| &block.wanted);
+        let mut all = blocks.chain(&self.disks.missing);
+        all.any(|wanted| wanted.get("TARGET") == Some(target))
+    }
+
+    /// The server gives a disk the lowest free target, even if a later one needs that.
+    fn avoid_named_targets(&mut self, request: &mut Vector) {
+        if let Some(target) = self.target(request) {
+            return self.targets.push(target);
+        }
+        let image = self.observed.catalog.found_image(request);
+        let bus = request
+            .get("DEV_PREFIX")
+            .or(image.and_then(|it| it.template.get("DEV_PREFIX")));
+        let is_free = |it: &String| {
+            !self.targets.contains(it)
+                && checks::target_is_free(it, &self.freed, self.observed).is_ok()
+        };
+        let all = ('a'..='z').map(|letter| format!("{}{letter}", bus.unwrap_or("sd")));
+        let free: Vec<_> = all.filter(is_free).collect();
+        if let Some(target) = free.iter().find(|it| !self.is_named(it)) {
+            if free.first() != Some(target) {
+                request.set("TARGET", target);
+            }
+            self.targets.push(target.clone());
+        }
     }
 
     /// The target that a request asks for, by itself or through its image.
@@ -209,8 +248,11 @@ impl<'a> DiskSteps<'a> {
             .vectors("DISK")
             .map(|disk| disk.get("TARGET"));
         let first = targets.min_by_key(|target| target.map(|it| (it.len(), it.get(2..))))?;
-        self.leaving()
-            .find(|old| is_first && old.held.get("TARGET") == first)
+        self.leaving().find(|old| {
+            is_first
+                && old.held.get("TARGET") == first
+                && !first.is_some_and(|it| self.is_named(it))
+        })
     }
 
     fn swap(&mut self, owner: Owner, wanted: &Vector) {

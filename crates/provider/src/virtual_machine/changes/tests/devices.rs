@@ -294,6 +294,27 @@ fn the_new_comes_before_the_old_goes() {
 }
 
 #[test]
+fn a_disk_does_not_take_the_target_that_a_later_one_names() {
+    let plain = "DISK=[TYPE=fs,SIZE=8,DEV_PREFIX=vd]\n";
+    let named = |target: &str| format!("DISK=[IMAGE_ID=2,TARGET={target}]\n");
+    let world = World::new(ROOT);
+    world.check(
+        &format!("{ROOT}{plain}{}", named("vdb")),
+        "attach disk[1] vdc, attach disk[2] vdb",
+    );
+    let swapped = "attach disk[0], try disk[1], detach disk 0, attach disk[1] vda";
+    world.check(&format!("{plain}{}", named("vda")), swapped);
+    let moved = format!(
+        "{}DISK=[IMAGE_ID=100,CACHE=none,DEV_PREFIX=vd]",
+        named("vda")
+    );
+    World::new("DISK=[IMAGE_ID=100]").check(
+        &moved,
+        "unplug disk 0, attach disk[1] vdb, attach disk[0] vda",
+    );
+}
+
+#[test]
 fn a_new_device_is_checked_first() {
     let mut world = World::new(&format!("{ROOT}{LAN}"));
     for source in [image(2, 1), image(3, 4), image(100, 8), network(4)] {
