@@ -258,6 +258,11 @@ impl Oracle {
             for (block, (_, device)) in scene.config.of(kind).zip(claims) {
                 let old = self.owner_of(device);
                 let mut unrecorded = old.map_or(Vec::new(), |old| old.unrecorded.clone());
+                // A disk that went back to the template has kept its earlier block's tuning.
+                if device.is_perishable() && old.is_none() && self.is_spare(device) {
+                    let is_left = |key: &&str| device.setting(key).is_some();
+                    unrecorded.extend(["cache", "discard"].into_iter().filter(is_left));
+                }
                 // From now on our state has whatever is set.
                 unrecorded.retain(|key| block.get(key).is_none());
                 // A disk cannot shrink back after a failed apply grew it.

@@ -15,7 +15,7 @@ use super::devices::Device;
 pub struct Held {
     pub block: Block,
     pub device: Device,
-    /// Settings that the official provider's state does not vouch for, so ours cannot see them go.
+    /// Settings that may outlast their lines: a template's, or those that official state garbles.
     pub unrecorded: Vec<&'static str>,
 }
 
