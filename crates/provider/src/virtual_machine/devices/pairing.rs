@@ -16,10 +16,12 @@ use super::matching::{DesiredDevice, Device, Match, Origin};
 use crate::shared::pairing::pair;
 
 /// The costs of a pair. Each is more than all the lower ones can add up to on any real VM.
-const DETACH: u32 = 1 << 27;
-const SHRINK: u32 = 1 << 21;
-const EDIT: u32 = 1 << 14;
-const REWORDING: u32 = 1 << 7;
+const DETACH: u32 = 1 << 30;
+/// A shrink is refused, which is better than to get round it with an unedited block's disk.
+const EDITED_BLOCK: u32 = 1 << 24;
+const SHRINK: u32 = 1 << 18;
+const EDIT: u32 = 1 << 12;
+const REWORDING: u32 = 1 << 6;
 
 /// What a block keeps.
 #[derive(Clone, Debug, PartialEq)]
@@ -207,6 +209,7 @@ impl Table<'_> {
         let cheapest = self.cheapest(group, |block, device, found| {
             Some(
                 DETACH * u32::from(!found.tuning.is_empty() || found.has_stray_name)
+                    + EDITED_BLOCK * u32::from(!found.is_unedited())
                     + SHRINK * u32::from(found.shrinks)
                     + EDIT * found.edits.len() as u32
                     + REWORDING * found.rewording

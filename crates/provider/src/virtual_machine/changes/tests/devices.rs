@@ -359,6 +359,10 @@ fn a_disk_grown_by_hand_blocks_nothing_and_none_shrinks() {
     world.check(&volatile(&[48]), "grow 0 to 48");
     assert_refused(&world.plan(&volatile(&[8])), "cannot shrink");
 
+    let sized = |size: u8| format!("{ROOT}DISK=[IMAGE_ID=1,SIZE={size}]");
+    let inserted = volatile(&[8]) + &sized(12);
+    assert_refused(&World::new(&sized(16)).plan(&inserted), "cannot shrink");
+
     let mut world = official(&volatile(&[32]));
     assert_refused(&world.plan(&volatile(&[16])), "cannot shrink");
     world.observed.has_grown_a_disk = true;
