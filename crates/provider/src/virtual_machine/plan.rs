@@ -151,7 +151,11 @@ async fn plan_update(
         .any(|disk| matches!(observed.catalog.image(disk), Some(Err(_))));
     if recreates && changes.detaches_disks() && !lacks_image {
         if changes.disks.is_open() {
-            cx.report(replacement_for_unknown(subject(prior), "a `disk` block"));
+            let unknown = match observed.is_template_open {
+                true => "a `disk` block, of its template or of the provider's settings",
+                false => "a `disk` block",
+            };
+            cx.report(replacement_for_unknown(subject(prior), unknown));
         }
         plan.replace.push("disk".into());
         return Ok(());

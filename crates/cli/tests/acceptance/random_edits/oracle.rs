@@ -110,6 +110,14 @@ impl Oracle {
     pub fn after_success(&mut self, scene: &Scene, reverts: bool, counts: &mut Counts) -> Verdict {
         self.check_promised(scene, counts)?;
         let held = self.match_config(scene, reverts)?;
+        let outlasts =
+            |it: &&Held| !(it.unrecorded.iter()).all(|key| it.device.obeys(&it.block, key));
+        let why = "a template's setting, or one that official state lacks, outlasts its line";
+        counts.add(
+            "settings excused",
+            why,
+            held.iter().filter(outlasts).count(),
+        );
         for family in Family::all(&self.held, &scene.config.blocks) {
             let has = |block: &Block, data: &str| {
                 (held.iter()).any(|h| h.block.identity == block.identity && h.device.data == data)

@@ -90,6 +90,10 @@ impl<'a> Family<'a> {
         if is_full && taken.iter().all(is_plain) {
             return Some("reads as a pure removal, insertion or reordering");
         }
+        let unedited = |reading: &Reading| reading.iter().filter(|pair| is_plain(pair)).count();
+        if is_full && !has_loss && !self.is_perishable() && unedited(taken) > unedited(&meant) {
+            return Some("a block that reads as unedited keeps its device, and nothing is lost");
+        }
         if is_costly || (self.is_in_order(&meant) && self.old.len() == self.new.len()) {
             return None;
         }
