@@ -54,6 +54,7 @@ pub use flow::FlowMethod;
 pub use id::*;
 pub use kind::Kind;
 pub use object::*;
+pub use read::{Pages, PoolFilter};
 pub use secrecy::{ExposeSecret, SecretString};
 pub use settings::{Credentials, Settings};
 pub use template::{Attribute, Template, Vector, check_key, check_name, check_value};

@@ -57,6 +57,7 @@ macro_rules! numbered {
 }
 
 mod access;
+mod host;
 mod image;
 mod network;
 mod security_group;
@@ -64,15 +65,18 @@ mod service;
 mod vdc;
 mod vm;
 mod vm_state;
+mod vm_summary;
 
 use std::{fmt, str::FromStr, sync::Arc};
 
 pub use access::{LockLevel, Owner, Permissions};
+pub use host::{HostCapacity, HostState};
 pub use image::{ImageState, ImageType};
 pub use network::{AddressRange, Holder, Lease, NetworkState};
 pub use service::{RoleState, ServiceNetwork, ServiceRole, ServiceState, ServiceStatus};
 pub use vm::History;
 pub use vm_state::{LcmState, VmState};
+pub use vm_summary::VmSummary;
 
 use crate::{Element, Error, Id, Kind, Result, Template, kind};
 

@@ -1,6 +1,8 @@
 //! Reading objects, in as few calls as is safe.
 
 mod ahead;
+mod filter;
+mod list;
 mod poller;
 mod pool;
 mod reader;
@@ -8,6 +10,8 @@ mod reader;
 use std::time::Duration;
 
 pub(crate) use ahead::ReadAhead;
+pub use filter::PoolFilter;
+pub use list::Pages;
 pub(crate) use poller::Poller;
 pub(crate) use pool::Pools;
 pub(crate) use reader::Reader;

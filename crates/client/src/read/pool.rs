@@ -1,4 +1,4 @@
-//! Pool listings, and the cache that lets many lookups share one.
+//! The cache that lets many lookups share one pool listing.
 
 use std::{
     any::Any,
@@ -9,14 +9,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::{ANY, VISIBLE};
-use crate::{
-    Client, Error, Id, Kind, Object, Result,
-    client::lock,
-    kind::{self, Call},
-    rpc::Params,
-    xml,
-};
+use crate::{Client, Error, Id, Kind, Object, Result, client::lock};
 
 /// How long other people's changes may go unseen.
 const LIFETIME: Duration = Duration::from_secs(30);
@@ -50,31 +43,6 @@ impl Client {
         let object = pool.get(pool.binary_search_by_key(&id, |object| object.id).ok()?)?;
         let is_whole = object.xml().child("SCHED_ACTIONS/ID").is_none();
         is_whole.then(|| object.clone())
-    }
-
-    /// Like [`pool`](Self::pool), but always downloaded anew.
-    pub async fn fresh_pool<K: Kind>(&self) -> Result<Vec<Object<K>>> {
-        let method = format!("one.{}pool.info", K::API);
-        if kind::same::<K, kind::Vm>() {
-            self.list("one.vmpool.infoextended", (VISIBLE, ANY, ANY, ANY))
-                .await
-        } else if let Some(document_type) = K::DOCUMENT_TYPE {
-            self.list(&method, (VISIBLE, ANY, ANY, document_type)).await
-        } else if kind::same::<K, kind::Document>() {
-            Err(Error::Invalid(
-                "documents can be listed only by their type".to_owned(),
-            ))
-        } else if K::supports(Call::Filter) {
-            self.list(&method, (VISIBLE, ANY, ANY)).await
-        } else {
-            self.list(&method, ()).await
-        }
-    }
-
-    /// Every document of a type that the user may see, by ID, always downloaded anew.
-    pub async fn document_pool(&self, document_type: i32) -> Result<Vec<Object<kind::Document>>> {
-        self.list("one.documentpool.info", (VISIBLE, ANY, ANY, document_type))
-            .await
     }
 
     /// The ID of the one visible object with this name.
@@ -132,18 +100,6 @@ impl Client {
             ended: Instant::now(),
             objects: Box::new(objects.clone()),
         });
-        Ok(objects)
-    }
-
-    async fn list<K: Kind>(&self, method: &str, params: impl Params) -> Result<Vec<Object<K>>> {
-        let pool: String = self.read(method, params).await?;
-        let members =
-            xml::members(&pool, K::ELEMENT).map_err(|reason| Error::bad_reply(method, reason))?;
-        let mut objects = members
-            .into_iter()
-            .map(Object::from_xml)
-            .collect::<Result<Vec<_>>>()?;
-        objects.sort_by_key(|object| object.id);
         Ok(objects)
     }
 }
