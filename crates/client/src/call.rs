@@ -3,55 +3,19 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::future::BoxFuture;
-use quick_xml::escape::partial_escape;
-use reqwest::header::CONTENT_TYPE;
 use tokio::time::{Instant, sleep_until};
 
 use crate::{
     Client, Error, Result,
-    client::Shared,
-    http::{Endpoint, Reply},
-    rpc::{self, Answer, Params},
+    attempt::{AttemptError, Effect},
+    http::Endpoint,
+    rpc::{Answer, Params},
+    shared::Shared,
 };
 
 /// How long a write in flight may outlast cancellation or the deadline, so that its ID is not lost.
 pub(crate) const WRITE_GRACE: Duration = Duration::from_secs(1);
-
-/// What a call does to the cloud, which decides whether it may be sent twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Effect {
-    None,
-    Idempotent,
-    Once,
-}
-
-impl Effect {
-    /// The error for a reply that makes no sense.
-    fn garbled(self, method: &str, reason: String) -> Error {
-        match self {
-            Self::None => Error::bad_reply(method, reason),
-            Self::Idempotent | Self::Once => Error::OutcomeUnknown {
-                method: method.to_owned(),
-                reason,
-            },
-        }
-    }
-}
-
-/// Why one attempt failed.
-#[derive(Clone, Debug)]
-pub(crate) enum Setback {
-    /// The server certainly did not act.
-    NotDelivered(String),
-    /// The server may have acted, and the next attempt may go better.
-    Lost(String),
-    /// The server may have acted, and its reply makes no sense.
-    Garbled(String),
-    /// The server did not act, and never will.
-    Final(Error),
-}
 
 impl Client {
     /// Makes a call that changes nothing.
@@ -94,12 +58,12 @@ impl Client {
         Box::pin(async move {
             let attempt =
                 || self.in_slot(effect, method, self.shared.attempt(method, body.clone()));
-            (self.persist(self.shared.oned()?, effect, method, attempt)).await
+            (self.retry(self.shared.oned()?, effect, method, attempt)).await
         })
     }
 
     /// Repeats `attempt` for as long as that is safe and may help.
-    pub(crate) async fn persist<T, F>(
+    pub(crate) async fn retry<T, F>(
         &self,
         endpoint: &Endpoint,
         effect: Effect,
@@ -107,7 +71,7 @@ impl Client {
         attempt: impl Fn() -> F,
     ) -> Result<T>
     where
-        F: Future<Output = Result<T, Setback>>,
+        F: Future<Output = Result<T, AttemptError>>,
     {
         let deadline = self.deadline();
         let unknown = |reason| Error::OutcomeUnknown {
@@ -119,16 +83,16 @@ impl Client {
         loop {
             let reason = match attempt().await {
                 Ok(value) => return Ok(value),
-                Err(Setback::Final(error)) => return Err(error),
-                Err(Setback::Garbled(reason)) => return Err(effect.garbled(method, reason)),
-                Err(Setback::Lost(reason)) if effect == Effect::Once => {
+                Err(AttemptError::Final(error)) => return Err(error),
+                Err(AttemptError::Garbled(reason)) => return Err(effect.garbled(method, reason)),
+                Err(AttemptError::Lost(reason)) if effect == Effect::Once => {
                     return Err(unknown(reason));
                 }
-                Err(Setback::Lost(reason)) => {
+                Err(AttemptError::Lost(reason)) => {
                     maybe_written |= effect != Effect::None;
                     reason
                 }
-                Err(Setback::NotDelivered(reason)) => reason,
+                Err(AttemptError::NotDelivered(reason)) => reason,
             };
             let resume = Instant::now() + pauses.next().unwrap_or_default();
             if resume >= deadline || !endpoint.is_worth_trying_at(resume) {
@@ -159,39 +123,39 @@ impl Client {
         &self,
         effect: Effect,
         method: &str,
-        exchange: impl Future<Output = Result<T, Setback>>,
-    ) -> Result<T, Setback> {
+        exchange: impl Future<Output = Result<T, AttemptError>>,
+    ) -> Result<T, AttemptError> {
         let _slot = self
             .limited(method, self.shared.slots.acquire())
             .await
-            .map_err(Setback::Final)?;
+            .map_err(AttemptError::Final)?;
         if effect == Effect::None {
             return self
                 .limited(method, exchange)
                 .await
-                .map_err(Setback::Final)?;
+                .map_err(AttemptError::Final)?;
         }
         if Instant::now() >= self.deadline() {
             let last = "no time was left to send it".to_owned();
-            return Err(Setback::Final(Error::TimedOut {
+            return Err(AttemptError::Final(Error::TimedOut {
                 goal: method.to_owned(),
                 last,
             }));
         }
-        let _outdate = OutdateOnDrop(&self.shared);
+        let _invalidate = InvalidateOnDrop(&self.shared);
         tokio::select! {
             outcome = exchange => outcome,
-            error = self.overdue("the server", WRITE_GRACE) => Err(Setback::Lost(error.to_string())),
+            error = self.expired("the server", WRITE_GRACE) => Err(AttemptError::Lost(error.to_string())),
         }
     }
 }
 
 /// Outdates what was read before a write, however the write ends.
-struct OutdateOnDrop<'a>(&'a Shared);
+struct InvalidateOnDrop<'a>(&'a Shared);
 
-impl Drop for OutdateOnDrop<'_> {
+impl Drop for InvalidateOnDrop<'_> {
     fn drop(&mut self) {
-        self.0.outdate();
+        self.0.invalidate_caches();
     }
 }
 
@@ -202,124 +166,4 @@ pub(crate) fn retry_pauses() -> impl Iterator<Item = Duration> {
         .with_jitter()
         .without_max_times()
         .build()
-}
-
-impl Shared {
-    fn request(&self, method: &str, params: impl Params) -> Result<String> {
-        let session = self.settings.credentials.session();
-        if crate::template::check_characters(&session).is_err() {
-            return Err(Error::Invalid(
-                "the username or password holds a control character or an emoji, which OpenNebula cannot take".to_owned(),
-            ));
-        }
-        rpc::request(method, (session, params))
-    }
-
-    /// Sends a read to oned once.
-    pub(crate) async fn ask(&self, method: &str, params: impl Params) -> Result<String, Setback> {
-        self.attempt(
-            method,
-            self.request(method, params).map_err(Setback::Final)?,
-        )
-        .await
-    }
-
-    async fn attempt(&self, method: &str, body: String) -> Result<String, Setback> {
-        let oned = self.oned().map_err(Setback::Final)?;
-        let request = oned
-            .http
-            .post(oned.url.clone())
-            .header(CONTENT_TYPE, "text/xml")
-            .body(body);
-        let start = Instant::now();
-        let reply = oned.exchange(request).await?;
-        tracing::debug!(
-            "{method}: {} bytes in {:.1?}",
-            reply.body.len(),
-            start.elapsed()
-        );
-        check_is_rpc(oned, &reply)?;
-        rpc::response(method, &reply.body).map_err(|error| match error {
-            Error::BadReply { reason, .. } if !reply.body.contains("</methodResponse>") => {
-                Setback::Lost(reason)
-            }
-            Error::BadReply { reason, .. } => Setback::Garbled(reason),
-            Error::Refused { method, code, text } => {
-                refusal(method, code, self.without_secrets(&text))
-            }
-            other => Setback::Final(other),
-        })
-    }
-
-    /// A server's words, less any echo of our credentials.
-    pub(crate) fn without_secrets(&self, text: &str) -> String {
-        let session = self.settings.credentials.session();
-        let forms = [
-            BASE64_STANDARD.encode(&session),
-            partial_escape(&session).into_owned(),
-            session,
-        ];
-        forms.iter().fold(text.to_owned(), |text, form| {
-            text.replace(form, "(credentials)")
-        })
-    }
-}
-
-/// Tells a refusal from the passing troubles of a highly available front-end, which share its code.
-fn refusal(method: String, code: i32, text: String) -> Setback {
-    const INTERNAL: i32 = 8192;
-    const NO_LEADER: [&str; 3] = [
-        "no leader found",
-        "cluster in election mode",
-        "cluster is replicating log",
-    ];
-    // A follower passes on what its XML-RPC library said when it could not hear from the leader.
-    const LEADER_LOST: [&str; 4] = [
-        "RPC call timed out",
-        "RPC failed",
-        "Unable to transport",
-        "libcurl failed",
-    ];
-    if code == INTERNAL
-        && text.starts_with("Cannot process request")
-        && NO_LEADER.iter().any(|words| text.contains(words))
-    {
-        Setback::NotDelivered(text)
-    } else if code == INTERNAL && LEADER_LOST.iter().any(|words| text.contains(words)) {
-        Setback::Lost(text)
-    } else {
-        Setback::Final(Error::Refused { method, code, text })
-    }
-}
-
-/// Explains a reply that comes from something other than oned.
-fn check_is_rpc(oned: &Endpoint, Reply { status, body }: &Reply) -> Result<(), Setback> {
-    let start = body
-        .chars()
-        .take(256)
-        .collect::<String>()
-        .to_ascii_lowercase();
-    let is_page = start.contains("<html") || start.contains("<!doctype html");
-    let is_xml = !is_page
-        && start
-            .trim_start_matches('\u{FEFF}')
-            .trim_start()
-            .starts_with('<');
-    let what = if is_page {
-        "a web page"
-    } else {
-        "something other than XML-RPC"
-    };
-    let advice = "`endpoint` must be oned's XML-RPC address, usually on port 2633 and ending in /RPC2, \
-                  and not that of the web interface or OneFlow";
-    match status {
-        200 if is_xml => Ok(()),
-        200 if body.is_empty() => Err(Setback::Lost("the reply was empty".to_owned())),
-        401 | 403 | 407 => Err(Setback::Final(oned.unreachable(format!(
-            "it answered HTTP {status}, which oned never does: a proxy refuses the request, or this is not oned; {advice}"
-        )))),
-        413 => Err(Setback::Final(oned.unreachable("a proxy refuses a request this large (HTTP 413)".to_owned()))),
-        400..500 => Err(Setback::Final(oned.unreachable(format!("it answered HTTP {status}; {advice}")))),
-        _ => Err(Setback::Garbled(format!("{} answered HTTP {status} with {what}; {advice}", oned.name()))),
-    }
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Credentials, Error, Result};
+use crate::{Client, Credentials, Error, Result, Settings};
 
 /// Far more than any password or token.
 const MAX_FILE_BYTES: u64 = 64 << 10;
@@ -62,6 +62,54 @@ impl<F: Fn(&str) -> Option<String>> Environment<F> {
         line.map(parse).transpose()
     }
 
+    /// Whole settings, from `OPENNEBULA_ENDPOINT`, `_USERNAME`, `_PASSWORD`, `_FLOW_ENDPOINT`,
+    /// `_CA_FILE`, `_CLIENT_CERTIFICATE`, `_CLIENT_KEY` and `_INSECURE`.
+    ///
+    /// Without the first, [`endpoint`](Self::endpoint) and [`flow_endpoint`](Self::flow_endpoint)
+    /// are asked, and without a password, [`credentials`](Self::credentials).
+    pub fn settings(&self) -> Result<Settings> {
+        let get = |name: &str| self.get(&format!("OPENNEBULA_{name}"));
+        let missing = |what: &str| Error::Invalid(format!("the environment has no {what}"));
+        let (endpoint, flow_endpoint) = match (get("ENDPOINT"), get("FLOW_ENDPOINT")) {
+            // The tools' OneFlow may belong to another cloud than this endpoint.
+            (Some(endpoint), flow) => (Some(endpoint), flow),
+            (None, Some(flow)) => (self.endpoint()?, Some(flow)),
+            (None, None) => (self.endpoint()?, self.flow_endpoint()?),
+        };
+        let endpoint = endpoint.ok_or_else(|| missing("OPENNEBULA_ENDPOINT or ONE_XMLRPC"))?;
+        // Spaces may be part of a password.
+        let password = (self.variable)("OPENNEBULA_PASSWORD").filter(|text| !text.is_empty());
+        let credentials = match (get("USERNAME"), password) {
+            (Some(username), Some(password)) => Credentials::new(username, password),
+            (None, Some(_)) => return Err(missing("OPENNEBULA_USERNAME for the password")),
+            (username, None) => match self.credentials()? {
+                Some(saved) if username.is_none_or(|name| name == saved.username) => saved,
+                _ => {
+                    return Err(missing(
+                        "OPENNEBULA_PASSWORD, and no one_auth file for the user",
+                    ));
+                }
+            },
+        };
+        let insecure = match get("INSECURE").unwrap_or_default().to_lowercase().as_str() {
+            "1" | "t" | "true" | "yes" => true,
+            "" | "0" | "f" | "false" | "no" => false,
+            _ => {
+                return Err(Error::Invalid(
+                    "OPENNEBULA_INSECURE must be true or false".to_owned(),
+                ));
+            }
+        };
+        Ok(Settings {
+            flow_endpoint,
+            insecure,
+            ca_file: get("CA_FILE").map(PathBuf::from),
+            client_certificate: get("CLIENT_CERTIFICATE").map(PathBuf::from),
+            client_key: get("CLIENT_KEY").map(PathBuf::from),
+            ..Settings::new(endpoint, credentials)
+        })
+    }
+
     fn get(&self, name: &str) -> Option<String> {
         let value = (self.variable)(name)?;
         Some(value.trim().to_owned()).filter(|value| !value.is_empty())
@@ -93,6 +141,19 @@ impl<F: Fn(&str) -> Option<String>> Environment<F> {
                 "cannot read {}: {error}",
                 path.display()
             ))),
+        }
+    }
+}
+
+impl Client {
+    /// A client for the [settings](Environment::settings) in this process's environment. The cloud
+    /// is contacted only if `OPENNEBULA_ZONE` names a [zone](Self::in_zone).
+    pub async fn from_env() -> Result<Self> {
+        let environment = Environment::new(|name: &str| std::env::var(name).ok());
+        let client = Self::new(environment.settings()?);
+        match environment.get("OPENNEBULA_ZONE") {
+            Some(zone) => client.in_zone(&zone).await,
+            None => Ok(client),
         }
     }
 }

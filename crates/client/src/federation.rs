@@ -3,7 +3,7 @@
 use reqwest::Url;
 
 use crate::{
-    Client, Element, Error, Object, Result, Settings, ZoneId,
+    Client, Error, Object, Result, Settings, ZoneId,
     http::{is_loopback, printable},
     kind::Zone,
 };
@@ -12,7 +12,8 @@ impl Client {
     /// A client for the zone with this name or ID, at the endpoint that the federation lists for it.
     ///
     /// In another zone than this client's, OneFlow is the zone's `ONEFLOW_ENDPOINT` or none, since
-    /// ours would start services in the wrong place. The new client has no scope.
+    /// ours would start services in the wrong place. The new client has no scope, and keeps what
+    /// the [builder](Self::builder) set.
     pub async fn in_zone(&self, zone: &str) -> Result<Client> {
         let zones = self.pool::<Zone>().await?;
         let by_id = || {
@@ -28,9 +29,10 @@ impl Client {
                 known.join(", ")
             ))
         })?;
+        let tuning = self.shared.tuning.clone();
         // A zone often lists itself as localhost, so an address that is known to work is kept.
         if self.own_zone().await? == Some(found.id) {
-            return Ok(Client::new(self.settings().clone()));
+            return Ok(Client::tuned(self.settings().clone(), tuning));
         }
         let home = &self.shared.oned()?.url;
         let listed = |key| listed_address(found, key, home);
@@ -40,16 +42,18 @@ impl Client {
             tracing::warn!("OneFlow will not be used: {error}");
             None
         });
-        Ok(Client::new(Settings {
+        let settings = Settings {
             endpoint,
             flow_endpoint,
             ..self.settings().clone()
-        }))
+        };
+        Ok(Client::tuned(settings, tuning))
     }
 
     async fn own_zone(&self) -> Result<Option<ZoneId>> {
-        let configuration: Element = self.read("one.system.config", ()).await?;
-        Ok(configuration.parsed("FEDERATION/ZONE_ID"))
+        let configuration = self.configuration().await?;
+        let federation = configuration.vector("FEDERATION");
+        Ok(federation.and_then(|federation| federation.parsed("ZONE_ID")))
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     Client, Error, Result,
-    call::{Effect, Setback},
+    attempt::{AttemptError, Effect},
     http::Reply,
 };
 
@@ -51,10 +51,10 @@ impl Client {
             match status {
                 200..300 if body.trim().is_empty() => Ok(Value::Null),
                 200..300 => serde_json::from_str(&body).map_err(|error| {
-                    Setback::Garbled(format!("it is not JSON ({error}); {NOT_ONEFLOW}"))
+                    AttemptError::Garbled(format!("it is not JSON ({error}); {NOT_ONEFLOW}"))
                 }),
                 // OneFlow's own 404 is plain text, and only that one proves that something is gone.
-                404 if is_page(&body) => Err(Setback::Final(flow.unreachable(format!(
+                404 if is_page(&body) => Err(AttemptError::Final(flow.unreachable(format!(
                     "it answered HTTP 404 with a web page; {NOT_ONEFLOW}"
                 )))),
                 _ => {
@@ -64,7 +64,7 @@ impl Client {
                         .chars()
                         .take(MAX_REASON_CHARS)
                         .collect();
-                    Err(Setback::Final(Error::Flow {
+                    Err(AttemptError::Final(Error::Flow {
                         method: method.clone(),
                         status,
                         text,
@@ -72,7 +72,7 @@ impl Client {
                 }
             }
         };
-        self.persist(flow, effect, &method, || {
+        self.retry(flow, effect, &method, || {
             self.in_slot(effect, &method, attempt())
         })
         .await

@@ -21,6 +21,7 @@ pub fn reply(bytes: &[u8]) {
         "VM" => object::<kind::Vm>(&value, |vm| {
             _ = (vm.state_name(), vm.is_stable(), vm.is_failure());
             _ = (vm.scheduler_message(), vm.last_history());
+            _ = (vm.attached_disks(), vm.ips(), vm.snapshots());
         }),
         "VNET" => object::<kind::Network>(&value, |network| {
             _ = (network.state(), network.parent(), network.ranges());

@@ -3,15 +3,21 @@
 use std::{
     error::Error as _,
     net::IpAddr,
-    path::Path,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
-use reqwest::{Certificate, Identity, RequestBuilder, Url, header::LOCATION, redirect};
+use reqwest::{RequestBuilder, Url, header::LOCATION, redirect};
 use tokio::time::Instant;
 
-use crate::{Error, Result, Settings, call::Setback};
+use crate::{
+    Error, Result, Settings,
+    attempt::AttemptError,
+    tls::{self, Pems},
+};
 
 /// The largest reply that is read. A pool of 10,000 VMs has about 100 MiB.
 const MAX_REPLY_BYTES: usize = 512 << 20;
@@ -23,7 +29,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) struct Endpoint {
     pub(crate) url: Url,
     pub(crate) http: reqwest::Client,
-    first_tried: Instant,
+    /// When the first request was sent.
+    first_tried: OnceLock<Instant>,
     answered: AtomicBool,
 }
 
@@ -40,6 +47,7 @@ impl Endpoint {
         address: &str,
         default_path: &str,
         settings: &Settings,
+        pems: &Pems,
     ) -> Result<Self> {
         let url = Url::parse(address.trim())
             .ok()
@@ -52,9 +60,9 @@ impl Endpoint {
         let path = url.path().trim_end_matches('/').to_owned();
         url.set_path(if path.is_empty() { default_path } else { &path });
         Ok(Self {
-            http: connector(&url, settings)?,
+            http: connector(&url, settings, pems)?,
             url,
-            first_tried: Instant::now(),
+            first_tried: OnceLock::new(),
             answered: AtomicBool::new(false),
         })
     }
@@ -66,7 +74,8 @@ impl Endpoint {
 
     /// A server that has answered before is having an outage; one that never has is a wrong address.
     pub(crate) fn is_worth_trying_at(&self, time: Instant) -> bool {
-        self.answered.load(Ordering::Relaxed) || time < self.first_tried + FIRST_CONTACT
+        let first_tried = *self.first_tried.get_or_init(Instant::now);
+        self.answered.load(Ordering::Relaxed) || time < first_tried + FIRST_CONTACT
     }
 
     pub(crate) fn unreachable(&self, reason: String) -> Error {
@@ -77,8 +86,9 @@ impl Endpoint {
     }
 
     /// Sends a request once.
-    pub(crate) async fn exchange(&self, request: RequestBuilder) -> Result<Reply, Setback> {
-        let mut response = request.send().await.map_err(|error| self.setback(error))?;
+    pub(crate) async fn exchange(&self, request: RequestBuilder) -> Result<Reply, AttemptError> {
+        self.first_tried.get_or_init(Instant::now);
+        let mut response = request.send().await.map_err(|error| self.classify(error))?;
         let status = response.status();
         if status.is_redirection() {
             let target = response
@@ -87,20 +97,20 @@ impl Endpoint {
                 .and_then(|target| target.to_str().ok());
             let target = target.and_then(|target| self.url.join(target).ok());
             let target = printable(target.as_ref().map_or("", Url::as_str));
-            return Err(Setback::Final(self.unreachable(format!(
+            return Err(AttemptError::Final(self.unreachable(format!(
                 "it redirects to {target}, and credentials never follow a redirect; \
                  if that is the API's address, configure it instead"
             ))));
         }
         // A gateway says these whether or not it passed the request on.
         if matches!(status.as_u16(), 502..=504) {
-            return Err(Setback::Lost(format!("HTTP {status}")));
+            return Err(AttemptError::Lost(format!("HTTP {status}")));
         }
         if status.as_u16() == 429 {
-            return Err(Setback::NotDelivered(format!("HTTP {status}")));
+            return Err(AttemptError::NotDelivered(format!("HTTP {status}")));
         }
         let too_large =
-            || Setback::Garbled(format!("it is larger than {} MiB", MAX_REPLY_BYTES >> 20));
+            || AttemptError::Garbled(format!("it is larger than {} MiB", MAX_REPLY_BYTES >> 20));
         let announced = response.content_length().unwrap_or(0);
         if announced > MAX_REPLY_BYTES as u64 {
             return Err(too_large());
@@ -109,7 +119,7 @@ impl Endpoint {
         while let Some(chunk) = response
             .chunk()
             .await
-            .map_err(|error| self.setback(error))?
+            .map_err(|error| self.classify(error))?
         {
             if body.len() + chunk.len() > MAX_REPLY_BYTES {
                 return Err(too_large());
@@ -125,40 +135,23 @@ impl Endpoint {
         })
     }
 
-    fn setback(&self, error: reqwest::Error) -> Setback {
+    fn classify(&self, error: reqwest::Error) -> AttemptError {
         let error = error.without_url();
         let causes = std::iter::successors(error.source(), |cause| (*cause).source());
         let reason = causes
             .last()
             .map_or_else(|| error.to_string(), ToString::to_string);
-        if let Some(advice) = tls_advice(&reason) {
-            Setback::Final(self.unreachable(format!("{reason}; {advice}")))
+        if let Some(advice) = tls::advice(&reason) {
+            AttemptError::Final(self.unreachable(format!("{reason}; {advice}")))
         } else if error.is_connect() {
-            Setback::NotDelivered(if error.is_timeout() {
+            AttemptError::NotDelivered(if error.is_timeout() {
                 "connecting timed out".into()
             } else {
                 reason
             })
         } else {
-            Setback::Lost(reason)
+            AttemptError::Lost(reason)
         }
-    }
-}
-
-/// What to do about a TLS failure that no retry would mend.
-fn tls_advice(reason: &str) -> Option<&'static str> {
-    if reason.contains("invalid peer certificate") {
-        Some(
-            "give the CA file that the server's certificate was signed with, and use a name that it lists",
-        )
-    } else if reason.contains("fatal alert")
-        && (reason.contains("Certificate") || reason.contains("UnknownCA"))
-    {
-        Some("the server wants a client certificate that it trusts")
-    } else if reason.contains("InvalidContentType") {
-        Some("the server does not speak TLS on this port")
-    } else {
-        None
     }
 }
 
@@ -180,7 +173,7 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
             .is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
 }
 
-fn connector(url: &Url, settings: &Settings) -> Result<reqwest::Client> {
+fn connector(url: &Url, settings: &Settings, pems: &Pems) -> Result<reqwest::Client> {
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("opennebula-client/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
@@ -191,7 +184,7 @@ fn connector(url: &Url, settings: &Settings) -> Result<reqwest::Client> {
     }
     builder = if url.scheme() == "https" {
         // A proxy is in front, where reuse saves handshakes. It must not be the first to hang up.
-        with_tls(builder, settings)?.pool_idle_timeout(Duration::from_secs(2))
+        tls::configure(builder, settings, pems)?.pool_idle_timeout(Duration::from_secs(2))
     } else {
         // An idle connection would take one of oned's 15 places. The system's roots are slow to load.
         builder.pool_max_idle_per_host(0).tls_certs_only([])
@@ -202,58 +195,4 @@ fn connector(url: &Url, settings: &Settings) -> Result<reqwest::Client> {
             .map_or_else(|| error.to_string(), ToString::to_string);
         Error::Invalid(format!("the TLS settings cannot be used: {reason}"))
     })
-}
-
-fn with_tls(
-    mut builder: reqwest::ClientBuilder,
-    settings: &Settings,
-) -> Result<reqwest::ClientBuilder> {
-    if settings.insecure {
-        builder = builder.tls_danger_accept_invalid_certs(true);
-    } else if let Some(path) = &settings.ca_file {
-        let roots = Certificate::from_pem_bundle(&read_pem("CA file", path)?).unwrap_or_default();
-        if roots.is_empty() {
-            return Err(Error::Invalid(format!(
-                "the CA file {} holds no PEM certificate",
-                path.display()
-            )));
-        }
-        builder = builder.tls_certs_only(roots);
-    }
-    match (&settings.client_certificate, &settings.client_key) {
-        (None, None) => Ok(builder),
-        (None, Some(_)) => Err(Error::Invalid(
-            "a client key needs its client certificate".to_owned(),
-        )),
-        (Some(certificate), key) => {
-            let mut pem = read_pem("client certificate", certificate)?;
-            if let Some(key) = key {
-                pem.extend(read_pem("client key", key)?);
-            }
-            let identity = Identity::from_pem(&pem).map_err(|_| {
-                Error::Invalid(
-                    "the client certificate and its key must be in PEM, and the key not encrypted"
-                        .to_owned(),
-                )
-            })?;
-            Ok(builder.identity(identity))
-        }
-    }
-}
-
-fn read_pem(what: &str, path: &Path) -> Result<Vec<u8>> {
-    let pem = std::fs::read(path).map_err(|error| {
-        // People paste the key itself where its path belongs.
-        let path = path.to_string_lossy();
-        Error::Invalid(if path.contains("-----") {
-            format!("the {what} must be given as the path of a file, not as its content")
-        } else {
-            format!("cannot read the {what} {path}: {error}")
-        })
-    })?;
-    Ok([
-        pem.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&pem),
-        b"\n",
-    ]
-    .concat())
 }

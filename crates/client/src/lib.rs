@@ -22,6 +22,8 @@
 //! ```
 
 mod api;
+mod attempt;
+mod builder;
 mod call;
 mod client;
 mod environment;
@@ -35,17 +37,25 @@ pub mod fuzzing;
 mod http;
 mod id;
 pub mod kind;
+mod mutex;
 mod object;
+mod once;
+mod oned;
+mod raw;
 mod read;
 mod rpc;
 mod scheduler;
 mod settings;
+mod shared;
+mod spec;
 mod template;
+mod tls;
 mod version;
 mod wait;
 mod xml;
 
 pub use api::*;
+pub use builder::ClientBuilder;
 pub use client::Client;
 pub use environment::Environment;
 pub use error::{Error, Result};
@@ -54,9 +64,11 @@ pub use flow::FlowMethod;
 pub use id::*;
 pub use kind::Kind;
 pub use object::*;
+pub use raw::Param;
 pub use read::{Pages, PoolFilter};
 pub use secrecy::{ExposeSecret, SecretString};
 pub use settings::{Credentials, Settings};
+pub use spec::*;
 pub use template::{Attribute, Template, Vector, check_key, check_name, check_value};
 pub use tokio_util::sync::CancellationToken;
 pub use version::Version;

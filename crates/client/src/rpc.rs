@@ -87,12 +87,17 @@ impl Params for Vector {
 /// One parameter that is an XML-RPC array of IDs.
 impl<K> Params for [Id<K>] {
     fn encode(&self, xml: &mut String) -> Result<()> {
-        let values: String = self
-            .iter()
-            .map(|id| format!("<value><i4>{id}</i4></value>"))
-            .collect();
-        push_param(xml, "array", &format!("<data>{values}</data>"))
+        push_array(xml, self)
     }
+}
+
+/// Appends one parameter that is an array of integers.
+pub(crate) fn push_array(xml: &mut String, numbers: &[impl std::fmt::Display]) -> Result<()> {
+    let values: String = numbers
+        .iter()
+        .map(|number| format!("<value><i4>{number}</i4></value>"))
+        .collect();
+    push_param(xml, "array", &format!("<data>{values}</data>"))
 }
 
 impl<const N: usize> Params for [i32; N] {

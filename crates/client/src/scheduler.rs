@@ -3,7 +3,8 @@
 //! From version 7, oned gathers new VMs in a window, and calls the scheduler once that is full or
 //! old: 7 VMs or 10 s as shipped. A round places one VM on each host, and the next follows as soon
 //! as those have booted, but only if no window is open. So a single new VM stops the placing of all
-//! earlier ones until its window has aged, and Terraform starts a new VM whenever one is done.
+//! earlier ones until its window has aged, and a caller that makes many VMs tends to start a new
+//! one whenever one is done.
 //!
 //! While the scheduler is working briskly through our VMs, new ones therefore wait here until they
 //! are enough to fill a window, which then closes at once, or until it has placed the rest.
@@ -11,12 +12,12 @@
 use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use tokio::{
-    sync::{Notify, OnceCell},
+    sync::Notify,
     time::{Instant, timeout_at},
 };
 
 use crate::{
-    Client, Element, Error, Id, Kind, LcmState, Object, Result, VmId, VmState, client::lock, kind,
+    Client, Error, Id, Kind, LcmState, Object, Result, Template, VmId, VmState, kind, mutex::lock,
 };
 
 /// How often oned looks at the age of its window.
@@ -24,8 +25,6 @@ const TICK: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(crate) struct Scheduler {
-    /// None on a server that has no window, or does not tell.
-    window: OnceCell<Option<Window>>,
     queue: Mutex<Queue>,
     changed: Notify,
 }
@@ -37,7 +36,8 @@ struct Window {
 }
 
 impl Window {
-    fn of(configuration: &Element) -> Option<Self> {
+    /// None on a server that has no window, or does not tell.
+    fn of(configuration: &Template) -> Option<Self> {
         Some(Self {
             length: (configuration.parsed("SCHED_MAX_WND_LENGTH")).filter(|length| *length > 1)?,
             time: Duration::from_secs(configuration.parsed::<u16>("SCHED_MAX_WND_TIME")?.into()),
@@ -45,7 +45,7 @@ impl Window {
     }
 
     /// If a round takes longer than this, a window costs less than the places left empty in it.
-    fn patience(self) -> Duration {
+    fn longest_hold(self) -> Duration {
         self.time / 2
     }
 }
@@ -86,11 +86,11 @@ impl Queue {
             let would_stop_it = self.sent.is_multiple_of(window.length)
                 && self.held < window.length
                 && self.has_unplaced();
-            if would_stop_it && self.round < window.patience() {
-                if now < moved + window.patience() {
-                    return Err(moved + window.patience());
+            if would_stop_it && self.round < window.longest_hold() {
+                if now < moved + window.longest_hold() {
+                    return Err(moved + window.longest_hold());
                 }
-                self.round = window.patience();
+                self.round = window.longest_hold();
                 let pending = self.vms.values_mut().filter(|s| **s == Stage::Pending);
                 pending.for_each(|stage| *stage = Stage::Stuck);
             }
@@ -102,7 +102,7 @@ impl Queue {
     }
 
     /// Takes in that a VM is seen to be pending no more.
-    fn note(&mut self, id: VmId, is_booting: bool, now: Instant) {
+    fn record_placed(&mut self, id: VmId, is_booting: bool, now: Instant) {
         let Some(before) = self.vms.remove(&id) else {
             return;
         };
@@ -133,7 +133,7 @@ impl Scheduler {
     }
 
     /// Learns from a read that was made anyway.
-    pub(crate) fn saw<K: Kind>(&self, id: Id<K>, object: Option<&Object<K>>) {
+    pub(crate) fn observe<K: Kind>(&self, id: Id<K>, object: Option<&Object<K>>) {
         let id = VmId::new(id.get());
         if !kind::same::<K, kind::Vm>() || !lock(&self.queue).vms.contains_key(&id) {
             return;
@@ -143,15 +143,15 @@ impl Scheduler {
             object.is_some_and(|vm| vm.number("LCM_STATE") == LcmState::Running.number());
         if !is(VmState::Pending) {
             let is_booting = is(VmState::Active) && !is_running;
-            self.change(|queue| queue.note(id, is_booting, Instant::now()));
+            self.change(|queue| queue.record_placed(id, is_booting, Instant::now()));
         }
     }
 }
 
 /// Takes a VM off one of the queue's counts, however its call ends.
-struct Counted<'a>(&'a Scheduler, fn(&mut Queue) -> &mut usize);
+struct CountGuard<'a>(&'a Scheduler, fn(&mut Queue) -> &mut usize);
 
-impl Drop for Counted<'_> {
+impl Drop for CountGuard<'_> {
     fn drop(&mut self) {
         self.0.change(|queue| *self.1(queue) -= 1);
     }
@@ -164,7 +164,7 @@ impl Client {
         hold: bool,
         call: impl Future<Output = Result<VmId>>,
     ) -> Result<VmId> {
-        if hold {
+        if hold || !self.shared.tuning.paces_scheduler {
             return call.await;
         }
         let scheduler = &self.shared.scheduler;
@@ -174,36 +174,32 @@ impl Client {
         Ok(id)
     }
 
-    async fn admission(&self) -> Result<Counted<'_>> {
+    async fn admission(&self) -> Result<CountGuard<'_>> {
         let scheduler = &self.shared.scheduler;
         let is_alone = !lock(&scheduler.queue).has_unplaced();
-        let window = match is_alone {
-            true => scheduler.window.get().copied().flatten(),
-            false => self.window().await?,
+        // A lone VM never waits, so it need not ask for the server's settings.
+        let window = if is_alone && !self.shared.configuration.initialized() {
+            None
+        } else {
+            self.window().await?
         };
         lock(&scheduler.queue).held += 1;
-        let _held = Counted(scheduler, |queue| &mut queue.held);
+        let _held = CountGuard(scheduler, |queue| &mut queue.held);
         loop {
             let changed = scheduler.changed.notified();
             let Err(until) = lock(&scheduler.queue).admit(window, Instant::now()) else {
-                return Ok(Counted(scheduler, |queue| &mut queue.sending));
+                return Ok(CountGuard(scheduler, |queue| &mut queue.sending));
             };
             let _ = (self.limited("the scheduler", timeout_at(until, changed))).await?;
         }
     }
 
     async fn window(&self) -> Result<Option<Window>> {
-        let ask = || async {
-            match self.read("one.system.config", ()).await {
-                Ok(configuration) => Ok(Window::of(&configuration)),
-                Err(Error::Refused { .. } | Error::BadReply { .. }) => Ok(None),
-                Err(error) => Err(error),
-            }
-        };
-        let window = self.shared.scheduler.window.get_or_try_init(ask);
-        self.limited("the scheduler's settings", window)
-            .await?
-            .copied()
+        match self.configuration().await {
+            Ok(configuration) => Ok(Window::of(&configuration)),
+            Err(Error::BadReply { .. }) => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 }
 
@@ -216,14 +212,14 @@ mod tests {
         time: Duration::from_secs(10),
     };
 
-    struct Trial {
+    struct Simulation {
         queue: Queue,
         window: Option<Window>,
         now: Instant,
         made: u32,
     }
 
-    impl Trial {
+    impl Simulation {
         fn new(window: Option<Window>) -> Self {
             Self {
                 queue: Queue::default(),
@@ -251,7 +247,8 @@ mod tests {
         fn boot(&mut self, ids: std::ops::Range<u32>, seconds: u64) {
             for is_booting in [true, false] {
                 for id in ids.clone() {
-                    self.queue.note(VmId::new(id), is_booting, self.now);
+                    self.queue
+                        .record_placed(VmId::new(id), is_booting, self.now);
                 }
                 self.now += Duration::from_secs(if is_booting { seconds } else { 0 });
             }
@@ -260,38 +257,38 @@ mod tests {
 
     #[test]
     fn a_busy_scheduler_gets_whole_windows_and_an_idle_one_the_rest() {
-        let mut trial = Trial::new(Some(STOCK));
-        assert_eq!(trial.arrive(1), 1);
-        assert_eq!(trial.arrive(9), 6);
-        trial.boot(0..3, 1);
-        assert_eq!(trial.arrive(3), 0);
-        trial.boot(3..4, 1);
-        assert_eq!(trial.arrive(3), 7);
-        trial.boot(4..13, 1);
-        assert_eq!(trial.arrive(0), 0);
-        trial.boot(13..14, 1);
-        assert_eq!(trial.arrive(0), 2);
+        let mut simulation = Simulation::new(Some(STOCK));
+        assert_eq!(simulation.arrive(1), 1);
+        assert_eq!(simulation.arrive(9), 6);
+        simulation.boot(0..3, 1);
+        assert_eq!(simulation.arrive(3), 0);
+        simulation.boot(3..4, 1);
+        assert_eq!(simulation.arrive(3), 7);
+        simulation.boot(4..13, 1);
+        assert_eq!(simulation.arrive(0), 0);
+        simulation.boot(13..14, 1);
+        assert_eq!(simulation.arrive(0), 2);
     }
 
     #[test]
     fn nothing_waits_without_a_window_or_while_boots_are_slow() {
-        assert_eq!(Trial::new(None).arrive(10), 10);
-        let mut trial = Trial::new(Some(STOCK));
-        trial.arrive(7);
-        trial.boot(0..1, 30);
-        trial.boot(1..2, 6);
-        assert_eq!(trial.arrive(1), 1);
+        assert_eq!(Simulation::new(None).arrive(10), 10);
+        let mut simulation = Simulation::new(Some(STOCK));
+        simulation.arrive(7);
+        simulation.boot(0..1, 30);
+        simulation.boot(1..2, 6);
+        assert_eq!(simulation.arrive(1), 1);
     }
 
     #[test]
     fn a_vm_that_cannot_be_placed_delays_others_only_once() {
-        let mut trial = Trial::new(Some(STOCK));
-        assert_eq!(trial.arrive(8), 7);
-        trial.boot(1..7, 0);
-        assert_eq!(trial.arrive(0), 0);
-        trial.now += STOCK.patience();
-        assert_eq!(trial.arrive(0), 1);
-        trial.boot(7..8, 0);
-        assert_eq!(trial.arrive(1), 1);
+        let mut simulation = Simulation::new(Some(STOCK));
+        assert_eq!(simulation.arrive(8), 7);
+        simulation.boot(1..7, 0);
+        assert_eq!(simulation.arrive(0), 0);
+        simulation.now += STOCK.longest_hold();
+        assert_eq!(simulation.arrive(0), 1);
+        simulation.boot(7..8, 0);
+        assert_eq!(simulation.arrive(1), 1);
     }
 }

@@ -131,6 +131,15 @@ impl Element {
     }
 }
 
+impl FromStr for Element {
+    type Err = crate::Error;
+
+    /// Parses a document, such as the answer to a [raw call](crate::Client::raw_read).
+    fn from_str(xml: &str) -> crate::Result<Self> {
+        Self::parse(xml).map_err(crate::Error::Invalid)
+    }
+}
+
 // The content stays out: a user's XML holds passwords and tokens.
 impl fmt::Debug for Element {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -140,6 +149,15 @@ impl fmt::Debug for Element {
 
 /// The text of each `name` element directly inside a `name_POOL`, without parsing it.
 pub(crate) fn members<'a>(pool: &'a str, name: &str) -> Result<Vec<&'a str>, String> {
+    members_of(pool, "_POOL", name)
+}
+
+/// Like [`members`], for a list whose own tag ends with `root`.
+pub(crate) fn members_of<'a>(
+    pool: &'a str,
+    root: &str,
+    name: &str,
+) -> Result<Vec<&'a str>, String> {
     let mut reader = Reader::from_str(pool);
     reader.config_mut().expand_empty_elements = true;
     let offset = |reader: &Reader<&[u8]>| reader.buffer_position() as usize;
@@ -149,7 +167,7 @@ pub(crate) fn members<'a>(pool: &'a str, name: &str) -> Result<Vec<&'a str>, Str
         match reader.read_event().map_err(|_| malformed(&reader))? {
             Event::Start(tag) => {
                 match depth {
-                    0 if !tag.name().as_ref().ends_with(b"_POOL") => {
+                    0 if !tag.name().as_ref().ends_with(root.as_bytes()) => {
                         return Err("it is not a pool".to_owned());
                     }
                     1 => start = before,

@@ -45,10 +45,10 @@ impl Client {
             Some((rule.parsed("ID")?, masks))
         };
         let list: Element = self.read(METHOD, ()).await?;
-        let rules: Option<_> = list.all("ACL").map(parse).collect();
-        rules
-            .filter(|_| list.name() == "ACL_POOL")
-            .ok_or_else(|| Error::bad_reply(METHOD, "it is no list of rules"))
+        match list.all("ACL").map(parse).collect() {
+            Some(rules) if list.name() == "ACL_POOL" => Ok(rules),
+            _ => Err(Error::bad_reply(METHOD, "it is no list of rules")),
+        }
     }
 
     /// Adds a rule, exactly once, and returns its ID. The server refuses one that it has already.

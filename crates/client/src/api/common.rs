@@ -70,8 +70,12 @@ impl Client {
     /// Unlocks an object. An ordinary user is refused if it is not locked.
     pub async fn unlock<K: Kind>(&self, id: Id<K>) -> Result<()> {
         let method = method::<K>(Call::Lock, "unlock")?;
-        let unlocked =
-            |client: Client| async move { Ok(client.info(id).await?.lock.is_none().then_some(())) };
+        let unlocked = |client: Client| async move {
+            match client.info(id).await?.lock {
+                Some(_) => Ok(None),
+                None => Ok(Some(())),
+            }
+        };
         self.once(|| self.write(&method, id), unlocked).await
     }
 
@@ -80,11 +84,10 @@ impl Client {
     pub async fn delete<K: Kind>(&self, id: Id<K>) -> Result<()> {
         let method = method::<K>(Call::Delete, "delete")?;
         let going = |client: Client| async move {
-            Ok(client
-                .find(id)
-                .await?
-                .is_none_or(|object| object.is_being_deleted())
-                .then_some(()))
+            match client.find(id).await? {
+                Some(object) if !object.is_being_deleted() => Ok(None),
+                _ => Ok(Some(())),
+            }
         };
         self.once(|| self.write(&method, id), going).await
     }

@@ -20,6 +20,8 @@ impl Client {
     /// Each name in `extra` replaces all of the template's attributes of that name, and one that
     /// was [cleared](Template::clear) removes them. `persistent` first copies the template and its
     /// images, as objects of their own.
+    ///
+    /// It can wait for the scheduler, as [`vm_allocate`](Self::vm_allocate) does.
     pub async fn template_instantiate(
         &self,
         id: VmTemplateId,

@@ -88,6 +88,9 @@ pub enum Recovery {
 
 impl Client {
     /// Creates a VM, which the scheduler leaves alone if it is on `hold`.
+    ///
+    /// While the scheduler is placing other VMs of this client, the call can wait some seconds
+    /// before it is sent: see [`scheduler_pacing`](crate::ClientBuilder::scheduler_pacing).
     pub async fn vm_allocate(&self, template: &Template, hold: bool) -> Result<VmId> {
         let call = self.write("one.vm.allocate", (template, hold));
         self.submit(hold, call).await
@@ -308,9 +311,7 @@ impl Client {
     pub async fn vm_leave_group(&self, id: VmId) -> Result<()> {
         self.write("one.vm.vmgroupdel", id).await
     }
-}
 
-impl Client {
     /// Whether the driver that runs `vm` resizes running VMs. Where the server does not say, it is
     /// taken to, as KVM's does.
     pub async fn resizes_live(&self, vm: &crate::Object<crate::kind::Vm>) -> Result<bool> {

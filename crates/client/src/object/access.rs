@@ -18,7 +18,7 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub(super) fn of(object: &Element) -> Option<Self> {
+    pub(crate) fn of(object: &Element) -> Option<Self> {
         Some(Self {
             uid: object.parsed("UID")?,
             gid: object.parsed("GID")?,

@@ -50,6 +50,11 @@ impl Object<Host> {
         HostState::from_number(self.number("STATE"))
     }
 
+    /// Its hypervisor driver, such as `kvm`.
+    pub fn hypervisor(&self) -> Option<&str> {
+        self.filled("VM_MAD")
+    }
+
     /// Its cluster.
     pub fn cluster_id(&self) -> Option<ClusterId> {
         self.parsed("CLUSTER_ID")

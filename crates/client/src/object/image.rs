@@ -68,6 +68,16 @@ impl Object<Image> {
         self.number("PERSISTENT") == 1
     }
 
+    /// Its format, such as `qcow2`, once the driver has found it.
+    pub fn format(&self) -> Option<&str> {
+        self.filled("FORMAT")
+    }
+
+    /// The URL or path that it was copied from.
+    pub fn path(&self) -> Option<&str> {
+        self.filled("PATH")
+    }
+
     /// The datastore that holds it.
     pub fn datastore_id(&self) -> Option<DatastoreId> {
         self.parsed("DATASTORE_ID")

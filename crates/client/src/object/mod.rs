@@ -57,6 +57,7 @@ macro_rules! numbered {
 }
 
 mod access;
+mod device;
 mod host;
 mod image;
 mod network;
@@ -70,6 +71,7 @@ mod vm_summary;
 use std::{fmt, str::FromStr, sync::Arc};
 
 pub use access::{LockLevel, Owner, Permissions};
+pub use device::{Disk, DiskId, DiskSnapshot, DiskSnapshotId, Nic, NicId, Snapshot, SnapshotId};
 pub use host::{HostCapacity, HostState};
 pub use image::{ImageState, ImageType};
 pub use network::{AddressRange, Holder, Lease, NetworkState};
@@ -107,7 +109,6 @@ impl<K: Kind> Object<K> {
     pub fn from_xml(xml: &str) -> Result<Self> {
         let bad = |reason| Error::bad_reply(&kind::method::<K>("info"), reason);
         let xml = Element::parse(xml).map_err(bad)?;
-        let id = xml.parsed("ID").filter(|_| xml.name() == K::ELEMENT);
         if K::DOCUMENT_TYPE.is_some_and(|ours| xml.parsed("TYPE") != Some(ours)) {
             let id = xml.field("ID").unwrap_or_default();
             return Err(Error::Invalid(format!(
@@ -115,9 +116,13 @@ impl<K: Kind> Object<K> {
                 K::NOUN
             )));
         }
+        let id = match xml.parsed("ID") {
+            Some(id) if xml.name() == K::ELEMENT => id,
+            _ => return Err(bad(format!("it describes no {}", K::NOUN))),
+        };
         let template = |name| xml.child(name).map(Template::from).unwrap_or_default();
         Ok(Self {
-            id: id.ok_or_else(|| bad(format!("it describes no {}", K::NOUN)))?,
+            id,
             name: xml.field("NAME").unwrap_or_default().to_owned(),
             owner: Owner::of(&xml),
             permissions: xml.child("PERMISSIONS").map(Permissions::of),
@@ -174,6 +179,11 @@ impl<K: Kind> Object<K> {
         let state = self.number("STATE");
         (kind::same::<K, kind::Image>() && state == ImageState::Delete.number())
             || (kind::same::<K, kind::Network>() && state == NetworkState::LockDelete.number())
+    }
+
+    /// The text at a path, unless it is empty.
+    fn filled(&self, path: &str) -> Option<&str> {
+        self.field(path).filter(|text| !text.is_empty())
     }
 
     /// The number of a state or type; -1, which names none, if it is missing.

@@ -89,6 +89,26 @@ impl Object<Network> {
         NetworkState::from_number(self.number("STATE"))
     }
 
+    /// Its driver, such as `bridge`.
+    pub fn driver(&self) -> Option<&str> {
+        self.filled("VN_MAD")
+    }
+
+    /// Its bridge on each host.
+    pub fn bridge(&self) -> Option<&str> {
+        self.filled("BRIDGE")
+    }
+
+    /// Its VLAN or VXLAN.
+    pub fn vlan_id(&self) -> Option<u32> {
+        self.parsed("VLAN_ID")
+    }
+
+    /// How many of its addresses are taken, by anyone.
+    pub fn used_leases(&self) -> u64 {
+        self.parsed("USED_LEASES").unwrap_or(0)
+    }
+
     /// The network that it was reserved from.
     pub fn parent(&self) -> Option<NetworkId> {
         self.parsed("PARENT_NETWORK_ID")
@@ -130,14 +150,21 @@ fn lease(xml: &Element) -> Lease {
             .filter(|text| !text.is_empty())
             .map(str::to_owned)
     };
-    let holder = (xml.parsed("VM").map(Holder::Vm))
-        .or_else(|| xml.parsed("VNET").map(Holder::Network))
-        .or_else(|| xml.parsed("VROUTER").map(Holder::Router))
-        .or_else(|| (xml.parsed("VM") == Some(-1)).then_some(Holder::Hold));
+    let holder = if let Some(vm) = xml.parsed("VM") {
+        Holder::Vm(vm)
+    } else if let Some(network) = xml.parsed("VNET") {
+        Holder::Network(network)
+    } else if let Some(router) = xml.parsed("VROUTER") {
+        Holder::Router(router)
+    } else if xml.parsed("VM") == Some(-1) {
+        Holder::Hold
+    } else {
+        Holder::Other
+    };
     Lease {
         ip: text("IP"),
         ip6: ["IP6", "IP6_GLOBAL", "IP6_ULA"].into_iter().find_map(text),
         mac: text("MAC"),
-        holder: holder.unwrap_or(Holder::Other),
+        holder,
     }
 }

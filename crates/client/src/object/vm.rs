@@ -1,7 +1,7 @@
 //! What a virtual machine's description says.
 
 use super::{LcmState, Object, VmState};
-use crate::{ClusterId, DatastoreId, HostId, Template, Vector, kind::Vm};
+use crate::{ClusterId, DatastoreId, Element, HostId, Template, Vector, kind::Vm};
 
 /// A stay of a VM on a host.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +16,18 @@ pub struct History {
     pub cluster_id: Option<ClusterId>,
     /// The system datastore.
     pub datastore_id: Option<DatastoreId>,
+}
+
+impl History {
+    pub(crate) fn of(record: &Element) -> Option<Self> {
+        Some(Self {
+            sequence: record.parsed("SEQ")?,
+            host_id: record.parsed("HID")?,
+            hostname: record.field("HOSTNAME")?.to_owned(),
+            cluster_id: record.parsed("CID"),
+            datastore_id: record.parsed("DS_ID"),
+        })
+    }
 }
 
 impl Object<Vm> {
@@ -58,6 +70,26 @@ impl Object<Vm> {
         }
     }
 
+    /// The share of its host's CPUs that is reserved for it, in cores.
+    pub fn cpu(&self) -> f64 {
+        self.template.parsed("CPU").unwrap_or(0.0)
+    }
+
+    /// How many CPUs the guest sees.
+    pub fn vcpu(&self) -> u32 {
+        self.template.parsed("VCPU").unwrap_or(1)
+    }
+
+    /// Its memory, in MiB.
+    pub fn memory(&self) -> u64 {
+        self.template.parsed("MEMORY").unwrap_or(0)
+    }
+
+    /// A variable of its context.
+    pub fn context(&self, key: &str) -> Option<&str> {
+        self.template.vector("CONTEXT")?.get(key)
+    }
+
     /// Its `USER_TEMPLATE`: tags, scheduling rules and the server's messages.
     pub fn user_template(&self) -> &Template {
         &self.user_template
@@ -84,12 +116,6 @@ impl Object<Vm> {
     pub fn last_history(&self) -> Option<History> {
         let records = self.xml.all("HISTORY_RECORDS/HISTORY");
         let last = records.max_by_key(|record| record.parsed::<u32>("SEQ"))?;
-        Some(History {
-            sequence: last.parsed("SEQ")?,
-            host_id: last.parsed("HID")?,
-            hostname: last.field("HOSTNAME")?.to_owned(),
-            cluster_id: last.parsed("CID"),
-            datastore_id: last.parsed("DS_ID"),
-        })
+        History::of(last)
     }
 }

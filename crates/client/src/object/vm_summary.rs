@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{LcmState, Owner, VmState};
+use super::{LcmState, Nic, Owner, VmState};
 use crate::{Element, HostId, VmId};
 
 /// A VM in the server's short form, which has no tags and no context.
@@ -27,11 +27,9 @@ pub struct VmSummary {
 
 impl VmSummary {
     pub(crate) fn of(xml: &Element) -> Option<Self> {
-        let mut ips = Vec::new();
-        for nic in xml.all("TEMPLATE/NIC") {
-            let keys = ["IP", "IP6", "IP6_GLOBAL", "IP6_ULA"];
-            ips.extend(keys.into_iter().filter_map(|key| nic.parsed::<IpAddr>(key)));
-        }
+        let nics = xml
+            .all("TEMPLATE/NIC")
+            .filter_map(|nic| Nic::of(&nic.into()));
         Some(Self {
             id: xml.parsed("ID")?,
             name: xml.field("NAME").unwrap_or_default().to_owned(),
@@ -39,7 +37,7 @@ impl VmSummary {
             state: VmState::from_number(xml.parsed("STATE").unwrap_or(-1)),
             lcm_state: LcmState::from_number(xml.parsed("LCM_STATE").unwrap_or(-1)),
             host_id: xml.parsed("HISTORY_RECORDS/HISTORY/HID"),
-            ips,
+            ips: nics.flat_map(Nic::ips).collect(),
         })
     }
 }

@@ -4,31 +4,29 @@
 //! its neighbours by ID. They are fetched a page at a time, and kept until they are asked for.
 //! They are also much alike, so each is kept compressed against the first.
 
-use std::{collections::HashMap, ops::RangeInclusive, sync::Mutex, time::Duration};
+use std::{collections::HashMap, ops::RangeInclusive, sync::Mutex};
 
 use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
 use tokio::time::Instant;
 
 use super::{ANY, VISIBLE};
-use crate::{Client, Error, Result, VmId, client::lock};
+use crate::{Client, Error, Result, VmId, mutex::lock};
 
 /// A refresh of more VMs than this is evidently large.
 const SMALL_REFRESH: usize = 10;
 /// How many VMs a page should hold at least. Larger pages mean fewer calls and more memory.
 const PAGE: u64 = 32;
-/// How long what was read ahead may be served.
-const LIFETIME: Duration = Duration::from_secs(120);
 const LAST_ID: u32 = i32::MAX as u32;
 
 #[derive(Default)]
 pub(crate) struct ReadAhead {
-    shelf: Mutex<Option<Shelf>>,
+    cache: Mutex<Option<ReadAheadCache>>,
     /// Held while a page is fetched, since it may bring what the next reader wants.
     fetching: tokio::sync::Mutex<()>,
 }
 
 /// What has been asked for and fetched since the last write.
-struct Shelf {
+struct ReadAheadCache {
     epoch: u64,
     since: Instant,
     asked: usize,
@@ -39,26 +37,26 @@ struct Shelf {
     vms: HashMap<VmId, Box<[u8]>>,
 }
 
-enum Advice {
-    Serve(Box<str>),
+enum Lookup {
+    Hit(Box<str>),
     Fetch(RangeInclusive<u32>),
-    AskAlone,
+    Miss,
 }
 
 impl Client {
     /// A VM's text from a page of its neighbours, if reading ahead pays and finds it.
     pub(super) async fn read_ahead(&self, id: VmId) -> Result<Option<Box<str>>> {
         const METHOD: &str = "one.vmpool.infoextended";
-        let mut advice = self.with_shelf(|shelf| {
-            shelf.asked += 1;
-            shelf.advise(id)
+        let mut lookup = self.with_cache(|cache| {
+            cache.asked += 1;
+            cache.look_up(id)
         });
-        if let Advice::Fetch(_) = advice {
+        if let Lookup::Fetch(_) = lookup {
             let _fetching = self
                 .limited(METHOD, self.shared.ahead.fetching.lock())
                 .await?;
-            advice = self.with_shelf(|shelf| shelf.advise(id));
-            if let Advice::Fetch(page) = advice {
+            lookup = self.with_cache(|cache| cache.look_up(id));
+            if let Lookup::Fetch(page) = lookup {
                 let epoch = self.shared.epoch();
                 let pool = match self
                     .read(METHOD, (VISIBLE, *page.start(), *page.end(), ANY))
@@ -68,25 +66,26 @@ impl Client {
                     Err(Error::Refused { .. } | Error::BadReply { .. }) => String::new(),
                     pool => pool?,
                 };
-                advice = self.with_shelf(|shelf| {
-                    if shelf.epoch == epoch {
-                        shelf.stock(page, &pool);
+                lookup = self.with_cache(|cache| {
+                    if cache.epoch == epoch {
+                        cache.store(page, &pool);
                     }
-                    shelf.advise(id)
+                    cache.look_up(id)
                 });
             }
         }
-        Ok(match advice {
-            Advice::Serve(xml) => Some(xml),
-            Advice::Fetch(_) | Advice::AskAlone => None,
+        Ok(match lookup {
+            Lookup::Hit(xml) => Some(xml),
+            Lookup::Fetch(_) | Lookup::Miss => None,
         })
     }
 
-    fn with_shelf<T>(&self, work: impl FnOnce(&mut Shelf) -> T) -> T {
-        let mut shelf = lock(&self.shared.ahead.shelf);
+    fn with_cache<T>(&self, work: impl FnOnce(&mut ReadAheadCache) -> T) -> T {
+        let mut cache = lock(&self.shared.ahead.cache);
         let epoch = self.shared.epoch();
-        shelf.take_if(|shelf| shelf.epoch != epoch || shelf.since.elapsed() > LIFETIME);
-        work(shelf.get_or_insert_with(|| Shelf {
+        let lifetime = self.shared.tuning.read_ahead_lifetime;
+        cache.take_if(|cache| cache.epoch != epoch || cache.since.elapsed() >= lifetime);
+        work(cache.get_or_insert_with(|| ReadAheadCache {
             epoch,
             since: Instant::now(),
             asked: 0,
@@ -98,20 +97,20 @@ impl Client {
     }
 }
 
-impl Shelf {
-    fn advise(&mut self, id: VmId) -> Advice {
+impl ReadAheadCache {
+    fn look_up(&mut self, id: VmId) -> Lookup {
         if let Some(xml) = self.take(id) {
-            return Advice::Serve(xml);
+            return Lookup::Hit(xml);
         }
         // A few VMs scattered over a large cloud must not pull all of it in, so what may be
         // fetched grows with the evidence: 800 VMs after 20 requests, and 5,000 after 50.
         let affordable = self.fetched < (self.asked as u64).saturating_pow(2).saturating_mul(2);
         if self.asked <= SMALL_REFRESH || !affordable || self.covers(id) || id.get() > LAST_ID {
-            return Advice::AskAlone;
+            return Lookup::Miss;
         }
         // Aligned pages leave no slivers between them, in whatever order VMs are asked for.
         let mask = self.next_width() - 1;
-        Advice::Fetch(id.get() & !mask..=id.get() | mask)
+        Lookup::Fetch(id.get() & !mask..=id.get() | mask)
     }
 
     /// How many IDs the next page spans: a power of two, wider where VMs have proved sparse.
@@ -134,7 +133,7 @@ impl Shelf {
         self.pages.iter().any(|page| page.contains(&id.get()))
     }
 
-    fn stock(&mut self, page: RangeInclusive<u32>, pool: &str) {
+    fn store(&mut self, page: RangeInclusive<u32>, pool: &str) {
         for (id, xml) in super::vms_in(pool) {
             if !self.covers(id) {
                 self.fetched += 1;

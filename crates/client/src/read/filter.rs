@@ -112,8 +112,18 @@ impl PoolFilter {
         self
     }
 
+    /// The owner's parameter, for a call that takes nothing else from a filter.
+    pub(crate) fn only_owner(&self) -> Result<i32> {
+        if self.ids.is_some() || self.state.is_some() || self.page.is_some() {
+            return Err(Error::Invalid(
+                "monitoring and accounting can be filtered only by owner".to_owned(),
+            ));
+        }
+        self.owner_flag()
+    }
+
     /// The parameter that says whose objects are meant.
-    pub(crate) fn owner_flag(&self) -> Result<i32> {
+    fn owner_flag(&self) -> Result<i32> {
         Ok(match self.owner {
             OwnerFilter::Anyone => VISIBLE,
             OwnerFilter::Me => MINE,

@@ -78,5 +78,8 @@ fn vms_in(pool: &str) -> impl Iterator<Item = (VmId, &str)> {
 /// A VM from its text in a pool, unless that lacks something: pools omit `SCHED_ACTION`.
 fn whole_vm<K: Kind>(id: Id<K>, xml: &str) -> Option<Object<K>> {
     let vm = Object::from_xml(xml).ok()?;
-    (vm.id == id && vm.xml().child("SCHED_ACTIONS/ID").is_none()).then_some(vm)
+    if vm.id != id || vm.xml().child("SCHED_ACTIONS/ID").is_some() {
+        return None;
+    }
+    Some(vm)
 }

@@ -15,16 +15,12 @@ use tokio::{
     time::{Instant, timeout, timeout_at},
 };
 
-use crate::{
-    Error, VmId,
-    call::Setback,
-    client::{Shared, lock},
-};
+use crate::{Error, VmId, attempt::AttemptError, mutex::lock, shared::Shared};
 
 /// The most VMs in one call, which keeps a reply near 2 MiB.
 const MAX_BATCH: usize = 200;
 /// How long a slow call may hold up the next.
-const PATIENCE: Duration = Duration::from_secs(2);
+const SLOW_CALL: Duration = Duration::from_secs(2);
 /// The time between polls, on average, while nothing finishes.
 const POLL_INTERVAL: Duration = Duration::from_millis(360);
 /// One call serves every VM that waits, so none need back off further than this.
@@ -36,7 +32,7 @@ const POLLS_PER_RESULT: u32 = 4;
 
 /// What a call had to say about one VM.
 #[derive(Clone)]
-pub(super) enum Sighting {
+pub(super) enum PollResult {
     /// The reply to its own `info`.
     Own(Arc<str>),
     /// Its own `info` says that there is no such VM.
@@ -44,15 +40,15 @@ pub(super) enum Sighting {
     /// Its part of a batch, which lacks scheduled actions.
     Batched(Arc<str>),
     /// Nothing. A batch omits forbidden VMs as well as deleted ones.
-    Unseen,
+    Omitted,
 }
 
-type Outcome = Result<Sighting, Setback>;
+type Outcome = Result<PollResult, AttemptError>;
 
 struct Request {
     id: VmId,
     /// From when it may join a call that is made anyway.
-    welcome: Instant,
+    earliest: Instant,
     /// When it wants a call of its own.
     due: Instant,
     answer: oneshot::Sender<Outcome>,
@@ -63,7 +59,7 @@ impl Request {
         let pause = pause.min(LONGEST_PAUSE);
         Self {
             id,
-            welcome: now + pause / 2,
+            earliest: now + pause / 2,
             due: now + pause,
             answer,
         }
@@ -81,7 +77,7 @@ struct Queue {
     requests: Vec<Request>,
     running: bool,
     /// When the polls made so far would have ended at the steady pace.
-    paid_until: Option<Instant>,
+    paced_until: Option<Instant>,
 }
 
 enum Step {
@@ -92,7 +88,7 @@ enum Step {
 
 impl Poller {
     /// Asks about a VM after about `pause`, or at once if that is zero.
-    pub(super) async fn sight(shared: &Arc<Shared>, id: VmId, pause: Duration) -> Outcome {
+    pub(super) async fn poll(shared: &Arc<Shared>, id: VmId, pause: Duration) -> Outcome {
         let (answer, answered) = oneshot::channel();
         let request = Request::new(id, Instant::now(), pause, answer);
         let running = {
@@ -105,14 +101,14 @@ impl Poller {
         } else {
             tokio::spawn(run(Running(Some(shared.clone()))));
         }
-        answered.await.unwrap_or(Ok(Sighting::Unseen))
+        answered.await.unwrap_or(Ok(PollResult::Omitted))
     }
 
-    /// Notes that a wait has ended.
-    pub(crate) fn reward(&self) {
-        let paid_until = &mut lock(&self.queue).paid_until;
-        *paid_until =
-            paid_until.and_then(|time| time.checked_sub(POLL_INTERVAL * POLLS_PER_RESULT));
+    /// Allows a few more quick polls, because a wait has ended.
+    pub(crate) fn reset_backoff(&self) {
+        let paced_until = &mut lock(&self.queue).paced_until;
+        *paced_until =
+            paced_until.and_then(|time| time.checked_sub(POLL_INTERVAL * POLLS_PER_RESULT));
         self.changed.notify_one();
     }
 }
@@ -120,9 +116,9 @@ impl Poller {
 impl Queue {
     fn step(&mut self, now: Instant) -> Step {
         self.requests.retain(|request| !request.answer.is_closed());
-        let paid_until = self.paid_until.map_or(now, |time| time.max(now));
-        let next_poll = now + (paid_until - now).saturating_sub(BURST);
-        let is_poll = |request: &Request| request.welcome < request.due;
+        let paced_until = self.paced_until.map_or(now, |time| time.max(now));
+        let next_poll = now + (paced_until - now).saturating_sub(BURST);
+        let is_poll = |request: &Request| request.earliest < request.due;
         let due = |request: &Request| {
             if is_poll(request) {
                 request.due.max(next_poll)
@@ -137,12 +133,12 @@ impl Queue {
             }
             Some(due) if due > now => Step::SleepUntil(due),
             Some(_) => {
-                let welcome = self
+                let ready = self
                     .requests
-                    .extract_if(.., |request| request.welcome <= now);
-                let batch: Vec<_> = welcome.take(MAX_BATCH).collect();
+                    .extract_if(.., |request| request.earliest <= now);
+                let batch: Vec<_> = ready.take(MAX_BATCH).collect();
                 if batch.iter().all(is_poll) {
-                    self.paid_until = Some(paid_until + POLL_INTERVAL);
+                    self.paced_until = Some(paced_until + POLL_INTERVAL);
                 }
                 Step::Send(batch)
             }
@@ -166,7 +162,7 @@ async fn run(mut running: Running) {
         let step = lock(&shared.poller.queue).step(Instant::now());
         match step {
             Step::Send(batch) => {
-                drop(timeout(PATIENCE, tokio::spawn(serve(shared.clone(), batch))).await)
+                drop(timeout(SLOW_CALL, tokio::spawn(serve(shared.clone(), batch))).await)
             }
             Step::SleepUntil(due) => drop(timeout_at(due, shared.poller.changed.notified()).await),
             Step::Stop => running.0 = None,
@@ -177,38 +173,44 @@ async fn run(mut running: Running) {
 /// Makes one attempt. Each reader retries by itself, within its own deadline.
 async fn serve(shared: Arc<Shared>, mut batch: Vec<Request>) {
     let ids: BTreeSet<_> = batch.iter().map(|request| request.id).collect();
-    let sightings = tokio::select! {
-        sightings = ask(&shared, &ids) => sightings,
+    let results = tokio::select! {
+        results = ask(&shared, &ids) => results,
         _ = join_all(batch.iter_mut().map(|request| request.answer.closed())) => return,
     };
     for Request { id, answer, .. } in batch {
-        let outcome = sightings.as_ref().map_err(Setback::clone);
-        let _ = answer.send(outcome.map(|seen| seen.get(&id).cloned().unwrap_or(Sighting::Unseen)));
+        let outcome = results.as_ref().map_err(AttemptError::clone);
+        let _ =
+            answer.send(outcome.map(|seen| seen.get(&id).cloned().unwrap_or(PollResult::Omitted)));
     }
 }
 
-async fn ask(shared: &Shared, ids: &BTreeSet<VmId>) -> Result<HashMap<VmId, Sighting>, Setback> {
+async fn ask(
+    shared: &Shared,
+    ids: &BTreeSet<VmId>,
+) -> Result<HashMap<VmId, PollResult>, AttemptError> {
     let _slot = shared.slots.acquire().await;
     if let (Some(&id), 1) = (ids.first(), ids.len()) {
-        let sighting = match shared.ask("one.vm.info", (id, false)).await {
-            Ok(xml) => Sighting::Own(xml.into()),
-            Err(Setback::Final(error)) if error.is_not_found() => Sighting::Gone,
-            Err(setback) => return Err(setback),
+        let result = match shared.read_once("one.vm.info", (id, false)).await {
+            Ok(xml) => PollResult::Own(xml.into()),
+            Err(AttemptError::Final(error)) if error.is_not_found() => PollResult::Gone,
+            Err(error) => return Err(error),
         };
-        return Ok(HashMap::from([(id, sighting)]));
+        return Ok(HashMap::from([(id, result)]));
     }
     let list = ids
         .iter()
         .map(VmId::to_string)
         .collect::<Vec<_>>()
         .join(",");
-    match shared.ask("one.vmpool.infoset", (list, true)).await {
+    match shared.read_once("one.vmpool.infoset", (list, true)).await {
         Ok(pool) => Ok(super::vms_in(&pool)
-            .map(|(id, xml)| (id, Sighting::Batched(xml.into())))
+            .map(|(id, xml)| (id, PollResult::Batched(xml.into())))
             .collect()),
         // One VM that the server cannot print spoils the whole batch, but must not fail the others.
-        Err(Setback::Garbled(_) | Setback::Final(Error::Refused { .. })) => Ok(HashMap::new()),
-        Err(setback) => Err(setback),
+        Err(AttemptError::Garbled(_) | AttemptError::Final(Error::Refused { .. })) => {
+            Ok(HashMap::new())
+        }
+        Err(error) => Err(error),
     }
 }
 

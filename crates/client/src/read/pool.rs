@@ -9,10 +9,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use crate::{Client, Error, Id, Kind, Object, Result, client::lock};
-
-/// How long other people's changes may go unseen.
-const LIFETIME: Duration = Duration::from_secs(30);
+use crate::{Client, Error, Id, Kind, Object, Result, mutex::lock};
 
 /// A slot for each kind. It stays locked during a download, so that others wait for that one.
 #[derive(Default)]
@@ -30,10 +27,12 @@ struct Download {
 impl Client {
     /// Every object of a kind that the user may see, by ID.
     ///
-    /// One download serves all lookups for half a minute, or until this client next writes.
+    /// One download serves all lookups for half a minute (see
+    /// [`cache_lifetime`](crate::ClientBuilder::cache_lifetime)), or until this client next writes.
     /// Networks come without their leases, and VMs without their scheduled actions.
     pub async fn pool<K: Kind>(&self) -> Result<Arc<[Object<K>]>> {
-        self.pool_no_older_than(LIFETIME).await
+        self.pool_no_older_than(self.shared.tuning.pool_lifetime)
+            .await
     }
 
     /// An object as the cached [`pool`](Self::pool) has it. None proves nothing: the pool may be
@@ -41,8 +40,10 @@ impl Client {
     pub async fn pooled<K: Kind>(&self, id: Id<K>) -> Option<Object<K>> {
         let pool = self.pool::<K>().await.ok()?;
         let object = pool.get(pool.binary_search_by_key(&id, |object| object.id).ok()?)?;
-        let is_whole = object.xml().child("SCHED_ACTIONS/ID").is_none();
-        is_whole.then(|| object.clone())
+        if object.xml().child("SCHED_ACTIONS/ID").is_some() {
+            return None;
+        }
+        Some(object.clone())
     }
 
     /// The ID of the one visible object with this name.
@@ -87,7 +88,7 @@ impl Client {
         let mut slot = self.limited("a pool listing", slot.lock()).await?;
         if let Some(download) = &*slot
             && download.epoch >= wanted_epoch
-            && download.ended + age >= asked
+            && asked.saturating_duration_since(download.ended) <= age
             && let Some(objects) = download.objects.downcast_ref()
         {
             return Ok(Arc::clone(objects));

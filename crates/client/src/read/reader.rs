@@ -4,10 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
-use super::poller::{Poller, Sighting};
+use super::poller::{PollResult, Poller};
 use crate::{
     Client, Id, Kind, Object, Result,
-    call::{Effect, Setback},
+    attempt::{AttemptError, Effect},
     kind,
 };
 
@@ -46,7 +46,10 @@ impl<'a, K: Kind> Reader<'a, K> {
             self.client.sleep(pause).await?;
             self.own_info().await?
         };
-        self.client.shared.scheduler.saw(self.id, found.as_ref());
+        self.client
+            .shared
+            .scheduler
+            .observe(self.id, found.as_ref());
         Ok(found.filter(|object| !object.is_gone()))
     }
 
@@ -56,20 +59,20 @@ impl<'a, K: Kind> Reader<'a, K> {
         // An ID that cannot be sent must not reach a batch.
         crate::rpc::request(METHOD, id)?;
         let attempt = || async {
-            let sight = Poller::sight(&client.shared, id, pause);
+            let poll = Poller::poll(&client.shared, id, pause);
             client
-                .limited(METHOD, sight)
+                .limited(METHOD, poll)
                 .await
-                .map_err(Setback::Final)?
+                .map_err(AttemptError::Final)?
         };
         match client
-            .persist(client.shared.oned()?, Effect::None, METHOD, attempt)
+            .retry(client.shared.oned()?, Effect::None, METHOD, attempt)
             .await?
         {
-            Sighting::Own(xml) => Object::from_xml(&xml).map(Some),
-            Sighting::Gone => Ok(None),
-            Sighting::Unseen => self.own_info().await,
-            Sighting::Batched(xml) => match super::whole_vm(self.id, &xml) {
+            PollResult::Own(xml) => Object::from_xml(&xml).map(Some),
+            PollResult::Gone => Ok(None),
+            PollResult::Omitted => self.own_info().await,
+            PollResult::Batched(xml) => match super::whole_vm(self.id, &xml) {
                 Some(vm) => Ok(Some(vm)),
                 None => self.complete(xml).await,
             },
