@@ -1,6 +1,5 @@
 //! The one binary: a plugin when Terraform or OpenTofu starts it, and otherwise a few subcommands.
 
-mod cli_config;
 mod commands;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use opennebula_sandbox::{DriverAction, Options, Sandbox, Version};
 
-use crate::cli_config::CliConfig;
+use crate::installation::SandboxConfig;
 
 /// Run an in-memory OpenNebula on loopback, to try the provider or test a module without a cloud
 ///
@@ -75,7 +75,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     match arguments.command.split_first() {
         None => serve(&variables),
         Some((program, arguments)) => {
-            let config = CliConfig::create().context("cannot write a CLI configuration")?;
+            let config = SandboxConfig::create().context("cannot write a CLI configuration")?;
             let mut command = tokio::process::Command::new(program);
             command.args(arguments).envs(variables);
             command.env("TF_CLI_CONFIG_FILE", config.path());

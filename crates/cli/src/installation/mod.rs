@@ -1,19 +1,25 @@
 //! Where Terraform and OpenTofu look for this provider, and which binary they find.
 
+pub mod cli_config;
 mod constraint;
 mod journal;
 pub mod lock_file;
 mod machine;
 mod project;
+pub mod sandbox_config;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use this_machine::platform;
+
+pub use cli_config::CliConfig;
 pub use constraint::Version;
 pub use journal::Journal;
 pub use lock_file::LockEntry;
 pub use machine::Machine;
 pub use project::Project;
+pub use sandbox_config::SandboxConfig;
 
 const REGISTRIES: [&str; 2] = ["registry.terraform.io", "registry.opentofu.org"];
 pub const PROGRAM: &str = env!("CARGO_PKG_NAME");
@@ -21,21 +27,6 @@ pub const PROGRAM: &str = env!("CARGO_PKG_NAME");
 /// What `source = "OpenNebula/opennebula"` means to each tool.
 pub fn addresses() -> [String; 2] {
     REGISTRIES.map(|registry| format!("{registry}/opennebula/opennebula"))
-}
-
-/// This machine as Go names it, such as `linux_amd64`.
-pub fn platform() -> String {
-    let os = match env::consts::OS {
-        "macos" => "darwin",
-        os => os,
-    };
-    let arch = match env::consts::ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        "x86" => "386",
-        arch => arch,
-    };
-    format!("{os}_{arch}")
 }
 
 /// One version of the provider in a mirror or a cache, which are laid out alike.

@@ -179,6 +179,45 @@ mod sandbox_only {
     }
 
     #[test]
+    #[cfg(target_os = "linux")]
+    fn the_users_xdg_folders_stay_in_use_whatever_their_names() {
+        let case = Case::new();
+        let version = case.command(&["version", "-json"]).output().unwrap();
+        let version: serde_json::Value = serde_json::from_slice(&version.stdout).unwrap();
+        let platform = version["platform"].as_str().unwrap();
+        let odd = case.path().join("a \"b\" ${c e\u{301}");
+        let package = format!("terraform/plugins/example.test/acme/other/9.0.0/{platform}");
+        for folder in [&package, "opentofu"] {
+            fs::create_dir_all(odd.join(folder)).unwrap();
+        }
+        fs::write(odd.join(package).join("terraform-provider-other"), "").unwrap();
+        // A block with overrides alone must not cost the rest of the file.
+        let cache = case.path().join("cache");
+        fs::create_dir(&cache).unwrap();
+        let overrides = "provider_installation {\ndev_overrides {\n\"acme/third\" = \".\"\n}\n}";
+        let tofurc = format!("{overrides}\nplugin_cache_dir = {cache:?}\n");
+        fs::write(odd.join("opentofu/tofurc"), tofurc).unwrap();
+        case.configure(
+            r#"
+            terraform {
+              required_providers {
+                opennebula = { source = "OpenNebula/opennebula" }
+                other      = { source = "example.test/acme/other" }
+              }
+            }"#,
+        );
+
+        let mut init = isolated(PROVIDER);
+        init.args(["sandbox", "--"]).arg(tool()).arg("init");
+        init.env("HOME", case.path()).current_dir(case.path());
+        init.envs([("XDG_CONFIG_HOME", &odd), ("XDG_DATA_HOME", &odd)]);
+        // Should this go wrong, the tool still reaches no registry.
+        init.env("HTTPS_PROXY", "http://127.0.0.1:1");
+        succeeds(init.output().unwrap());
+        assert!(cache.join("example.test/acme/other/9.0.0").is_dir());
+    }
+
+    #[test]
     fn the_commands_status_and_the_drivers_failure_come_through() {
         let case = Case::new();
         case.configure(
