@@ -133,7 +133,7 @@ mod needs_identity {
 mod needs_actions {
     use opennebula_client::kind::{Image, Service, Vm};
     use opennebula_client::{VmAction, VmState};
-    use opennebula_sandbox::{Disruption, DriverAction, Trigger};
+    use opennebula_sandbox::DriverAction;
 
     use super::*;
     use crate::rig::Report;
@@ -193,8 +193,7 @@ mod needs_actions {
     fn sandbox_only_an_action_happens_once_and_reports_a_failing_driver() {
         let case = Case::new();
         let sandbox = case.cloud.sandbox();
-        let trigger = Trigger::Method("one.vm.snapshotcreate".into());
-        sandbox.disrupt(trigger, Disruption::DropReply);
+        case.cloud.lose_reply("one.vm.snapshotcreate");
         case.try_apply(&on_one_vm()).succeeded();
         assert_eq!(
             case.object::<Vm>(VM).template.vectors("SNAPSHOT").count(),

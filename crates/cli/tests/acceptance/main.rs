@@ -1,7 +1,8 @@
 //! Acceptance tests: the real Terraform or OpenTofu, this provider, and a sandbox or a real cloud.
 //!
-//! Run them with `cargo xtask test [--live] [--tool tofu] [FILTER]`. Each topic is a module, and
-//! [`rig`] says how to write one. A new resource needs a file in [`fixtures`] and an example.
+//! Run them with `cargo xtask test [--quick] [--live] [--tool tofu] [FILTER]`. Each topic is a
+//! module, and [`rig`] says how to write one. A new resource needs a file in [`fixtures`], an
+//! example, its keys in `generated/server_keys.txt`, and a state from `--save-states`.
 #![cfg(test)]
 
 #[macro_use]

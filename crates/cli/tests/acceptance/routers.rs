@@ -2,7 +2,7 @@
 
 use opennebula_client::kind::{Image, Router, User, Vm};
 use opennebula_client::{Object, Template, VmAction, VmState};
-use opennebula_sandbox::{Disruption, DriverAction, Trigger};
+use opennebula_sandbox::DriverAction;
 use serde_json::json;
 
 use crate::cases::step;
@@ -257,8 +257,11 @@ fn the_load_balanced_cluster_follows_its_servers() {
         let floating = nics(&balancer.template, "VROUTER_IP");
         assert_eq!(floating, ["10.20.0.1", "203.0.113.10"]);
         for index in 0..3 {
-            let server = (index < servers)
-                .then(|| case.object::<Vm>(&format!("opennebula_virtual_machine.web[{index}]")));
+            let server = if index < servers {
+                Some(case.object::<Vm>(&format!("opennebula_virtual_machine.web[{index}]")))
+            } else {
+                None
+            };
             assert_eq!(
                 context(
                     &balancer,
@@ -279,8 +282,7 @@ mod sandbox_only {
         let case = Case::new();
         let sandbox = case.cloud.sandbox();
         for call in ["allocate", "instantiate", "attachnic", "detachnic"] {
-            let trigger = Trigger::Method(format!("one.vrouter.{call}"));
-            sandbox.disrupt(trigger, Disruption::DropReply);
+            case.cloud.lose_reply(&format!("one.vrouter.{call}"));
         }
         case.apply(&config("", 2, "", &[PLAIN]));
         assert_eq!(case.object::<Router>(ROUTER).ids::<Vm>("VMS").len(), 2);

@@ -2,7 +2,7 @@
 
 use opennebula_client::kind::{Network, NetworkTemplate, Service, ServiceTemplate, Vm};
 use opennebula_client::{FlowMethod, NetworkId, Object, ServiceState, VmAction, VmId};
-use opennebula_sandbox::{Disruption, DriverAction, Options, Trigger, Version};
+use opennebula_sandbox::{DriverAction, Options, Version};
 use serde_json::json;
 
 use crate::cases::step;
@@ -388,11 +388,7 @@ fn sandbox_only_oneflow_is_needed_only_to_change_a_service() {
 #[test]
 fn sandbox_only_each_write_whose_reply_is_lost_happens_once() {
     let case = Case::new();
-    let lose = |method: &str| {
-        case.cloud
-            .sandbox()
-            .disrupt(Trigger::Method(method.into()), Disruption::DropReply)
-    };
+    let lose = |method| case.cloud.lose_reply(method);
     lose("POST /service_template");
     lose("POST /service_template/0/action");
     lose("POST /service/1/scale");
@@ -412,14 +408,6 @@ fn sandbox_only_each_write_whose_reply_is_lost_happens_once() {
         service.status().unwrap().state == ServiceState::Running
     });
     case.apply(BASE);
-    let calls = case.cloud.sandbox().calls();
-    assert_eq!(
-        calls
-            .iter()
-            .filter(|call| call.disruption.is_some())
-            .count(),
-        4
-    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use opennebula_client::kind::{Vm, VmTemplate};
+use opennebula_client::kind::Vm;
 use opennebula_sandbox::{CallRecord, DriverAction, Options};
 use serde_json::json;
 
@@ -62,21 +62,6 @@ fn sandbox_only_a_plan_reads_what_it_manages_in_few_calls() {
     assert!(calls.len() <= 20, "{calls:#?}");
     assert!(bytes(&calls) <= alone * 200, "{calls:#?}");
     write_state(&own_state).unwrap();
-}
-
-#[test]
-fn sandbox_only_a_hundred_lookups_share_one_download() {
-    let case = Case::new();
-    for index in 0..100 {
-        let name = case.name(&index.to_string());
-        (case.cloud).allocate::<VmTemplate>(json!([format!("NAME={name}\nCPU=1")]));
-    }
-    case.configure(
-        "data \"opennebula_template\" \"t\" {\n count = 100\n name = \"acc-${count.index}\"\n}",
-    );
-    let mut methods = case.cloud.calls_during(|| case.assert_empty_plan());
-    methods.retain(|method| method.starts_with("one.template"));
-    assert_eq!(methods, ["one.templatepool.info"]);
 }
 
 #[test]

@@ -35,10 +35,8 @@ list "opennebula_image" "none" {
 }
 "#;
 
-/// A tool before Terraform 1.14 shows only that lists do not disturb it. `cargo xtask test` says
-/// when no tool had `query`.
 #[test]
-fn query_finds_what_then_imports_with_no_change() {
+fn needs_lists_query_finds_what_then_imports_with_no_change() {
     let case = Case::new();
     let vms = ["shop", "blog", "shop"].map(|app| {
         let template = format!(
@@ -55,12 +53,6 @@ fn query_finds_what_then_imports_with_no_change() {
     case.cloud.wait_until(lan, |lan| lan.state().is_stable());
     let workspace = Workspace::new(&case.cloud);
     workspace.configure("");
-    let help = workspace.command(&["query", "-help"]).output().unwrap();
-    if !help.status.success() {
-        workspace.apply("data \"opennebula_version\" \"v\" {}");
-        return;
-    }
-
     workspace.write("main.tfquery.hcl", &QUERY.replace("LAN", &lan.to_string()));
     let report = workspace
         .run(&["query", "-generate-config-out=found.tf"])

@@ -1,4 +1,6 @@
-//! How an argument shows in the server's XML, judged without the provider's help.
+//! How an argument shows in the server's XML, judged without the provider's decoding.
+//!
+//! The key is the declaration's, so [`keys`](super::keys) checks that the server knows it.
 
 use std::fmt;
 

@@ -4,6 +4,7 @@
 //! runs however many arguments it has. An instance is named after its argument: `os-arch`.
 
 mod evidence;
+mod keys;
 mod trial;
 
 use std::io::{self, Write};
@@ -25,6 +26,7 @@ pub fn prepare(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
     let case = Case::new();
     // These configurations make theirs in `switching::arguments`, one argument at a time.
     case.forgo_round_trips();
+    case.forgo_last_refresh();
     trials.retain(|trial| {
         let applies = trial.sample.needs.is_none_or(|meets| meets(&case.cloud));
         if !applies {
@@ -155,14 +157,18 @@ pub fn import_by_id(resource: &str, fixture: &Fixture) {
         }
     }
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+    unlock(&case, resource, &trials);
+}
 
-    // A destroy never lifts a lock.
-    if trials.iter().any(|trial| trial.path == ["lock"]) {
+/// Lifts the lock that an instance was created with, which a destroy never does.
+pub fn unlock(case: &Case, resource: &str, trials: &[Trial]) {
+    if let Some(locked) = trials.iter().find(|trial| trial.path == ["lock"]) {
         let unlocked = |trial: &Trial| match trial.path[..] {
             ["lock"] => trial.before.clone(),
             _ => trial.after.clone(),
         };
-        case.try_apply(&config(resource, &trials, unlocked))
-            .succeeded();
+        case.configure(&config(resource, trials, unlocked));
+        let target = format!("-target={}", locked.address(resource));
+        case.run(&["apply", "-auto-approve", &target]).succeeded();
     }
 }

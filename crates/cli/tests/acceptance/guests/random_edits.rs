@@ -204,8 +204,14 @@ impl Subject {
         let guest = Guest::at(first);
         guest.wait_until_up();
         for &address in &addresses {
-            patiently(|| Guest::answers(address).then_some(()).ok_or(address))
-                .map_err(|address| format!("{address} does not answer"))?;
+            patiently(|| {
+                if Guest::answers(address) {
+                    Ok(())
+                } else {
+                    Err(address)
+                }
+            })
+            .map_err(|address| format!("{address} does not answer"))?;
         }
 
         // A guest names its disks as it likes, so they are known by stamp and size.

@@ -34,17 +34,12 @@ fn our_schema_keeps_the_official_interface() {
     let plugin = opennebula_provider::plugin();
     let mut found = Differences::default();
     found.block("provider", plugin.provider_schema(), &official["provider"]);
-    for name in plugin.resource_names() {
-        let ours = plugin.resource_schema(name).unwrap();
-        if let Some(theirs) = official["resources"].get(name) {
-            found.block(name, ours, &theirs["block"]);
-        }
+    for (name, theirs) in official["resources"].as_object().unwrap() {
+        found.whole(name, plugin.resource_schema(name).ok(), theirs);
     }
-    for name in plugin.data_source_names() {
-        let ours = plugin.data_source_schema(name).unwrap();
-        if let Some(theirs) = official["data_sources"].get(name) {
-            found.block(&format!("data.{name}"), ours, &theirs["block"]);
-        }
+    for (name, theirs) in official["data_sources"].as_object().unwrap() {
+        let ours = plugin.data_source_schema(name).ok();
+        found.whole(&format!("data.{name}"), ours, theirs);
     }
     let intended: BTreeSet<_> = INTENDED.iter().map(|(d, _)| d.to_string()).collect();
     let new: Vec<_> = found.0.difference(&intended).collect();
@@ -60,6 +55,14 @@ impl Differences {
     fn demand(&mut self, holds: bool, path: &str, complaint: &str) {
         if !holds {
             self.0.insert(format!("{path} {complaint}"));
+        }
+    }
+
+    /// A resource or a data source.
+    fn whole(&mut self, path: &str, ours: Option<&Schema>, theirs: &Json) {
+        match ours {
+            Some(ours) => self.block(path, ours, &theirs["block"]),
+            None => self.demand(false, path, "is missing"),
         }
     }
 

@@ -50,7 +50,11 @@ impl Device {
             "security_groups" => {
                 let ids = text.split(',').map(|id| id.parse::<u32>().unwrap());
                 let ids = BTreeSet::from_iter(ids.filter(|&id| id != 0));
-                (!ids.is_empty()).then(|| ids.into_iter().collect())
+                if ids.is_empty() {
+                    None
+                } else {
+                    Some(ids.into_iter().collect())
+                }
             }
             _ => Some(text.into()),
         }

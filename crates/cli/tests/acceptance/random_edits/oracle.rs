@@ -101,9 +101,11 @@ impl Oracle {
     pub fn ground_for_refusal(&self, config: &Config) -> Option<&'static str> {
         let is_protected = config.has("protect_disks");
         Family::all(&self.held, &config.blocks).find_map(|family| {
-            let is_in_doubt = self.is_official && family.drops_an_unordered_nic();
-            let doubt = is_in_doubt.then_some("a NIC that official state cannot tell from another");
-            doubt.or(family.ground_for_refusal(is_protected))
+            if self.is_official && family.drops_an_unordered_nic() {
+                Some("a NIC that official state cannot tell from another")
+            } else {
+                family.ground_for_refusal(is_protected)
+            }
         })
     }
 
@@ -136,13 +138,10 @@ impl Oracle {
             let Held { block, device, .. } = lost.or(missed.next()).unwrap();
             // Whatever its text can mean, a revert must not cost the data that was there before.
             let is_excusable = !(reverts && lost.is_some() && family.is_perishable());
-            match family
-                .excuse(&taken, lost.is_some())
-                .filter(|_| is_excusable)
-            {
-                Some(why) => counts.add("other readings accepted", why, 1),
-                None if lost.is_some() => return Err(format!("LOST: {device}, of {block}")),
-                None => return Err(format!("SWAPPED: {block} no longer has {device}")),
+            match family.excuse(&taken, lost.is_some()) {
+                Some(why) if is_excusable => counts.add("other readings accepted", why, 1),
+                _ if lost.is_some() => return Err(format!("LOST: {device}, of {block}")),
+                _ => return Err(format!("SWAPPED: {block} no longer has {device}")),
             }
         }
         self.is_official = false;

@@ -102,7 +102,10 @@ impl<'a> Family<'a> {
         }
         let costs = self.costs(taken).into_iter().zip(self.costs(&meant));
         let is_as_short = costs.into_iter().any(|(taken, meant)| taken <= meant);
-        is_as_short.then_some(match has_loss {
+        if !is_as_short {
+            return None;
+        }
+        Some(match has_loss {
             true => "a NIC goes beside a change, and another reading is as short",
             false => "another reading is as short, and loses nothing",
         })
@@ -153,8 +156,10 @@ impl<'a> Family<'a> {
             Some("tuning of a disk that is not persistent")
         } else if discards && !is_pure {
             Some("a discard beside a change on the same source")
+        } else if pairs.any(shrinks) {
+            Some("a shrink")
         } else {
-            pairs.any(shrinks).then_some("a shrink")
+            None
         }
     }
 

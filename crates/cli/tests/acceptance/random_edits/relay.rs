@@ -104,7 +104,9 @@ async fn serve(stream: TcpStream, shared: Arc<Shared>) -> Option<()> {
         let (mut line, mut length) = (String::new(), 0);
         while line != "\r\n" {
             line.clear();
-            (stream.read_line(&mut line).await.ok()? > 0).then_some(())?;
+            if stream.read_line(&mut line).await.ok()? == 0 {
+                return None;
+            }
             if let Some(value) = line.to_lowercase().strip_prefix("content-length:") {
                 length = value.trim().parse().ok()?;
             }
@@ -124,7 +126,11 @@ impl Shared {
         let numbers = elements(&body, "i4").chain(elements(&body, "int"));
         let numbers = Vec::from_iter(numbers.flat_map(str::parse));
         let is_attach = ["one.vm.attach", "one.vm.attachnic"].contains(&&*method);
-        let mishap = is_attach.then(|| self.due(numbers[0])).flatten();
+        let mishap = if is_attach {
+            self.due(numbers[0])
+        } else {
+            None
+        };
         match mishap {
             // An alias is no hardware, so its driver has nothing to fail on.
             Some(mishap) if mishap.is_in_driver && !body.contains("NIC_ALIAS") => {

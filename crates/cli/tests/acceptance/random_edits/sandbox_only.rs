@@ -52,6 +52,12 @@ fn random_edits_lose_nothing() {
     let (counts, faults) = found.into_inner().unwrap();
     println!("Random edits in process, seed {seed}:\n{counts}");
     assert_eq!(faults, 0, "VMs met the faults above");
+    // One VM that is repeated alone may have had none.
+    let has_failed_attaches = counts.total("failed attaches") > 0;
+    assert!(
+        has_failed_attaches || numbers.count() == 1,
+        "no attach was made to fail"
+    );
 }
 
 struct Life {

@@ -125,10 +125,12 @@ impl Trial {
             (self.purpose, self.config) = (Purpose::Edit(Vec::new()), self.settled.clone());
             return false;
         }
-        self.mishap = (rng.u8(..4) == 0).then(|| Mishap {
-            after: [0, 0, 0, 1, 1, 2][rng.usize(..6)],
-            is_in_driver: rng.u8(..3) != 0 && self.is_running,
-        });
+        if rng.u8(..4) == 0 {
+            self.mishap = Some(Mishap {
+                after: [0, 0, 0, 1, 1, 2][rng.usize(..6)],
+                is_in_driver: rng.u8(..3) != 0 && self.is_running,
+            });
+        }
         let count = rng.usize(1..=4).min(left);
         let held = &self.oracle.as_ref().unwrap().held;
         let (config, names) = (self.generator).edit(&self.settled, held, self.is_running, count);

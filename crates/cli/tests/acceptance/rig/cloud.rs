@@ -6,7 +6,7 @@ use std::{env, thread};
 
 use opennebula_client::kind::User;
 use opennebula_client::{Client, Credentials, Id, Kind, Object, Progress, Settings, VmId};
-use opennebula_sandbox::{Options, Sandbox};
+use opennebula_sandbox::{Disruption, Options, Sandbox, Trigger};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -37,6 +37,8 @@ pub struct Cloud {
     /// What the sandbox started with.
     fresh: BTreeSet<(&'static str, u32)>,
     by_hand: Mutex<BTreeSet<(&'static str, u32)>>,
+    /// The methods that are to lose a reply.
+    lost_replies: Mutex<Vec<String>>,
 }
 
 impl Cloud {
@@ -76,7 +78,9 @@ impl Cloud {
     fn at(endpoint: String, flow_endpoint: String, admin: Login) -> Self {
         let credentials = Credentials::new(&admin.username, admin.password.as_str());
         let mut settings = Settings::new(&endpoint, credentials);
-        settings.flow_endpoint = Some(flow_endpoint.clone()).filter(|url| !url.is_empty());
+        if !flow_endpoint.is_empty() {
+            settings.flow_endpoint = Some(flow_endpoint.clone());
+        }
         Self {
             client: Client::new(settings),
             prefix: format!("acc{:08x}-", fastrand::u32(..)),
@@ -87,6 +91,7 @@ impl Cloud {
             sandbox: None,
             fresh: BTreeSet::new(),
             by_hand: Mutex::default(),
+            lost_replies: Mutex::default(),
         }
     }
 
@@ -189,6 +194,25 @@ impl Cloud {
         (self.sandbox.as_ref()).expect("this test is not applicable to a real cloud")
     }
 
+    /// Loses the reply to the next call of `method`. The test fails if no such call comes.
+    pub fn lose_reply(&self, method: &str) {
+        let trigger = Trigger::Method(method.to_owned());
+        self.sandbox().disrupt(trigger, Disruption::DropReply);
+        self.lost_replies.lock().unwrap().push(method.to_owned());
+    }
+
+    /// The methods that were to lose a reply, and never did.
+    pub(super) fn unmet_faults(&self) -> Vec<String> {
+        let mut unmet = self.lost_replies.lock().unwrap().clone();
+        let calls = self.sandbox.iter().flat_map(Sandbox::calls);
+        for call in calls.filter(|call| call.disruption.is_some()) {
+            if let Some(position) = unmet.iter().position(|method| *method == call.method) {
+                unmet.remove(position);
+            }
+        }
+        unmet
+    }
+
     /// The methods that the sandbox is called with during `work`, in order.
     pub fn calls_during(&self, work: impl FnOnce()) -> Vec<String> {
         let before = self.sandbox().call_count();
@@ -229,7 +253,10 @@ impl Cloud {
         });
         let left = entries.iter().filter(|e| !by_hand.contains(&e.key()));
         let mut left: Vec<_> = left.map(Entry::to_string).collect();
-        for entry in entries.iter().filter(|_| self.sandbox.is_none()) {
+        if !self.is_real() {
+            return left;
+        }
+        for entry in &entries {
             if let Err(error) = RUNTIME.block_on(entry.remove(&self.client)) {
                 eprintln!("cannot remove {entry}: {error}");
                 left.push(entry.to_string());

@@ -13,7 +13,8 @@
 //! - When a [`Case`] is dropped it destroys, and demands that nothing is left.
 //! - A test that needs [`Cloud::sandbox`] has `sandbox_only` in its name or its module's.
 //! - A test that boots a real guest is in `guests`, and starts with [`Guests::from_env`].
-//! - A test that needs a newer tool has a mark such as `needs_actions` there; xtask lists them all.
+//! - A test that needs a newer tool has a mark such as `needs_actions` there; xtask lists them all,
+//!   and reports each as not run where it cannot. No test returns early instead.
 //! - [`for_both_roles!`] runs a test as the administrator and as an ordinary user.
 //! - With `--official`, it then takes each configuration that applied on a [round trip](round_trip).
 //! - A failed test keeps its folder. `TF_LOG` and `TF_LOG_PATH` are passed on.
@@ -138,6 +139,8 @@ impl Drop for Case {
             report.succeeded();
         }
         assert!(left.is_empty(), "left on the server: {left:#?}");
+        let unmet = self.cloud.unmet_faults();
+        assert!(unmet.is_empty(), "no reply was lost for {unmet:?}");
         assert!(faults.is_empty(), "\n{}", faults.join("\n"));
     }
 }

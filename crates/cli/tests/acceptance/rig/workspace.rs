@@ -1,6 +1,6 @@
 //! A folder with a configuration and a state, and the tool that runs in it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use std::{env, fs, thread};
 use opennebula_client::VmId;
 use serde_json::Value;
 use tempfile::TempDir;
+use this_machine::on_path;
 
 use super::{Cloud, Plan, Report};
 
@@ -26,12 +27,6 @@ const ADMIN_ONLY: &str = "resource \"opennebula_virtual_network";
 
 /// The Terraform or OpenTofu under test.
 pub fn tool() -> PathBuf {
-    let on_path = |name: &str| {
-        let name = format!("{name}{}", env::consts::EXE_SUFFIX);
-        let mut paths = env::split_paths(&env::var_os("PATH")?).collect::<Vec<_>>();
-        paths.iter_mut().for_each(|folder| folder.push(&name));
-        paths.into_iter().find(|path| path.is_file())
-    };
     (env::var_os("ACCEPTANCE_TOOL").map(PathBuf::from))
         .or_else(|| on_path("tofu").or_else(|| on_path("terraform")))
         .expect("there is no tofu or terraform on PATH; `cargo xtask test` installs one")
@@ -52,6 +47,8 @@ pub fn isolated(program: impl AsRef<OsStr>) -> Command {
     command.env("CHECKPOINT_DISABLE", "1").env("TF_INPUT", "0");
     // The tools are short-lived, and spend a quarter of their time collecting garbage.
     command.env("GOGC", "600");
+    // Tests run side by side, so a tool's own threads would only spin.
+    command.env("GOMAXPROCS", "1");
     command.env("NO_PROXY", "127.0.0.1,localhost");
     command
 }
@@ -67,6 +64,7 @@ pub struct Workspace {
     vms: RefCell<BTreeSet<VmId>>,
     /// The configurations that applied, for the official binary to apply too; none to forgo that.
     history: RefCell<Option<Vec<String>>>,
+    refreshes_to_destroy: Cell<bool>,
 }
 
 impl Workspace {
@@ -113,6 +111,7 @@ impl Workspace {
             applied: RefCell::default(),
             vms: RefCell::default(),
             history: RefCell::new(Some(Vec::new())),
+            refreshes_to_destroy: Cell::new(true),
         }
     }
 
@@ -124,6 +123,12 @@ impl Workspace {
     /// Keeps this test's configurations from the official binary.
     pub fn forgo_round_trips(&self) {
         self.history.take();
+    }
+
+    /// Destroys without a refresh, which is half of that run, for a test with many instances that
+    /// has just planned them and changes nothing behind the tool's back.
+    pub fn forgo_last_refresh(&self) {
+        self.refreshes_to_destroy.set(false);
     }
 
     /// Each configuration that has applied so far, once.
@@ -216,7 +221,11 @@ impl Workspace {
     /// Destroys with the last configuration that applied, unless the state is empty.
     pub(super) fn try_destroy(&self) -> Option<Report> {
         self.configure(&self.applied.borrow());
-        (!self.states().is_empty()).then(|| self.run(&["destroy", "-auto-approve"]))
+        if self.states().is_empty() {
+            return None;
+        }
+        let refresh = format!("-refresh={}", self.refreshes_to_destroy.get());
+        Some(self.run(&["destroy", "-auto-approve", &refresh]))
     }
 
     /// Replaces the configuration without running anything.

@@ -3,23 +3,36 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::round_trip::{Trip, changes, official, tally};
 use super::saved::{self, Saved};
 use crate::fixtures::Fixture;
-use crate::generated::{Trial, prepare};
-use crate::rig::{PROVIDER, Report};
+use crate::generated::{Trial, prepare, unlock};
+use crate::rig::{Case, PROVIDER, Report};
 
 /// The line of the first instance in [`config`].
 const FIRST_LINE: usize = 2;
 
 /// Without the official binary, opens the states that were saved. With it, makes the round trip.
 pub fn switch(resource: &str, fixture: &Fixture) {
+    if saved::is_wanted() {
+        save_ours(resource, fixture);
+    }
     match official() {
         Some(official) => round_trip(resource, fixture, &official),
         None => saved::check(resource),
     }
+}
+
+fn save_ours(resource: &str, fixture: &Fixture) {
+    let (case, mut trials) = instances(resource, fixture);
+    // Every tool must be able to open the state.
+    trials.retain(|trial| trial.members.iter().all(|member| !member.is_write_only));
+    case.try_apply(&config(resource, &trials, |trial| &trial.after))
+        .succeeded();
+    Saved::of(&case).save(resource);
+    unlock(&case, resource, &trials);
 }
 
 /// One instance to a line, so that an error's line tells which.
@@ -29,7 +42,8 @@ fn config(resource: &str, trials: &[Trial], arguments: fn(&Trial) -> &Value) -> 
     format!("{{\"resource\": {{{resource:?}: {{\n{lines}\n}}}}}}")
 }
 
-fn round_trip(resource: &str, fixture: &Fixture, official: &Path) {
+/// One for each argument, or a plain one if the resource has no argument to vary.
+fn instances(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
     let (case, mut trials) = prepare(resource, fixture);
     if trials.is_empty() {
         let base: Value = fixture
@@ -46,8 +60,12 @@ fn round_trip(resource: &str, fixture: &Fixture, official: &Path) {
             after: base,
         });
     }
+    (case, trials)
+}
+
+fn round_trip(resource: &str, fixture: &Fixture, official: &Path) {
+    let (case, mut theirs) = instances(resource, fixture);
     let all = |trials: &[Trial]| config(resource, trials, |trial| &trial.after);
-    let mut theirs = trials.clone();
     let trip = loop {
         match Trip::start(&case, official, &all(&theirs)) {
             Ok(trip) => break Some(trip),
@@ -61,7 +79,7 @@ fn round_trip(resource: &str, fixture: &Fixture, official: &Path) {
             }
         }
     };
-    let (mut saved, mut faults) = (Map::new(), Vec::new());
+    let mut faults = Vec::new();
     if let Some(mut trip) = trip {
         let mut state = Saved::of(&case);
         trip.plan_with_ours();
@@ -73,8 +91,8 @@ fn round_trip(resource: &str, fixture: &Fixture, official: &Path) {
                     .unwrap_or_else(|report| panic!("{report}"))
                     .into_keys(),
             );
+            state.save_as_official(resource);
         }
-        saved.insert("official-1.5.0".into(), state.into_json());
         trip.apply_with_ours(&config(resource, &theirs, |trial| {
             match is_for_good(trial) {
                 true => &trial.after,
@@ -97,17 +115,6 @@ fn round_trip(resource: &str, fixture: &Fixture, official: &Path) {
         }
     } else {
         case.use_provider(Path::new(PROVIDER));
-    }
-    if saved::is_wanted() {
-        trials.retain(|trial| trial.members.iter().all(|member| !member.is_write_only));
-        if saved.is_empty() || trials.len() != theirs.len() {
-            case.try_apply(&all(&trials)).succeeded();
-        }
-        saved.insert(
-            env!("CARGO_PKG_VERSION").into(),
-            Saved::of(&case).into_json(),
-        );
-        saved::save(resource, saved);
     }
     case.sweep_after_official();
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));

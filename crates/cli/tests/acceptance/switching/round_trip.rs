@@ -198,9 +198,11 @@ impl<'a> Trip<'a> {
             for (path, values) in &change.values {
                 let reason = listed(REALLY_DIFFERENT, &address, path);
                 // Whatever the official binary plans, we clear nothing that nobody configured.
-                let excuse = self
-                    .excuse(&address, path)
-                    .filter(|_| !values.ends_with("-> \"\""));
+                let excuse = if values.ends_with("-> \"\"") {
+                    None
+                } else {
+                    self.excuse(&address, path)
+                };
                 let said = format!("{address}{path}: {values}");
                 match reason.or(excuse) {
                     Some(reason) if change.is_update => {
@@ -248,7 +250,11 @@ impl<'a> Trip<'a> {
 
     fn excuse(&self, address: &str, path: &str) -> Option<&'static str> {
         let is_theirs = self.unsettled.get(address)?.values.contains_key(path);
-        is_theirs.then_some("The official binary plans this for its own state too.")
+        if is_theirs {
+            Some("The official binary plans this for its own state too.")
+        } else {
+            None
+        }
     }
 
     fn plan(&mut self, who: &str) -> Changes {

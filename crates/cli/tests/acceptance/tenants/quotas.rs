@@ -2,6 +2,7 @@
 
 use opennebula_client::kind::{Cluster, Group, User, Vm};
 use opennebula_client::{Kind, Object, UserId, Version};
+use opennebula_sandbox::Options;
 use serde_json::json;
 
 use super::as_official;
@@ -106,32 +107,50 @@ fn an_inline_block_lifts_only_what_it_set() {
     assert_eq!(vms(), ["=5"]);
 }
 
+fn per_cluster(clusters: &str) -> String {
+    format!(
+        r#"resource "opennebula_group" "g" {{ name = "acc-g" }}
+        resource "opennebula_group_quotas" "g" {{
+          group_id = opennebula_group.g.id
+          vm {{ vms = 9 }}
+          vm {{
+            cluster_ids = [{clusters}]
+            vms         = 2
+          }}
+        }}"#
+    )
+}
+
+#[test]
+fn sandbox_only_quotas_of_clusters_are_refused_on_6_10() {
+    assert_refused(&Case::on_sandbox(Options {
+        version: opennebula_sandbox::Version::V6_10,
+        ..Options::default()
+    }));
+}
+
+/// A real cloud of either kind has something to show.
 #[test]
 fn quotas_of_clusters_are_separate_or_refused() {
     let case = Case::new();
-    let config = |clusters: &str| {
-        format!(
-            r#"resource "opennebula_group" "g" {{ name = "acc-g" }}
-            resource "opennebula_group_quotas" "g" {{
-              group_id = opennebula_group.g.id
-              vm {{ vms = 9 }}
-              vm {{
-                cluster_ids = [{clusters}]
-                vms         = 2
-              }}
-            }}"#
-        )
-    };
     if case.cloud.call(case.cloud.client.version()) < Version::new(7, 0) {
-        let report = case.plan_fails(&config("0"));
-        report.assert_error(&["`cluster_ids` needs OpenNebula 7.0"]);
-        return;
+        assert_refused(&case);
+    } else {
+        assert_separate(&case);
     }
+}
+
+fn assert_refused(case: &Case) {
+    let report = case.plan_fails(&per_cluster("0"));
+    report.assert_error(&["`cluster_ids` needs OpenNebula 7.0"]);
+}
+
+fn assert_separate(case: &Case) {
     let other = case.cloud.allocate::<Cluster>(json!([case.name("other")]));
     let vms = || limits(&case.object::<Group>("opennebula_group.g"), "VM", "VMS");
-    case.apply(&config("0"));
+    case.apply(&per_cluster("0"));
     assert_eq!(vms(), ["0=2", "=9"]);
     // The new set overlaps the old one.
-    case.apply(&config(&format!("{other}, 0")));
+    case.apply(&per_cluster(&format!("{other}, 0")));
     assert_eq!(vms(), [format!("0,{other}=2"), "=9".into()]);
 }

@@ -46,7 +46,9 @@ impl Draft<'_> {
 
     pub fn add_twin(&mut self, kind: Kind) -> Option<()> {
         let (_, model) = self.pick(kind)?;
-        (!self.is_persistent(&model)).then_some(())?;
+        if self.is_persistent(&model) {
+            return None;
+        }
         let mut twin = self.block(kind, model.source);
         twin.settings = model.settings;
         twin.set(kind.pin_key(), None);
@@ -59,7 +61,9 @@ impl Draft<'_> {
         // A real guest must stay within reach.
         let is_only_nic = kind == Kind::Nic && self.config.of(kind).count() == 1;
         let is_guest = self.generator.stock.boot.is_some();
-        (!(is_only_nic && is_guest && !self.config.has("template_id"))).then_some(())?;
+        if is_only_nic && is_guest && !self.config.has("template_id") {
+            return None;
+        }
         self.config.blocks.remove(place);
         if let Some(name) = block.get("name") {
             (self.config.blocks).retain(|alias| alias.get("parent") != Some(name));
@@ -88,7 +92,11 @@ impl Draft<'_> {
     pub fn shrink(&mut self) -> Option<()> {
         self.change(Kind::Disk, |draft, block| {
             let size = draft.device(block)?.size().checked_sub(STEP / 2)?;
-            (size >= IMAGE_SIZE).then(|| block.set("size", Some(size.into())))
+            if size < IMAGE_SIZE {
+                return None;
+            }
+            block.set("size", Some(size.into()));
+            Some(())
         })
     }
 
@@ -107,7 +115,11 @@ impl Draft<'_> {
 
     pub fn tune_disk(&mut self, is_persistent: bool) -> Option<()> {
         self.change(Kind::Disk, |draft, block| {
-            (draft.is_persistent(block) == is_persistent).then(|| draft.tune(block, &DISK_TUNING))
+            if draft.is_persistent(block) != is_persistent {
+                return None;
+            }
+            draft.tune(block, &DISK_TUNING);
+            Some(())
         })
     }
 
@@ -149,7 +161,7 @@ impl Draft<'_> {
         self.change(kind, |draft, block| {
             let held = draft.device(block)?.setting(kind.pin_key());
             let is_unset = block.get(kind.pin_key()).is_none();
-            block.set(kind.pin_key(), held.filter(|_| is_unset));
+            block.set(kind.pin_key(), if is_unset { held } else { None });
             Some(())
         })
     }
@@ -170,14 +182,18 @@ impl Draft<'_> {
     }
 
     pub fn power(&mut self, is_on: bool) -> Option<()> {
-        (self.is_running != is_on).then_some(())?;
+        if self.is_running == is_on {
+            return None;
+        }
         let state = if is_on { "running" } else { "poweroff" };
         (self.config.arguments).insert("desired_state".into(), state.into());
         Some(())
     }
 
     pub fn toggle_keep(&mut self) -> Option<()> {
-        self.config.has("template_id").then_some(())?;
+        if !self.config.has("template_id") {
+            return None;
+        }
         if self.config.arguments.remove("template_devices").is_none() {
             (self.config.arguments).insert("template_devices".into(), "keep".into());
         }
@@ -216,11 +232,16 @@ impl Draft<'_> {
 
     /// Where the blocks of a kind are, but for a real guest's boot disk.
     fn places(&self, kind: Kind) -> Vec<usize> {
-        let boot = self.generator.stock.boot.filter(|_| kind == Kind::Disk);
+        let boot = if kind == Kind::Disk {
+            self.generator.stock.boot
+        } else {
+            None
+        };
         let is_open =
             |block: &Block| block.kind == kind && (boot.is_none() || block.source != boot);
         let blocks = self.config.blocks.iter().enumerate();
-        Vec::from_iter(blocks.filter_map(|(place, block)| is_open(block).then_some(place)))
+        let open = blocks.filter(|(_, block)| is_open(block));
+        open.map(|(place, _)| place).collect()
     }
 
     fn pick(&mut self, kind: Kind) -> Option<(usize, Block)> {
@@ -246,7 +267,9 @@ impl Draft<'_> {
             Kind::Nic => 3,
             Kind::Alias => 2,
         };
-        (self.config.of(block.kind).count() < most).then_some(())?;
+        if self.config.of(block.kind).count() >= most {
+            return None;
+        }
         let count = self.config.blocks.len();
         let place = self.rng().usize(..=count);
         self.config.blocks.insert(place, block);

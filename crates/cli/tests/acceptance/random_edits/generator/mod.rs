@@ -116,8 +116,8 @@ impl Generator {
         if draft.rng().u8(..3) == 0 {
             draft.add(Kind::Alias);
         }
-        for block in draft.config.blocks.iter_mut().filter(|_| is_official) {
-            if stock.is_persistent(block.kind, block.source) {
+        for block in &mut draft.config.blocks {
+            if is_official && stock.is_persistent(block.kind, block.source) {
                 block.set("size", None);
             }
         }
