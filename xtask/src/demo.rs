@@ -4,9 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use this_machine::{executable, platform};
 
 use crate::cargo::{self, PROVIDER};
-use crate::process::{Run, executable, live_endpoint, platform};
+use crate::process::{Run, live_endpoint};
 use crate::sandbox::Sandbox;
 use crate::tool::Tool;
 
@@ -22,14 +23,21 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let endpoint = arguments.live.then(live_endpoint).transpose()?;
+    let endpoint = if arguments.live {
+        Some(live_endpoint()?)
+    } else {
+        None
+    };
     let tool = match &arguments.tool {
         Some(name) => Tool::named(name)?,
         None => Tool::available()?.remove(0),
     };
     let provider = cargo::build_provider("dev")?;
-    let sandbox = (!arguments.live).then(|| Sandbox::start(&provider));
-    let sandbox = sandbox.transpose()?;
+    let sandbox = if arguments.live {
+        None
+    } else {
+        Some(Sandbox::start(&provider)?)
+    };
     let mut folder = tempfile::tempdir_in(cargo::target_folder()?)?;
     lay_out(folder.path(), &provider)?;
     let cloud = endpoint.as_deref().unwrap_or("the sandbox");

@@ -8,11 +8,12 @@ use std::{env, io};
 
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
+use this_machine::platform;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use crate::cargo::{self, PROVIDER};
-use crate::process::{Run, platform};
+use crate::process::Run;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MANIFEST: &str = "{\"version\": 1, \"metadata\": {\"protocol_versions\": [\"6.0\"]}}\n";
@@ -85,7 +86,7 @@ fn build(platform: &str) -> Result<PathBuf> {
         let flags = format!("{given} -C target-feature=+crt-static");
         cargo.env(setting("RUSTFLAGS"), flags.trim());
     }
-    let is_foreign = platform != crate::process::platform();
+    let is_foreign = platform != this_machine::platform();
     if platform.starts_with("linux") && is_foreign && env::var_os(setting("LINKER")).is_none() {
         cargo.env(setting("LINKER"), target.replace("-unknown", "") + "-gcc");
     }

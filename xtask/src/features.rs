@@ -24,16 +24,21 @@ fn lacking_in(title: &str) -> Vec<&'static str> {
         let mut numbers = version.split('.').map(str::parse::<u32>);
         Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
     });
-    let lacks = |(mark, terraform, tofu): (_, Since, Since)| {
+    let Some(version) = version else {
+        return Vec::new();
+    };
+    let mut lacking = Vec::new();
+    for (mark, terraform, tofu) in FEATURES {
         let since = if title.starts_with("OpenTofu") {
             tofu
         } else {
             terraform
         };
-        let version = version?;
-        since.is_none_or(|since| version < since).then_some(mark)
-    };
-    FEATURES.into_iter().filter_map(lacks).collect()
+        if since.is_none_or(|since| version < since) {
+            lacking.push(mark);
+        }
+    }
+    lacking
 }
 
 #[cfg(test)]

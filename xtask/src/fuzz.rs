@@ -45,7 +45,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         fuzz.args(["-timeout=10", "-max_len=16384", "-print_final_stats=1"]);
         fuzz.arg(format!("-max_total_time={}", arguments.seconds));
         fuzz.arg(format!("-artifact_prefix={}/", findings.display()));
-        broken.extend(fuzz.arg(corpus).run().is_err().then_some(name));
+        if fuzz.arg(corpus).run().is_err() {
+            broken.push(name);
+        }
     }
     let broken = broken.join(", ");
     ensure!(

@@ -11,6 +11,7 @@ mod guest;
 mod install;
 mod process;
 mod sandbox;
+mod selection;
 mod test;
 mod tool;
 
@@ -35,7 +36,7 @@ enum Task {
     Test(test::Arguments),
     /// Write the reference pages in docs/ from the declarations and examples/
     Docs,
-    /// Print the path of OpenTofu, installing the pinned release if there is none
+    /// Print the path of OpenTofu, installing the pinned release with micromamba if there is none
     Tofu,
 }
 

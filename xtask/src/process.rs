@@ -1,7 +1,6 @@
 //! Running other programs.
 
 use std::env;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -37,31 +36,6 @@ impl Run for Command {
         }
         self
     }
-}
-
-pub fn on_path(program: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?)
-        .map(|folder| folder.join(executable(program)))
-        .find(|path| path.is_file())
-}
-
-pub fn executable(program: &str) -> String {
-    format!("{program}{}", env::consts::EXE_SUFFIX)
-}
-
-/// This machine as Go names it, such as `linux_amd64`.
-pub fn platform() -> String {
-    let os = match env::consts::OS {
-        "macos" => "darwin",
-        os => os,
-    };
-    let arch = match env::consts::ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        "x86" => "386",
-        arch => arch,
-    };
-    format!("{os}_{arch}")
 }
 
 /// The endpoint of the real cloud that `--live` asks for.

@@ -1,13 +1,14 @@
 //! `cargo xtask test`.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
+use std::{env, fs, thread};
 
 use anyhow::{Result, ensure};
 
 use crate::process::{Run, live_endpoint};
+use crate::selection::{self, QUICK, TOOLS_DIFFER};
 use crate::tool::Tool;
 use crate::{cargo, features, guest};
 
@@ -17,23 +18,15 @@ const SANDBOX_ONLY: &str = "sandbox_only";
 /// Starts the path of each acceptance test that boots a guest.
 const GUESTS: &str = "guests::";
 
-/// The long tests, in which the tool makes no difference. A second tool runs them only if `--tool` names it.
-const LONG: [&str; 10] = [
-    "text::",
-    "fixtures::",
-    "faults::",
-    "tenants::",
-    "traffic::",
-    "machines::day_two",
-    "machines::devices",
-    "machines::from_template",
-    "edits::",
-    "machines::states",
-];
+/// Starts the path of each acceptance test that can save a resource's state.
+const SAVES_STATE: &str = "fixtures::switching_changes_nothing::";
 
-/// Run every test, the acceptance tests with both OpenTofu and Terraform if both are here
+/// Run every test with OpenTofu, and a choice of them with Terraform too if both are here
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// Run the tests that need no tool, and a small, broad choice of the acceptance tests
+    #[arg(long, conflicts_with_all = ["live", "all_faults", "official", "save_states", "filters"])]
+    quick: bool,
     /// Run only the acceptance tests, on the cloud in OPENNEBULA_ENDPOINT, as its administrator
     #[arg(long)]
     live: bool,
@@ -43,21 +36,75 @@ pub struct Arguments {
     /// Inject each fault at every call in turn, and not only at a sample of them
     #[arg(long)]
     all_faults: bool,
-    /// Use only this tool: tofu, terraform or a path; may be repeated
+    /// Use only this tool, for every test: tofu, terraform or a path; may be repeated
     #[arg(long)]
     tool: Vec<String>,
     /// Run only the acceptance tests, and take each of their configurations on a round trip:
     /// applied by this official binary, planned and changed by ours, and planned by it again
     #[arg(long, value_name = "PATH")]
     official: Option<PathBuf>,
-    /// Keep the states of those round trips, and ours, for the tests that need no official binary
-    #[arg(long, requires = "official")]
+    /// Save this provider's state of each resource that the filters name, for later versions to
+    /// open; with --official, also that binary's, where there is none yet
+    #[arg(long)]
     save_states: bool,
     /// Names to filter by, and other arguments for the test binaries
     #[arg(allow_hyphen_values = true)]
     filters: Vec<String>,
     #[command(flatten)]
     guest: guest::Options,
+}
+
+/// Which tests one tool runs.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    /// Those of every crate.
+    All,
+    /// Likewise, but only a choice of the acceptance tests.
+    Quick,
+    Acceptance,
+    SecondTool,
+    Guests,
+    SavingStates,
+}
+
+impl Scope {
+    fn of(arguments: &Arguments, is_first_tool: bool) -> Self {
+        if arguments.guests {
+            Self::Guests
+        } else if arguments.quick {
+            Self::Quick
+        } else if arguments.save_states {
+            Self::SavingStates
+        } else if !is_first_tool && arguments.tool.is_empty() {
+            Self::SecondTool
+        } else if !is_first_tool || arguments.live || arguments.official.is_some() {
+            Self::Acceptance
+        } else {
+            Self::All
+        }
+    }
+
+    /// Whether it has the acceptance test of this name.
+    fn has(self, name: &str) -> bool {
+        match self {
+            Self::All | Self::Acceptance => !name.starts_with(GUESTS),
+            Self::Quick => selection::has(QUICK, name),
+            Self::SecondTool => selection::has(QUICK, name) || selection::has(TOOLS_DIFFER, name),
+            Self::Guests => name.starts_with(GUESTS),
+            Self::SavingStates => name.starts_with(SAVES_STATE),
+        }
+    }
+
+    fn title(self) -> &'static str {
+        match self {
+            Self::All => "all tests",
+            Self::Quick => "the quick tests",
+            Self::Acceptance => "acceptance tests",
+            Self::SecondTool => "a choice of acceptance tests",
+            Self::Guests => "guest tests",
+            Self::SavingStates => "the tests that save states",
+        }
+    }
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -69,69 +116,58 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         [] => Tool::available()?,
         names => Result::from_iter(names.iter().map(|name| Tool::named(name)))?,
     };
+    if arguments.guests || arguments.quick || arguments.save_states {
+        tools.truncate(arguments.tool.len().max(1));
+    }
     if let Some(official) = &arguments.official {
         ensure!(official.is_file(), "{} is not a file", official.display());
     }
     let mut variables = Vec::new();
     if arguments.guests {
         variables = guest::prepare(&arguments.guest)?;
-        // Like the long tests, these gain nothing from a second tool.
-        tools.truncate(arguments.tool.len().max(1));
     }
-    let names = acceptance_tests(arguments)?.into_iter();
-    let (chosen, left_out): (Vec<_>, Vec<_>) =
-        names.partition(|name| name.starts_with(GUESTS) == arguments.guests);
-    ensure!(
-        !arguments.guests || !chosen.is_empty(),
-        "no test in {GUESTS} matches"
-    );
+    let names = acceptance_tests(arguments)?;
+    if arguments.filters.is_empty() {
+        selection::check(&names)?;
+    }
     let tally = cargo::target_folder()?.join("round-trips.tsv");
     let mut report = Vec::new();
     let mut has_passed = true;
     for (round, tool) in tools.iter().enumerate() {
-        let is_everything = round == 0 && !arguments.live && arguments.official.is_none();
-        let mut test = cargo_test(arguments, is_everything);
+        let scope = Scope::of(arguments, round == 0);
+        let lacking = features::lacking(tool);
+        let mut chosen = Vec::new();
+        for name in names.iter().filter(|name| scope.has(name)) {
+            if lacking.iter().any(|mark| name.contains(mark)) {
+                report.push(format!("not run, since {} cannot: {name}", tool.title));
+            } else if arguments.live && name.contains(SANDBOX_ONLY) {
+                report.push(format!("not run, since it needs the sandbox: {name}"));
+            } else {
+                chosen.push(name);
+            }
+        }
+        let title = format!("{} with {} on {cloud}", scope.title(), tool.title);
+        if chosen.is_empty() && scope != Scope::All {
+            ensure!(round > 0, "the filters leave none of {title}");
+            report.push(format!("not run, since the filters leave none: {title}"));
+            continue;
+        }
+
+        let mut test = cargo_test(arguments, scope);
+        select(&mut test, scope, &names, &chosen);
         test.env("ACCEPTANCE_TOOL", &tool.path);
         test.envs(variables.iter().cloned());
-        // By whole names, since a filter matches anywhere in one, and in other crates too.
-        test.args(left_out.iter().flat_map(|name| ["--skip", name]));
-        if arguments.live {
-            test.args(["--skip", SANDBOX_ONLY]);
-        }
-        let lacking = features::lacking(tool);
-        test.args(lacking.iter().flat_map(|mark| ["--skip", mark]));
         if let Some(official) = &arguments.official {
             fs::write(&tally, "")?;
             test.env("ACCEPTANCE_OFFICIAL", path::absolute(official)?);
             test.env("ACCEPTANCE_TALLY", &tally);
-            test.envs(
-                arguments
-                    .save_states
-                    .then_some(("ACCEPTANCE_SAVE_STATES", "1")),
-            );
-            // The official binary mostly sleeps, but its idle connections use up oned's MAX_CONN.
-            if std::env::var_os("RUST_TEST_THREADS").is_none() {
-                test.env("RUST_TEST_THREADS", "4");
-            }
         }
-        let is_second_opinion = round > 0 && arguments.tool.is_empty();
-        if is_second_opinion {
-            test.args(LONG.iter().flat_map(|module| ["--skip", module]));
-        }
-        let what = match (is_everything, is_second_opinion) {
-            _ if arguments.guests => "guest",
-            (true, _) => "all",
-            (false, true) => "the shorter acceptance",
-            (false, false) => "acceptance",
-        };
-        let title = format!("{what} tests with {} on {cloud}", tool.title);
         eprintln!("\nRunning {title}");
         let is_ok = test.run().is_ok();
         has_passed &= is_ok;
         let verdict = if is_ok { "passed" } else { "FAILED" };
-        report.push(format!("{verdict}: {title}"));
-        let skipped = marked(&chosen, &lacking);
-        report.extend(skipped.map(|name| format!("not applicable to {}: {name}", tool.title)));
+        let count = format!("{} of {} acceptance tests", chosen.len(), names.len());
+        report.push(format!("{verdict}: {title} ({count})"));
         if arguments.official.is_some() {
             report.extend(totals(&tally)?);
         }
@@ -141,14 +177,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             report.push(format!("not run: acceptance tests with {name}"));
         }
     }
-    if !tools.iter().any(Tool::has_query) {
-        report.push("not run: `terraform query`, which needs Terraform 1.14".to_owned());
-    }
-    if arguments.live {
-        let skipped = marked(&chosen, &[SANDBOX_ONLY]);
-        report.extend(skipped.map(|name| format!("not applicable to a real cloud: {name}")));
-    }
-    if !arguments.guests && !left_out.is_empty() {
+    if !arguments.guests && names.iter().any(|name| name.starts_with(GUESTS)) {
         report.push(format!("not run: {GUESTS}, which needs --live --guests"));
     }
     if !arguments.filters.is_empty() {
@@ -161,14 +190,26 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 /// The names of the acceptance tests that pass the filters.
 fn acceptance_tests(arguments: &Arguments) -> Result<Vec<String>> {
-    let list = cargo_test(arguments, false).arg("--list").read()?;
+    let list = cargo_test(arguments, Scope::Acceptance)
+        .arg("--list")
+        .read()?;
     let names = list.lines().filter_map(|line| line.strip_suffix(": test"));
     Ok(names.map(str::to_owned).collect())
 }
 
-/// The names that have any of `marks` in them.
-fn marked<'a>(names: &'a [String], marks: &[&str]) -> impl Iterator<Item = &'a String> {
-    (names.iter()).filter(|name| marks.iter().any(|mark| name.contains(mark)))
+/// Narrows the acceptance tests from `names` to `chosen`, by whole names: a part of one would match
+/// in other crates too.
+fn select(test: &mut Command, scope: Scope, names: &[String], chosen: &[&String]) {
+    // There the user's filters must still match parts of the names in other crates.
+    if scope != Scope::All && !test.get_args().any(|argument| argument == "--exact") {
+        test.arg("--exact");
+    }
+    if matches!(scope, Scope::All | Scope::Quick) {
+        let left_out = names.iter().filter(|name| !chosen.contains(name));
+        test.args(left_out.flat_map(|name| ["--skip", name]));
+    } else {
+        test.args(chosen);
+    }
 }
 
 /// Adds up the lines of outcome, count, test and detail that the round trips wrote.
@@ -187,11 +228,11 @@ fn totals(tally: &Path) -> Result<Vec<String>> {
     Ok(totals.chain([details]).collect())
 }
 
-fn cargo_test(arguments: &Arguments, is_everything: bool) -> Command {
+fn cargo_test(arguments: &Arguments, scope: Scope) -> Command {
     let mut cargo = cargo::command();
     // Always the whole workspace: fewer packages would mean other features, and a second build.
     cargo.args(["test", "--workspace", "--no-fail-fast"]);
-    if !is_everything {
+    if !matches!(scope, Scope::All | Scope::Quick) {
         cargo.args(["--test", "acceptance"]);
     }
     cargo.without(&["ACCEPTANCE_OFFICIAL", "ACCEPTANCE_SAVE_STATES"]);
@@ -200,11 +241,22 @@ fn cargo_test(arguments: &Arguments, is_everything: bool) -> Command {
     } else {
         cargo.without(&["ACCEPTANCE_LIVE", "OPENNEBULA_", "ONE_"]);
     }
-    cargo.envs(
-        arguments
-            .all_faults
-            .then_some(("ACCEPTANCE_ALL_FAULTS", "1")),
-    );
+    if arguments.all_faults {
+        cargo.env("ACCEPTANCE_ALL_FAULTS", "1");
+    }
+    if arguments.save_states {
+        cargo.env("ACCEPTANCE_SAVE_STATES", "1");
+    }
+    if env::var_os("RUST_TEST_THREADS").is_none() {
+        if arguments.official.is_some() {
+            // The official binary mostly sleeps, but its idle connections use up oned's MAX_CONN.
+            cargo.env("RUST_TEST_THREADS", "4");
+        } else if !arguments.live {
+            // Many tests wait for a time limit or a slow driver, which would leave cores idle.
+            let cores = thread::available_parallelism().map_or(1, usize::from);
+            cargo.env("RUST_TEST_THREADS", (2 * cores).to_string());
+        }
+    }
     cargo.arg("--").args(&arguments.filters);
     cargo
 }

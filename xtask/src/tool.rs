@@ -4,9 +4,10 @@ use std::path::{self, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use this_machine::on_path;
 
 use crate::install;
-use crate::process::{Run, on_path};
+use crate::process::Run;
 
 pub struct Tool {
     pub path: PathBuf,
@@ -41,12 +42,6 @@ impl Tool {
         let version = tool.command().arg("version").read()?;
         tool.title = version.lines().next().unwrap_or_default().to_owned();
         Ok(tool)
-    }
-
-    /// Whether it has `query`, as Terraform 1.14 and later do.
-    pub fn has_query(&self) -> bool {
-        let help = self.command().args(["query", "-help"]).output();
-        help.is_ok_and(|help| help.status.success())
     }
 
     pub fn command(&self) -> Command {

@@ -79,11 +79,16 @@ struct Bench {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let absolute = |path: &Option<PathBuf>| path.as_ref().map(path::absolute).transpose();
-    let endpoint = arguments.live.then(live_endpoint).transpose()?;
+    if arguments.live {
+        live_endpoint()?;
+    }
     let ours = absolute(&arguments.provider)?;
     let ours = ours.map_or_else(|| cargo::build_provider("release"), Ok)?;
-    let sandbox = endpoint.is_none().then(|| Sandbox::start(&ours));
-    let sandbox = sandbox.transpose()?;
+    let sandbox = if arguments.live {
+        None
+    } else {
+        Some(Sandbox::start(&ours)?)
+    };
     let setting = |name: &str| {
         let name = format!("OPENNEBULA_{name}");
         let value = match &sandbox {
@@ -118,7 +123,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let averages: Vec<_> = load.split(' ').take(3).collect();
         println!("\nLoad over 1, 5 and 15 minutes: {}.", averages.join(", "));
     }
-    let spared = bench.keep.is_some().then_some(fleet::NAME);
+    let spared = if bench.keep.is_some() {
+        Some(fleet::NAME)
+    } else {
+        None
+    };
     let tidied = bench.cloud.tidy(spared);
     measured.and(tidied)
 }

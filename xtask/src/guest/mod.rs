@@ -121,7 +121,11 @@ fn subnet(text: &str) -> Result<String, &'static str> {
     let is_usable = |(network, length): (&str, &str)| {
         let (network, length) = (network.parse::<Ipv4Addr>().ok()?, length.parse().ok()?);
         let is_network = |length: u32| network.to_bits() << length == 0;
-        ((8..=26).contains(&length) && is_network(length)).then(|| text.to_owned())
+        if (8..=26).contains(&length) && is_network(length) {
+            Some(text.to_owned())
+        } else {
+            None
+        }
     };
     (text.split_once('/').and_then(is_usable))
         .ok_or("give an IPv4 network from /8 to /26, such as 198.51.100.0/24")

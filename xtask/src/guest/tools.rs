@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-
-use crate::process::on_path;
+use this_machine::on_path;
 
 pub const BOOT_CODE: &str = "/usr/lib/SYSLINUX/mbr.bin";
 
