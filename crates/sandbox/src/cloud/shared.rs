@@ -84,20 +84,17 @@ pub fn listing<'a, T: Object>(
     })
 }
 
-/// Applies a pool call's first three parameters: whose objects, and a range of IDs or a page.
-pub fn select<'a, T: Object>(
+/// The visible objects that a pool call's owner filter keeps, oldest first.
+pub fn owned_by<'a, T: Object>(
     cloud: &'a Cloud,
-    call: &Call,
-    keep: impl Fn(&T) -> bool,
+    session: &Session,
+    whose: i32,
 ) -> Result<Vec<&'a T>, Failure> {
-    let (whose, start, end) = (call.int(0)?, call.int(1)?, call.int(2)?);
     if whose < -4 {
         return Err(Failure::api("Incorrect filter_flag"));
     }
-    let session = call.session;
-    let chosen = T::pool(cloud).iter().rev().filter(|object| {
+    let chosen = T::pool(cloud).iter().filter(|object| {
         let meta = object.meta();
-        let in_range = end < -1 || start == -1 || meta.id >= start && (end == -1 || meta.id <= end);
         let theirs = match whose {
             -4 => meta.gid == session.gid,
             -3 => meta.uid == session.uid,
@@ -105,7 +102,23 @@ pub fn select<'a, T: Object>(
             -1 => meta.uid == session.uid || session.groups.contains(&meta.gid),
             uid => meta.uid == uid,
         };
-        in_range && theirs && keep(object) && cloud.is_visible(session, *object)
+        theirs && cloud.is_visible(session, *object)
+    });
+    Ok(chosen.collect())
+}
+
+/// Applies a pool call's first three parameters: whose objects, and a range of IDs or a page.
+pub fn select<'a, T: Object>(
+    cloud: &'a Cloud,
+    call: &Call,
+    keep: impl Fn(&T) -> bool,
+) -> Result<Vec<&'a T>, Failure> {
+    let (whose, start, end) = (call.int(0)?, call.int(1)?, call.int(2)?);
+    let owned = owned_by::<T>(cloud, call.session, whose)?;
+    let chosen = owned.into_iter().rev().filter(|object| {
+        let id = object.meta().id;
+        let in_range = end < -1 || start == -1 || id >= start && (end == -1 || id <= end);
+        in_range && keep(object)
     });
     Ok(if end < -1 {
         chosen

@@ -178,12 +178,34 @@ pub fn register(methods: &mut Methods) {
     methods.verb::<Host>("rename", for_admins::<Host>(shared::rename::<Host>));
     methods.verb::<Host>("allocate", allocate);
     methods.verb::<Host>("status", set_status);
+    methods.verb::<Host>("monitoring", |cloud, call| {
+        let host = cloud.authorize::<Host>(call.session, Right::Use, call.int(0)?)?;
+        Ok(samples(cloud, [host]).into())
+    });
+    methods.add("one.hostpool.monitoring", |cloud, call| {
+        let hosts = shared::owned_by::<Host>(cloud, call.session, -2)?;
+        Ok(samples(cloud, hosts).into())
+    });
     methods.verb::<Host>("delete", |cloud, call| {
         super::delete::<Host>(cloud, call, Right::Admin, |cloud, host| {
             (!cloud.compute.host_usage.get(&host.meta.id)?.vms.is_empty())
                 .then(|| "Can not remove a host with running VMs".into())
         })
     });
+}
+
+/// One sample, taken now, of each host that has reported.
+fn samples<'a>(cloud: &Cloud, hosts: impl IntoIterator<Item = &'a Host>) -> String {
+    let idle = HostUsage::default();
+    Xml::document("MONITORING_DATA", |xml| {
+        for host in hosts.into_iter().filter(|host| host.probed) {
+            let id = host.meta.id;
+            let load = cloud.compute.host_usage.get(&id).unwrap_or(&idle);
+            xml.element("MONITORING", |xml| {
+                hardware::write_monitoring(xml, id, load)
+            });
+        }
+    })
 }
 
 fn probe_later(cloud: &mut Cloud, id: Id) {

@@ -204,6 +204,29 @@ impl History {
             }
         });
     }
+
+    /// Writes the records that overlap a period, each ending with `more`. -1 is an open end.
+    pub fn write_period(
+        &self,
+        xml: &mut Xml,
+        vm: Id,
+        (from, to): (i32, i32),
+        v6_server: bool,
+        more: impl Fn(&mut Xml),
+    ) {
+        for (sequence, record) in self.0.iter().enumerate() {
+            let Span { start, end } = record.whole;
+            let ended_before = end != 0 && u64::try_from(from).is_ok_and(|from| end <= from);
+            let began_after = u64::try_from(to).is_ok_and(|to| start >= to);
+            if !ended_before && !began_after {
+                xml.element("HISTORY", |xml| {
+                    xml.text("OID", vm).text("SEQ", sequence);
+                    record.write(xml, Detail::Full, v6_server);
+                    more(xml);
+                });
+            }
+        }
+    }
 }
 
 /// How much of a VM a reply shows.

@@ -12,6 +12,7 @@ mod expression;
 mod files;
 mod history;
 mod lifecycle;
+mod membership;
 mod nic;
 mod nic_methods;
 mod pci;
@@ -20,6 +21,7 @@ mod render;
 mod schedule;
 mod snapshot;
 mod state;
+mod usage;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -118,11 +120,13 @@ pub fn register(methods: &mut Methods) {
     configuration::register(methods);
     create::register(methods);
     disk_methods::register(methods);
+    membership::register(methods);
     nic_methods::register(methods);
     pci::register(methods);
     render::register(methods);
     schedule::register(methods);
     snapshot::register(methods);
+    usage::register(methods);
 }
 
 /// Lends out a VM together with the rest of the cloud. Meanwhile it is not in its pool.

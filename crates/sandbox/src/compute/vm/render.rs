@@ -2,7 +2,7 @@
 
 use super::Vm;
 use super::history::Detail;
-use crate::cloud::{Call, Cloud, Failure, Methods, Reply, Right, View, id_list, shared};
+use crate::cloud::{Call, Cloud, Failure, Methods, Reply, View, id_list, shared};
 use crate::template::Template;
 use crate::xml::Xml;
 
@@ -65,20 +65,6 @@ pub fn register(methods: &mut Methods) {
             detail,
         )
         .into())
-    });
-    // VMs are neither monitored nor billed.
-    for (verb, root) in [
-        ("monitoring", "MONITORING_DATA"),
-        ("accounting", "HISTORY_RECORDS"),
-        ("showback", "SHOWBACK_RECORDS"),
-    ] {
-        methods.add(format!("one.vmpool.{verb}"), move |_, _| {
-            Ok(Xml::document(root, |_| ()).into())
-        });
-    }
-    methods.verb::<Vm>("monitoring", |cloud, call| {
-        cloud.authorize_despite_lock::<Vm>(call.session, Right::Use, call.int(0)?)?;
-        Ok(Xml::document("MONITORING_DATA", |_| ()).into())
     });
 }
 
