@@ -1,25 +1,4 @@
-//! A typed, asynchronous client for OpenNebula 6.10 and later.
-//!
-//! A [`Client`] makes calls to oned and OneFlow. It retries what is safe to retry, batches reads,
-//! and carries the deadline and cancellation of the work in hand.
-//!
-//! ```no_run
-//! use opennebula_client::{Client, Credentials, Progress, Settings, Template};
-//!
-//! # async fn boot() -> opennebula_client::Result<()> {
-//! let credentials = Credentials::new("ann", "secret");
-//! let client = Client::new(Settings::new("https://one.example.com/RPC2", credentials));
-//! let template = Template::new().with("CPU", 1).with("MEMORY", 512);
-//! let id = client.vm_allocate(&template, false).await?;
-//! client
-//!     .wait(id, "to run", |seen| match seen {
-//!         Some(vm) if vm.is_running() => Progress::Done(()),
-//!         Some(vm) => Progress::Pending(format!("it is {}", vm.state_name())),
-//!         None => Progress::Failed("it was deleted".into()),
-//!     })
-//!     .await
-//! # }
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod api;
 mod attempt;

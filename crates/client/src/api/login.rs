@@ -4,7 +4,8 @@ use crate::{Client, Error, GroupId, Result};
 
 impl Client {
     /// Makes `token` stand for a user's password for at least one and at most `seconds` seconds.
-    /// With `group`, it acts in that group alone.
+    /// With `group`, it acts in that group alone. Without, the caller must be in the same groups as
+    /// the user, even if it is an administrator.
     pub async fn login_token_add(
         &self,
         user: &str,

@@ -46,7 +46,8 @@ impl VmHandle<'_> {
             .await
     }
 
-    /// Moves the VM to another host, if it has the capacity.
+    /// Moves the VM to another host, if it has the capacity. For a moment after the call, the VM
+    /// can still read as running.
     pub async fn migrate(self, host: HostId, options: MigrateOptions) -> Result<()> {
         self.client
             .vm_migrate(self.id, host, options.live, options.datastore)

@@ -1,86 +1,8 @@
 //! The calls, against the sandbox or, with `ACCEPTANCE_LIVE` set, a real cloud.
 
-use std::time::Duration;
-
 use opennebula_client::*;
-use opennebula_sandbox::{Options, Sandbox};
 
-struct Cloud {
-    client: Client,
-    /// A name that nothing else in the cloud has.
-    name: String,
-    _sandbox: Option<Sandbox>,
-}
-
-fn cloud() -> Cloud {
-    let variable = |name: &str| std::env::var(format!("OPENNEBULA_{name}"));
-    let sandbox = std::env::var_os("ACCEPTANCE_LIVE")
-        .is_none()
-        .then(|| Sandbox::start(Options::default()).unwrap());
-    let [endpoint, username, password] = match &sandbox {
-        Some(sandbox) => {
-            [sandbox.endpoint(), sandbox.username(), sandbox.password()].map(str::to_owned)
-        }
-        None => ["ENDPOINT", "USERNAME", "PASSWORD"].map(|name| variable(name).unwrap()),
-    };
-    Cloud {
-        client: Client::new(Settings::new(
-            endpoint,
-            Credentials::new(username, password),
-        ))
-        .within(Duration::from_secs(60)),
-        name: format!("client-test-{:08x}", fastrand::u32(..)),
-        _sandbox: sandbox,
-    }
-}
-
-fn text(template: &str) -> Template {
-    template.parse().unwrap()
-}
-
-async fn until<K: Kind>(
-    client: &Client,
-    id: Id<K>,
-    reached: impl Fn(&Object<K>) -> bool,
-) -> Object<K> {
-    let judge = |seen: Option<&Object<K>>| match seen {
-        Some(object) if reached(object) => Progress::Done(object.clone()),
-        Some(object) if object.error().is_some() => {
-            Progress::Failed(format!("{:?}", object.error()))
-        }
-        Some(object) => Progress::Pending(format!("state {:?}", object.field("STATE"))),
-        None => Progress::Failed("it is gone".into()),
-    };
-    client.wait(id, "to settle", judge).await.unwrap()
-}
-
-async fn until_gone<K: Kind>(client: &Client, id: Id<K>) {
-    let judge = |seen: Option<&Object<K>>| {
-        seen.map_or(Progress::Done(()), |_| {
-            Progress::Pending("it is there".into())
-        })
-    };
-    client.wait(id, "to go", judge).await.unwrap();
-}
-
-async fn remove<K: Kind>(client: &Client, id: Id<K>) {
-    client.delete(id).await.unwrap();
-    until_gone(client, id).await;
-}
-
-async fn terminate(client: &Client, id: VmId) {
-    client.vm_action(id, VmAction::TerminateHard).await.unwrap();
-    until_gone(client, id).await;
-}
-
-async fn network(client: &Client, name: &str) -> NetworkId {
-    let template =
-        text("VN_MAD=dummy BRIDGE=br0 AR=[TYPE=IP4, IP=10.77.0.1, SIZE=20]").with("NAME", name);
-    let id = client.network_allocate(&template, None).await.unwrap();
-    until(client, id, |network| network.state() == NetworkState::Ready)
-        .await
-        .id
-}
+use crate::cloud::*;
 
 #[tokio::test]
 async fn the_server_says_who_and_what_it_is() {
@@ -265,6 +187,10 @@ async fn ranges_show_who_holds_their_addresses() {
     assert_eq!(second.attributes.get("SIZE"), Some("8"));
     assert_eq!(client.info(reservation).await.unwrap().parent(), Some(id));
 
+    until(client, reservation, |part| {
+        part.state() == NetworkState::Ready
+    })
+    .await;
     client.network_free_range(reservation, 0).await.unwrap();
     remove(client, reservation).await;
     client.network_release(id, "fd77::2", None).await.unwrap();

@@ -150,3 +150,37 @@ fn an_editable_template_keeps_foreign_keys_and_drops_transient_ones() {
         "<TEMPLATE><A-B.C><![CDATA[1]]></A-B.C></TEMPLATE>"
     );
 }
+
+#[test]
+fn a_template_is_edited_in_place() {
+    let mut template = Template::from_text("A=1 B=2 DISK=[X=1, Y=2] DISK=[X=2] OS=[Z=1]").unwrap();
+    assert!(template.remove("a") && !template.remove("a"));
+    template.retain(|attribute| attribute.name() != "B");
+    assert_eq!(
+        template.vector_mut("DISK").unwrap().remove("y").as_deref(),
+        Some("2")
+    );
+    template
+        .vectors_mut("DISK")
+        .for_each(|disk| disk.set("SIZE", 3));
+    template
+        .vector_mut("DISK")
+        .unwrap()
+        .retain(|key, _| key != "X");
+    template.set_vector(Vector::new("OS").with("ARCH", "arm"));
+    template.set_in("CONTEXT", "K", "v");
+    let expected = "DISK=[SIZE=3] DISK=[X=2, SIZE=3] OS=[ARCH=arm] CONTEXT=[K=v]";
+    assert_eq!(template, expected.parse().unwrap());
+}
+
+#[test]
+fn text_can_be_checked_before_it_is_sent() {
+    use opennebula_client::{HostState, check_key, check_name, check_value};
+    assert!(check_key("A_1").is_ok() && check_key("A B").is_err());
+    assert!(check_name("web 1").is_ok() && check_name("a/b").is_err());
+    assert!(check_value("a \"b\"").is_ok() && check_value("\u{1}").is_err());
+    assert_eq!(
+        HostState::from_name("init"),
+        Some(HostState::from_number(0))
+    );
+}

@@ -2,7 +2,9 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use opennebula_client::{Client, Credentials, FlowMethod, Settings, Template, UserId, Vector};
+use opennebula_client::{
+    Client, ClientBuilder, Credentials, FlowMethod, Settings, Template, UserId, Vector,
+};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use tempfile::TempDir;
 use tokio_rustls::{
@@ -226,6 +228,33 @@ async fn a_client_certificate_is_shown() {
         ..trusting
     })
     .await;
+}
+
+#[tokio::test]
+async fn certificates_can_come_from_memory_and_follow_into_a_zone() {
+    let (ours, theirs) = (Authority::new(), Authority::new());
+    let pem = |of: &Authority, name| std::fs::read(of.file(name).unwrap()).unwrap();
+    let east = Mock::with_tls(Some(ours.mutual.clone()), version_or_flow);
+    let home = Mock::with_tls(Some(ours.mutual.clone()), federation(east.url()));
+    let builder = ClientBuilder::from(home.settings())
+        .identity_pem(pem(&ours, "certificate"), pem(&ours, "key"));
+
+    let client = builder.clone().ca_pem(pem(&ours, "ca")).build().unwrap();
+    let there = client.in_zone("east").await.unwrap();
+    assert_eq!(there.version().await.unwrap().to_string(), "7.4.0");
+
+    let distrusting = builder.clone().ca_pem(pem(&theirs, "ca"));
+    let error = distrusting.clone().build().unwrap().in_zone("east").await;
+    assert!(error.unwrap_err().to_string().contains("peer certificate"));
+    let careless = distrusting.insecure(true).build().unwrap();
+    assert!(careless.in_zone("east").await.is_ok());
+
+    let error = builder.clone().ca_pem("nonsense").build().unwrap_err();
+    assert_eq!(error.to_string(), "the CA bundle holds no PEM certificate");
+    let error = builder
+        .identity_pem(pem(&ours, "certificate"), "nonsense")
+        .build();
+    assert!(error.unwrap_err().to_string().contains("must be in PEM"));
 }
 
 /// Runs itself in a child process, the only safe place to set proxy variables.

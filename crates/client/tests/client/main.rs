@@ -3,11 +3,21 @@
 #![cfg(test)]
 
 mod batching;
+mod builder;
 mod calls;
+mod cloud;
 mod codec;
 mod connecting;
 mod environment;
+mod examples;
 mod faults;
+mod listing;
 mod mock;
+mod platform;
+mod raw;
 mod replies;
+mod services;
+mod tenants;
+mod usage;
+mod vms;
 mod waiting;
