@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use opennebula_client::{Attribute, Template, Vector};
-use tfplugin::{Attr, Diagnostic, Function, Number, Object, Result, Value};
+use tfplugin::{Attr, Diagnostic, Function, Model, Number, Result, Value};
 
 /// Parses OpenNebula's template syntax, or its XML form, into an object.
 ///
 /// Keys become upper case, as on the server. `KEY = value` gives a string, or a list of strings if
 /// the key is repeated. `NAME = [ ... ]` always gives a list of objects, even for one.
-#[derive(Clone, Default, Object)]
+#[derive(Clone, Default, Model)]
 pub struct Decode {
     /// The template.
     #[input]
@@ -50,7 +50,7 @@ impl Function for Decode {
 ///
 /// An object inside it gives `NAME = [ ... ]`, and a list repeats its key. `true` and `false` give
 /// `YES` and `NO`, and null gives nothing. What the syntax cannot carry is an error.
-#[derive(Clone, Default, Object)]
+#[derive(Clone, Default, Model)]
 pub struct Encode {
     /// An object or a map of the attributes.
     #[input]
@@ -71,9 +71,9 @@ impl Function for Encode {
     }
 }
 
-type Outcome<T> = std::result::Result<T, String>;
+type Checked<T> = std::result::Result<T, String>;
 
-fn template(attributes: &Value) -> Outcome<Template> {
+fn template(attributes: &Value) -> Checked<Template> {
     let attributes = attributes.as_map().ok_or("it must be an object or a map")?;
     let mut template = Template::new();
     for (name, value) in attributes {
@@ -91,7 +91,7 @@ fn template(attributes: &Value) -> Outcome<Template> {
     Ok(template)
 }
 
-fn vector(name: &str, pairs: &BTreeMap<String, Value>) -> Outcome<Vector> {
+fn vector(name: &str, pairs: &BTreeMap<String, Value>) -> Checked<Vector> {
     let mut vector = Vector::new(name);
     for (key, value) in pairs {
         if vector.get(key).is_some() {
@@ -102,7 +102,7 @@ fn vector(name: &str, pairs: &BTreeMap<String, Value>) -> Outcome<Vector> {
     Ok(vector)
 }
 
-fn scalar(path: &str, value: &Value) -> Outcome<Option<String>> {
+fn scalar(path: &str, value: &Value) -> Checked<Option<String>> {
     Ok(Some(match value {
         Value::Null | Value::Unknown => return Ok(None),
         Value::Bool(flag) => if *flag { "YES" } else { "NO" }.to_owned(),

@@ -1,10 +1,12 @@
 //! The private parsers that no declaration names, for the fuzz targets.
 
-use crate::acl::syntax;
-use crate::service::extra;
-use crate::service_template::form::{self, Form};
-use crate::shared::{codec, time};
-use crate::virtual_machine::boot;
+use crate::framework::{codec, time};
+use crate::resources::acl::syntax;
+use crate::resources::service::extra;
+use crate::resources::service_template::form::{
+    Form, {self},
+};
+use crate::resources::virtual_machine::boot;
 
 /// Reads `text` as each kind of argument. `other` is a service's additions to `text` as its template.
 pub fn text(text: &str, other: &str) {

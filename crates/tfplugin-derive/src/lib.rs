@@ -22,17 +22,23 @@ use syn::{Attribute, Data, DeriveInput, Error, Expr, Field, Lit, Meta, Token};
 /// `.sensitive()`, `key = "X"` calls `.key("X")`, and `follows(a, b)` calls `.follows(&["a", "b"])`.
 ///
 /// `#[flatten(except = f)]` leaves out each member whose name `f` accepts. Its field stays unset.
-#[proc_macro_derive(Object, attributes(arg, block, input, output, flatten))]
-pub fn derive_object(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+#[proc_macro_derive(Model, attributes(arg, block, input, output, flatten))]
+pub fn derive_model(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let input = syn::parse_macro_input!(input as DeriveInput);
     expand(&input)
         .unwrap_or_else(Error::into_compile_error)
         .into()
 }
 
+/// Another name for [`derive@Model`].
+#[proc_macro_derive(Object, attributes(arg, block, input, output, flatten))]
+pub fn derive_object(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    derive_model(input)
+}
+
 fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     let Data::Struct(data) = &input.data else {
-        return Err(Error::new_spanned(input, "only a struct can be an Object"));
+        return Err(Error::new_spanned(input, "only a struct can be a Model"));
     };
     let (mut declare, mut read, mut write, mut parts) = (vec![], vec![], vec![], vec![]);
     for field in &data.fields {
@@ -43,23 +49,23 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         let (kind, options, except) = options(field)?;
         if kind == "flatten" {
             let ty = &field.ty;
-            let as_object = quote!(<#ty as ::tfplugin::Object>);
-            let mut kept = quote!(#as_object::schema().members.iter());
+            let as_model = quote!(<#ty as ::tfplugin::Model>);
+            let mut kept = quote!(#as_model::schema().members.iter());
             match except {
                 Some(except) => {
                     kept.extend(quote!(.filter(|member| !#except(member.name))));
                     write.push(quote! {
                         let mut all = ::std::collections::BTreeMap::new();
-                        #as_object::write_members(&self.#ident, &mut all);
+                        #as_model::write_members(&self.#ident, &mut all);
                         members.extend(all.into_iter().filter(|(name, _)| !#except(name)));
                     });
                 }
-                None => write.push(quote!(#as_object::write_members(&self.#ident, members);)),
+                None => write.push(quote!(#as_model::write_members(&self.#ident, members);)),
             }
             declare.push(quote!(members.extend(#kept.map(|member| member.clone() #options));));
             read.push(quote!(#ident: {
                 members.by_ref().take(#kept.count()).for_each(drop);
-                #as_object::from_value(value)
+                #as_model::from_value(value)
             }));
             parts.push(ident);
             continue;
@@ -85,7 +91,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
     }
     let (name, description) = (&input.ident, description(&input.attrs));
     Ok(quote! {
-        impl ::tfplugin::Object for #name {
+        impl ::tfplugin::Model for #name {
             fn schema() -> &'static ::tfplugin::Schema {
                 static SCHEMA: ::std::sync::OnceLock<::tfplugin::Schema> = ::std::sync::OnceLock::new();
                 SCHEMA.get_or_init(|| {
@@ -96,7 +102,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
             }
 
             fn from_value(value: &::tfplugin::Value) -> Self {
-                let mut members = <Self as ::tfplugin::Object>::schema().members.iter();
+                let mut members = <Self as ::tfplugin::Model>::schema().members.iter();
                 Self { #(#read),* }
             }
 
@@ -109,14 +115,14 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
 
             fn part<P: ::std::any::Any>(&self) -> ::std::option::Option<&P> {
                 (self as &dyn ::std::any::Any).downcast_ref()
-                    #(.or_else(|| ::tfplugin::Object::part(&self.#parts)))*
+                    #(.or_else(|| ::tfplugin::Model::part(&self.#parts)))*
             }
 
             fn part_mut<P: ::std::any::Any>(&mut self) -> ::std::option::Option<&mut P> {
                 if ::std::any::TypeId::of::<P>() == ::std::any::TypeId::of::<Self>() {
                     return (self as &mut dyn ::std::any::Any).downcast_mut();
                 }
-                ::std::option::Option::None #(.or(::tfplugin::Object::part_mut(&mut self.#parts)))*
+                ::std::option::Option::None #(.or(::tfplugin::Model::part_mut(&mut self.#parts)))*
             }
         }
     })

@@ -9,14 +9,14 @@ use futures::future::BoxFuture;
 use crate::engine::session::{Session, guarded};
 use crate::engine::{timeouts, validate::validate};
 use crate::{
-    Context, Diagnostics, Object, Operation, Plugin, Provider, Purpose, Result, Schema, Value,
+    Context, Diagnostics, Model, Operation, Plugin, Provider, Purpose, Result, Schema, Value,
 };
 
 /// Shows the user one line about an action under way.
 pub type Narrator<'a> = &'a (dyn Fn(String) + Send + Sync);
 
 /// Something that `-invoke` or a resource's `action_trigger` asks for.
-pub trait Action: Object {
+pub trait Action: Model {
     /// The provider that it belongs to.
     type Provider: Provider;
 

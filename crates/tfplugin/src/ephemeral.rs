@@ -9,14 +9,14 @@ use futures::future::BoxFuture;
 use crate::engine::session::{Session, guarded};
 use crate::engine::{lookup::answer, timeouts, validate::validate};
 use crate::{
-    Context, Diagnostics, Object, Outcome, Plugin, Provider, Purpose, Result, Schema, Value,
+    Context, Diagnostics, Model, Outcome, Plugin, Provider, Purpose, Result, Schema, Value,
 };
 
 /// How long closing may take. It goes ahead after a stop too.
 const CLOSING: Duration = Duration::from_secs(10);
 
 /// Something that Terraform opens when it is needed, and closes afterwards.
-pub trait EphemeralResource: Object {
+pub trait EphemeralResource: Model {
     /// The provider that it belongs to.
     type Provider: Provider;
 

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::{Object, Plugin, Presence, Result, Schema, Value};
+use crate::{Model, Plugin, Presence, Result, Schema, Value};
 
 /// A pure function, which needs no configured provider.
 ///
 /// Its declaration's inputs are its parameters, in order, and its one output is its result.
 /// Terraform calls it only with values that are known and not null.
-pub trait Function: Object {
+pub trait Function: Model {
     /// Its name after `provider::NAME::`.
     const NAME: &'static str;
 

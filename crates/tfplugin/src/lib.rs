@@ -1,10 +1,10 @@
 //! Terraform's plugin protocol, typed declarations and planning.
 //!
-//! Declare arguments with [`derive@Object`], implement [`Resource`] or [`DataSource`], and register
+//! Declare arguments with [`derive@Model`], implement [`Resource`] or [`DataSource`], and register
 //! them with a [`Plugin`]. An argument that does not say what a change does fails to compile:
 //!
 //! ```compile_fail
-//! #[derive(Clone, Default, tfplugin::Object)]
+//! #[derive(Clone, Default, tfplugin::Model)]
 //! struct Note {
 //!     /// What it says.
 //!     #[arg(required)]
@@ -13,7 +13,7 @@
 //! ```
 //!
 //! ```
-//! #[derive(Clone, Default, tfplugin::Object)]
+//! #[derive(Clone, Default, tfplugin::Model)]
 //! struct Note {
 //!     /// What it says.
 //!     #[arg(required, on_change = Update)]
@@ -36,7 +36,7 @@ mod function;
 pub mod fuzzing;
 mod identity;
 mod list;
-mod object;
+mod model;
 mod plugin;
 mod registry;
 mod resource;
@@ -51,7 +51,9 @@ pub use diagnostics::{Diagnostic, Diagnostics, Path, Result, Severity, Step};
 pub use ephemeral::EphemeralResource;
 pub use function::Function;
 pub use list::{ListResource, Listed};
-pub use object::Object;
+pub use model::Model;
+/// Another name for [`trait@Model`].
+pub use model::Model as Object;
 pub use plugin::{Change, Outcome, Plugin};
 pub use resource::{
     Context, DataSource, Dialect, DynamicDataSource, Operation, Plan, Provider, Purpose, Resource,
@@ -59,10 +61,10 @@ pub use resource::{
 pub use schema::{Check, Member, OnChange, Presence, Schema, Type};
 pub use server::{is_plugin_process, serve, serve_reattached};
 pub use survey::Surveyor;
-pub use tfplugin_derive::Object;
+pub use tfplugin_derive::{Model, Object};
 pub use value::{Number, Value};
 
 #[doc(hidden)]
 pub mod derive {
-    pub use crate::object::{decode, encode, id_type_of, type_of};
+    pub use crate::model::{decode, encode, id_type_of, type_of};
 }

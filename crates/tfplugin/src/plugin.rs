@@ -18,7 +18,7 @@ use crate::function::AnyFunction;
 use crate::list::AnyList;
 use crate::registry::Registry;
 use crate::{
-    Context, DataSource, Diagnostic, Diagnostics, Dialect, DynamicDataSource, Object, Path,
+    Context, DataSource, Diagnostic, Diagnostics, Dialect, DynamicDataSource, Model, Path,
     Provider, Purpose, Resource, Result, Schema, Surveyor, Value,
 };
 

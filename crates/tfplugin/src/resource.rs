@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-use crate::{Diagnostic, Diagnostics, Object, Path, Result, Schema, Value};
+use crate::{Diagnostic, Diagnostics, Model, Path, Result, Schema, Value};
 
 /// A configured provider.
 pub trait Provider: Sized + Send + Sync + 'static {
     /// The `provider` block.
-    type Settings: Object;
+    type Settings: Model;
 
     /// How the server treats text.
     const DIALECT: Dialect;
@@ -54,7 +54,7 @@ pub trait Resource: 'static {
     /// The provider that it belongs to.
     type Provider: Provider;
     /// Its declaration, which has a string output named `id`.
-    type Model: Object;
+    type Model: Model;
 
     /// Its type name in a configuration.
     const NAME: &'static str;
@@ -123,7 +123,7 @@ pub trait DataSource: 'static {
     /// The provider that it belongs to.
     type Provider: Provider;
     /// Its declaration.
-    type Model: Object;
+    type Model: Model;
 
     /// Its type name in a configuration.
     const NAME: &'static str;

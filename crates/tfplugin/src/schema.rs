@@ -117,7 +117,7 @@ pub enum OnChange {
 /// Accepts a text, or says in full sentences what is wrong with it.
 pub type Check = fn(&str) -> Result<(), String>;
 
-/// One attribute or block. The methods are the options of `#[derive(Object)]`.
+/// One attribute or block. The methods are the options of `#[derive(Model)]`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Member {

@@ -8,21 +8,24 @@ use std::time::Duration;
 pub use export::{Export, Exported, LeftOut};
 use tfplugin::{Diagnostic, Diagnostics, Member, Plugin, Result, Schema, Value};
 
-use crate::cloud::Cx;
-use crate::lookup::{self, Criteria, Finder, Subject};
+use crate::data_sources;
+use crate::data_sources::{Criteria, Finder, LookupKind};
+use crate::framework::Context;
 
 const PREFIX: &str = "opennebula_";
 const TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
 
 /// A kind of object that the commands know.
 #[derive(Clone, Copy)]
-pub struct ObjectKind(&'static Subject);
+pub struct ObjectKind(&'static LookupKind);
 
 impl ObjectKind {
     /// Every kind.
     pub fn all() -> impl Iterator<Item = Self> {
-        let subjects = lookup::subjects().iter();
-        subjects.filter(|subject| subject.is_primary()).map(Self)
+        let lookup_kinds = data_sources::lookup_kinds().iter();
+        lookup_kinds
+            .filter(|lookup_kind| lookup_kind.is_primary())
+            .map(Self)
     }
 
     /// Its resource's name without the provider's, such as `virtual_machine`.
@@ -48,7 +51,7 @@ impl ObjectKind {
     /// Whether there is a resource for it. A zone has none.
     pub fn is_exportable(self) -> bool {
         static RESOURCES: LazyLock<Vec<&str>> =
-            LazyLock::new(|| crate::resources().resource_names().collect());
+            LazyLock::new(|| crate::resources::plugin().resource_names().collect());
         RESOURCES.contains(&self.0.resource)
     }
 
@@ -58,7 +61,7 @@ impl ObjectKind {
             description: "",
             members: self.criteria().cloned().collect(),
         };
-        let mut diagnostics = schema.validate::<crate::cloud::Cloud>(criteria);
+        let mut diagnostics = schema.validate::<crate::framework::Provider>(criteria);
         Criteria::validate(&schema, criteria, &mut diagnostics);
         diagnostics
     }
@@ -67,7 +70,7 @@ impl ObjectKind {
 /// The objects in a cloud. It only ever reads.
 pub struct Inventory {
     plugin: Plugin,
-    cx: Cx,
+    cx: Context,
 }
 
 /// What a search found.
@@ -109,13 +112,13 @@ impl Inventory {
             }
             false => vec![Value::Null; search.matches.len()],
         };
-        let described = |(candidate, object): (&lookup::Candidate, _)| Match {
+        let described = |(candidate, object): (&data_sources::Candidate, _)| Match {
             summary: candidate.to_string(),
             object,
         };
         Ok(Found {
             matches: search.matches.iter().zip(objects).map(described).collect(),
-            objection: finder.objection(&search),
+            objection: finder.error(&search),
         })
     }
 }

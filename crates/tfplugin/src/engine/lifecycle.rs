@@ -15,7 +15,7 @@ use super::session::{Session, guarded};
 use super::{timeouts, upgrade, validate};
 use crate::diagnostics::has_errors;
 use crate::{
-    Change, Context, Diagnostic, Diagnostics, Dialect, Object, Operation, Outcome, Path, Plan,
+    Change, Context, Diagnostic, Diagnostics, Dialect, Model, Operation, Outcome, Path, Plan,
     Provider, Purpose, Resource, Result, Schema, Value,
 };
 

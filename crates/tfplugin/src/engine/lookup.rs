@@ -9,7 +9,7 @@ use super::plan::filled;
 use super::session::{Session, guarded};
 use super::{timeouts, validate};
 use crate::{
-    Context, DataSource, Diagnostics, DynamicDataSource, Object, Outcome, Provider, Purpose,
+    Context, DataSource, Diagnostics, DynamicDataSource, Model, Outcome, Provider, Purpose,
     Result, Schema, Value,
 };
 

@@ -8,21 +8,21 @@ use serde_json::{Value as Json, json};
 use super::upgrade::fit;
 use crate::*;
 
-#[derive(Clone, Default, Object)]
+#[derive(Clone, Default, Model)]
 struct Settings {
     /// What goes wrong in an update: `ignore` or `halfway`.
     #[input]
     fault: Attr<String>,
 }
 
-#[derive(Clone, Default, Object)]
+#[derive(Clone, Default, Model)]
 struct Part {
     /// Its label.
     #[arg(on_change = Update)]
     label: Attr<String>,
 }
 
-#[derive(Clone, Default, Object)]
+#[derive(Clone, Default, Model)]
 struct Thing {
     /// Its ID.
     #[output]

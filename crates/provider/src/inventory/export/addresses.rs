@@ -24,7 +24,7 @@ impl Addresses {
             objects
                 .iter()
                 .enumerate()
-                .filter_map(|(place, it)| Some((it.subject.id_type?, &it.candidate, place)))
+                .filter_map(|(place, it)| Some((it.lookup_kind.id_type?, &it.candidate, place)))
         };
         Self {
             names: names(objects),
@@ -96,8 +96,8 @@ fn id_type(member: &Member) -> Option<TypeId> {
 fn names(objects: &[Adopted]) -> Vec<(&'static str, String)> {
     let plain = |it: &Adopted| {
         (
-            it.subject.resource,
-            identifier(it.subject.resource, &it.candidate.name),
+            it.lookup_kind.resource,
+            identifier(it.lookup_kind.resource, &it.candidate.name),
         )
     };
     let mut uses = HashMap::new();

@@ -1,13 +1,13 @@
 //! From an imported state to the arguments that a person would write.
 
-use opennebula_client::{Object as Remote, kind};
+use opennebula_client::{Object, kind};
 use tfplugin::{Diagnostic, Member, Presence, Result, Schema, Value};
 
 /// What any object gets from the user who makes it.
 pub struct Implied(Vec<(&'static str, Value)>);
 
 impl Implied {
-    pub fn for_user(user: &Remote<kind::User>) -> Self {
+    pub fn for_user(user: &Object<kind::User>) -> Self {
         let (name, group) = (user.name.as_str(), user.field("GNAME").unwrap_or_default());
         let pairs = [
             ("owner", name),
@@ -40,7 +40,7 @@ pub fn of(schema: &Schema, state: &Value) -> Value {
                 Value::List(blocks.iter().map(|block| of(schema, block)).collect())
             }
             (None, _) if member.presence == Presence::Required => value.clone(),
-            (None, _) if says_something(member, value) && !yields(schema, member, state) => {
+            (None, _) if says_something(member, value) && !is_ruled_out(schema, member, state) => {
                 value.clone()
             }
             _ => Value::Null,
@@ -85,7 +85,7 @@ fn says_something(member: &Member, value: &Value) -> bool {
 }
 
 /// Whether the server chose this value, and an argument that is set rules it out.
-fn yields(schema: &Schema, member: &Member, state: &Value) -> bool {
+fn is_ruled_out(schema: &Schema, member: &Member, state: &Value) -> bool {
     let rules_out = |rival: &Member| {
         (member.conflicts_with.contains(&rival.name) || rival.conflicts_with.contains(&member.name))
             && rival.presence != Presence::ServerDefault

@@ -15,7 +15,7 @@ pub fn write(objects: &[Adopted], addresses: Addresses) -> BTreeMap<String, Stri
         files: BTreeMap::new(),
     };
     for (place, object) in objects.iter().enumerate() {
-        let (resource, name) = (object.subject.resource, writer.addresses.name(place));
+        let (resource, name) = (object.lookup_kind.resource, writer.addresses.name(place));
         let kind = resource.trim_start_matches(PREFIX);
         let (header, path) = (
             format!("resource {resource:?} {name:?}"),

@@ -15,9 +15,8 @@ use futures::{StreamExt, stream};
 use tfplugin::{Change, Diagnostic, Purpose, Result, Schema, Severity, Value};
 
 use super::{Inventory, ObjectKind};
-use crate::cloud::Job;
-use crate::failure::{Failure, listed};
-use crate::lookup::{AT_ONCE, Candidate, Subject};
+use crate::data_sources::{AT_ONCE, Candidate, LookupKind};
+use crate::framework::{Failure, Operation, listed};
 
 /// A configuration, and what is and is not in it.
 pub struct Export {
@@ -47,7 +46,7 @@ pub struct LeftOut {
 
 /// An object with the configuration that plans empty for it.
 struct Adopted<'a> {
-    subject: &'static Subject,
+    lookup_kind: &'static LookupKind,
     schema: &'a Schema,
     candidate: Candidate,
     config: Value,
@@ -63,24 +62,26 @@ impl Inventory {
         mut progress: impl FnMut(usize, usize),
     ) -> Result<Export> {
         let explain = |failure: Failure| failure.explain("export", "the cloud");
-        let job = Job::new(&self.cx).map_err(explain)?;
-        let me = job.whoami().await.map_err(|error| explain(error.into()))?;
+        let op = Operation::new(&self.cx).map_err(explain)?;
+        let me = op.whoami().await.map_err(|error| explain(error.into()))?;
         let implied = &arguments::Implied::for_user(&me);
-        let (chosen, mut left_out) = selection::select(&job, kinds, criteria)
+        let (chosen, mut left_out) = selection::select(&op, kinds, criteria)
             .await
             .map_err(explain)?;
         let total = chosen.len();
-        let reads = chosen.into_iter().map(|(subject, candidate)| async move {
-            let what = format!(
-                "{} {} ({:?})",
-                subject.noun, candidate.import_id, candidate.name
-            );
-            let adopted = self.adopt(subject, candidate, implied).await;
-            adopted.map_err(|error| LeftOut {
-                what,
-                reason: error.to_string(),
-            })
-        });
+        let reads = chosen
+            .into_iter()
+            .map(|(lookup_kind, candidate)| async move {
+                let what = format!(
+                    "{} {} ({:?})",
+                    lookup_kind.noun, candidate.import_id, candidate.name
+                );
+                let adopted = self.adopt(lookup_kind, candidate, implied).await;
+                adopted.map_err(|error| LeftOut {
+                    what,
+                    reason: error.to_string(),
+                })
+            });
         let mut reads = stream::iter(reads).buffered(AT_ONCE).enumerate();
         let mut adopted = Vec::new();
         while let Some((index, read)) = reads.next().await {
@@ -104,20 +105,20 @@ impl Inventory {
 
     async fn adopt(
         &self,
-        subject: &'static Subject,
+        lookup_kind: &'static LookupKind,
         candidate: Candidate,
         implied: &arguments::Implied,
     ) -> Result<Adopted<'_>> {
-        let schema = self.plugin.resource_schema(subject.resource)?;
-        let surveyor = self.plugin.surveyor(subject.resource);
+        let schema = self.plugin.resource_schema(lookup_kind.resource)?;
+        let surveyor = self.plugin.surveyor(lookup_kind.resource);
         let surveyor =
-            surveyor.ok_or_else(|| Diagnostic::error("Unknown resource", subject.resource))?;
+            surveyor.ok_or_else(|| Diagnostic::error("Unknown resource", lookup_kind.resource))?;
         let imported = surveyor
             .read(&self.cx, &candidate.import_id, Purpose::Survey)
             .await?;
         let mut tidied = imported.state.clone();
         implied.drop_from(&mut tidied);
-        (subject.tidy)(&mut tidied);
+        (lookup_kind.tidy)(&mut tidied);
         let change = Change {
             config: arguments::of(schema, &tidied),
             prior: imported.state,
@@ -125,10 +126,10 @@ impl Inventory {
         };
         first_error(
             self.plugin
-                .validate_resource(subject.resource, &change.config),
+                .validate_resource(lookup_kind.resource, &change.config),
         )?;
         arguments::check_shape(schema, &change.config)?;
-        let plan = self.plugin.plan(subject.resource, &change).await;
+        let plan = self.plugin.plan(lookup_kind.resource, &change).await;
         first_error(plan.diagnostics)?;
         let changed = plan
             .state
@@ -142,7 +143,7 @@ impl Inventory {
             ));
         }
         Ok(Adopted {
-            subject,
+            lookup_kind,
             schema,
             candidate,
             config: change.config,

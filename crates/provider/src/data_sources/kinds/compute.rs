@@ -1,0 +1,280 @@
+//! Images, templates, VMs and their groups.
+
+use opennebula_client::{ImageType, Kind, Object, Template, VmTemplateId, kind};
+use tfplugin::{Attr, Model, Value};
+
+use crate::arguments::vm_spec::Capacity;
+use crate::data_sources::kind::{Direction, Plural, from_pool};
+use crate::data_sources::{Candidate, LookupKind, Ownership};
+use crate::framework::{Operation, Result, codec};
+use crate::resources::template::named_id;
+use crate::resources::virtual_machine::is_attachment;
+
+const VM: &str = "opennebula_virtual_machine";
+const CAPACITY: &[&str] = &["cpu", "vcpu", "memory"];
+
+pub fn lookup_kinds() -> Vec<LookupKind> {
+    let images = LookupKind {
+        plural: Some(Plural {
+            name: "opennebula_images",
+            attribute: "images",
+            sort_keys: &["id", "name", "size", "register_date"],
+            order: None,
+        }),
+        ..LookupKind::pooled::<kind::Image>("opennebula_image", |op, freshness| {
+            from_pool(op, freshness, image)
+        })
+    };
+    let templates = LookupKind {
+        plural: Some(Plural {
+            name: "opennebula_templates",
+            attribute: "templates",
+            sort_keys: &["id", "name", "cpu", "vcpu", "memory", "register_date"],
+            order: Some(Direction::Reversed),
+        }),
+        amend: Some(|op, template, state| Box::pin(resolve_names(op, template, state))),
+        ..LookupKind::pooled::<kind::VmTemplate>("opennebula_template", |op, freshness| {
+            from_pool(op, freshness, template)
+        })
+    };
+    let vms = LookupKind {
+        plural: Some(Plural {
+            name: "opennebula_virtual_machines",
+            attribute: "virtual_machines",
+            sort_keys: &["id", "name", "cpu", "vcpu", "memory", "register_date"],
+            order: Some(Direction::AsItReads),
+        }),
+        tidy: tidy_vm,
+        ..LookupKind::pooled::<kind::Vm>("opennebula_virtual_machine", |op, freshness| {
+            from_pool(op, freshness, vm)
+        })
+    };
+    let router_templates = LookupKind::pooled::<kind::VmTemplate>(
+        "opennebula_virtual_router_instance_template",
+        |op, freshness| {
+            from_pool(op, freshness, |it: &Object<kind::VmTemplate>| {
+                is_for_routers(it).then(|| Candidate::of(it))
+            })
+        },
+    );
+    let router_instances = LookupKind::part(
+        "opennebula_virtual_router_instance",
+        "router instance",
+        "opennebula_virtual_router",
+        |op, freshness| {
+            from_pool(op, freshness, |vm: &Object<kind::Vm>| {
+                let parent = Some(vm.template.parsed("VROUTER_ID")?);
+                Some(Candidate {
+                    parent,
+                    ..Candidate::of(vm)
+                })
+            })
+        },
+    );
+    vec![
+        images
+            .with_lookup()
+            .offering(&["state_name", "most_recent"])
+            .with_facts::<ImageFacts>(),
+        LookupKind::pooled::<kind::VmGroup>("opennebula_virtual_machine_group", |op, freshness| {
+            from_pool(op, freshness, |group: &Object<kind::VmGroup>| {
+                [Candidate::of(group)]
+            })
+        })
+        .with_lookup(),
+        templates
+            .with_lookup()
+            .offering(CAPACITY)
+            .offering(&["has_cpu", "has_vcpu", "has_memory", "most_recent"])
+            .with_facts::<MachineFacts>(),
+        vms.with_lookup()
+            .offering(CAPACITY)
+            .offering(&["cluster_id", "state_name", "most_recent"])
+            .with_facts::<MachineFacts>(),
+        LookupKind {
+            noun: "router template",
+            ..router_templates
+        },
+        LookupKind {
+            tidy: tidy_vm,
+            ..router_instances
+        },
+        LookupKind::part(
+            "opennebula_virtual_machine_disk",
+            "attached disk",
+            VM,
+            |op, freshness| from_pool(op, freshness, |vm| attachments(vm, "DISK")),
+        ),
+        LookupKind::part(
+            "opennebula_virtual_machine_nic",
+            "attached NIC",
+            VM,
+            |op, freshness| from_pool(op, freshness, |vm| attachments(vm, "NIC")),
+        ),
+        LookupKind::part(
+            "opennebula_virtual_machine_snapshot",
+            "snapshot",
+            VM,
+            |op, freshness| from_pool(op, freshness, snapshots),
+        ),
+        LookupKind::part(
+            "opennebula_scheduled_action",
+            "scheduled action",
+            VM,
+            |op, freshness| from_pool(op, freshness, scheduled_actions),
+        ),
+    ]
+}
+
+#[derive(Clone, Default, Model)]
+struct ImageFacts {
+    /// Its size in MB.
+    #[output]
+    size: Attr<i64>,
+    /// When it was made, in seconds since 1970.
+    #[output]
+    register_date: Attr<i64>,
+}
+
+fn image(image: &Object<kind::Image>) -> [Candidate; 1] {
+    let mut candidate = Candidate::of(image);
+    candidate.states = vec![image.state().to_string()];
+    let facts = ImageFacts {
+        size: image.parsed("SIZE").into(),
+        register_date: candidate.created.into(),
+    };
+    candidate.facts = facts.to_value();
+    [candidate.ownership_if(image.image_type() == ImageType::Backup, Ownership::Foreign)]
+}
+
+#[derive(Clone, Default, Model)]
+struct MachineFacts {
+    #[flatten]
+    capacity: Capacity,
+    /// When it was made, in seconds since 1970.
+    #[output]
+    register_date: Attr<i64>,
+}
+
+fn machine<K: Kind>(object: &Object<K>) -> Candidate {
+    let mut candidate = Candidate::of(object);
+    let facts = MachineFacts {
+        capacity: codec::decode(&Capacity::default(), &object.template),
+        register_date: candidate.created.into(),
+    };
+    candidate.facts = facts.to_value();
+    candidate
+}
+
+fn is_for_routers(template: &Object<kind::VmTemplate>) -> bool {
+    template.template.get("VROUTER").is_some_and(codec::is_yes)
+}
+
+fn template(template: &Object<kind::VmTemplate>) -> [Candidate; 1] {
+    [machine(template).ownership_if(is_for_routers(template), Ownership::Foreign)]
+}
+
+fn vm(vm: &Object<kind::Vm>) -> [Candidate; 1] {
+    let mut candidate = machine(vm);
+    candidate.states = vec![vm.state_name(), vm.state().to_string()];
+    candidate.states.dedup();
+    candidate
+        .clusters
+        .extend(vm.last_history().and_then(|stay| stay.cluster_id));
+    let is_taken = vm.template.contains("VROUTER_ID") || vm.user_template().contains("SERVICE_ID");
+    [candidate.ownership_if(is_taken, Ownership::Foreign)]
+}
+
+fn parts(vm: &Object<kind::Vm>, word: &str, ids: impl Iterator<Item = u32>) -> Vec<Candidate> {
+    ids.map(|id| Candidate::of(vm).part(format!("{}:{id}", vm.id), &format!("{word} {id}")))
+        .collect()
+}
+
+/// The devices that are resources of their own. All others are their VM's blocks.
+fn attachments(vm: &Object<kind::Vm>, name: &str) -> Vec<Candidate> {
+    let devices = vm
+        .template
+        .vectors(name)
+        .filter(|device| is_attachment(device));
+    parts(
+        vm,
+        &name.to_lowercase(),
+        devices.filter_map(|device| device.parsed(&format!("{name}_ID"))),
+    )
+}
+
+fn snapshots(vm: &Object<kind::Vm>) -> Vec<Candidate> {
+    parts(
+        vm,
+        "snapshot",
+        vm.template
+            .vectors("SNAPSHOT")
+            .filter_map(|snapshot| snapshot.parsed("SNAPSHOT_ID")),
+    )
+}
+
+fn scheduled_actions(vm: &Object<kind::Vm>) -> Vec<Candidate> {
+    parts(
+        vm,
+        "action",
+        vm.ids::<()>("SCHED_ACTIONS").into_iter().map(u32::from),
+    )
+}
+
+/// Gives the ID of each image and network that the template's devices only name.
+async fn resolve_names(op: &Operation<'_>, candidate: &Candidate, state: &mut Value) -> Result<()> {
+    let Some(Object { template, .. }) = op.pooled(VmTemplateId::new(candidate.id)).await else {
+        return Ok(());
+    };
+    resolve::<kind::Image>(op, &template, state, "disk", "IMAGE").await?;
+    resolve::<kind::Network>(op, &template, state, "nic", "NETWORK").await?;
+    resolve::<kind::Network>(op, &template, state, "nic_alias", "NETWORK").await
+}
+
+async fn resolve<K: Kind>(
+    op: &Operation<'_>,
+    template: &Template,
+    state: &mut Value,
+    name: &str,
+    reference: &str,
+) -> Result<()> {
+    let mut blocks = state.get(name).items().to_vec();
+    for (block, device) in blocks
+        .iter_mut()
+        .zip(template.vectors(&name.to_uppercase()))
+    {
+        if let Some(id) = named_id::<K>(op, device, reference).await? {
+            block.set(
+                &format!("{}_id", reference.to_lowercase()),
+                i64::from(id.get()).into(),
+            );
+        }
+    }
+    state.set(name, Value::List(blocks));
+    Ok(())
+}
+
+/// A copy of the configuration must not share a UUID, a port or a MAC that the server picked.
+fn tidy_vm(state: &mut Value) {
+    let has_aliases = !state.get("nic_alias").items().is_empty();
+    let is_chosen = |block: &Value, name: &str| match name {
+        "uuid" | "port" | "driver" | "dev_prefix" | "ip6_global" | "ip6_ula" | "ip6_link"
+        | "physical_device" | "network" => true,
+        "mac" => block.get("ip").as_str().is_some_and(|ip| !ip.is_empty()),
+        "name" => !has_aliases && *block.get(name) == format!("NIC{}", block.get("nic_id")).into(),
+        _ => false,
+    };
+    for list in ["os", "graphics", "disk", "nic", "nic_alias"] {
+        let tidied = |block: &Value| {
+            let kept = block.entries().filter(|(name, _)| !is_chosen(block, name));
+            Value::Map(
+                kept.map(|(name, value)| (name.clone(), value.clone()))
+                    .collect(),
+            )
+        };
+        state.set(
+            list,
+            Value::List(state.get(list).items().iter().map(tidied).collect()),
+        );
+    }
+}

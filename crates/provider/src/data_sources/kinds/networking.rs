@@ -1,0 +1,214 @@
+//! Networks, their ranges, security groups and routers.
+
+use opennebula_client::{NetworkId, Object, Vector, kind};
+use tfplugin::{Attr, Model, Value};
+
+use super::forget;
+use crate::data_sources::candidate::Span;
+use crate::data_sources::kind::{Plural, from_pool};
+use crate::data_sources::{Candidate, LookupKind, Ownership};
+use crate::framework::{Operation, Result, codec};
+
+pub const NETWORK: &str = "opennebula_virtual_network";
+pub const ROUTER: &str = "opennebula_virtual_router";
+const ADDRESSES: &[&str] = &["cidr", "ip_version", "gateway"];
+const GATEWAYS: [&str; 2] = ["GATEWAY", "GATEWAY6"];
+
+pub fn lookup_kinds() -> Vec<LookupKind> {
+    let networks = LookupKind {
+        plural: Some(Plural {
+            name: "opennebula_virtual_networks",
+            attribute: "virtual_networks",
+            sort_keys: &["id", "name"],
+            order: None,
+        }),
+        tidy: tidy_network,
+        ..LookupKind::pooled::<kind::Network>(NETWORK, |op, freshness| {
+            from_pool(op, freshness, |it| [network(it)])
+        })
+    };
+    let ranges = LookupKind {
+        plural: Some(Plural {
+            name: "opennebula_virtual_network_address_ranges",
+            attribute: "address_ranges",
+            sort_keys: &[],
+            order: None,
+        }),
+        amend: Some(|op, range, state| Box::pin(complete_range(op, range, state))),
+        tidy: |range| {
+            if range.get("ip4").as_str().is_some_and(|ip| !ip.is_empty()) {
+                range.set("mac", Value::Null);
+            }
+        },
+        ..LookupKind::part(
+            "opennebula_virtual_network_address_range",
+            "address range",
+            NETWORK,
+            |op, freshness| from_pool(op, freshness, ranges),
+        )
+    };
+    vec![
+        LookupKind::pooled::<kind::SecurityGroup>("opennebula_security_group", |op, freshness| {
+            from_pool(op, freshness, |group: &Object<kind::SecurityGroup>| {
+                [Candidate::of(group).ownership_if(group.id.get() == 0, Ownership::BuiltIn)]
+            })
+        })
+        .with_lookup(),
+        networks
+            .with_lookup()
+            .offering(ADDRESSES)
+            .offering(&["cluster_id", "state_name"]),
+        ranges
+            .with_lookup()
+            .offering(ADDRESSES)
+            .offering(&["id", "virtual_network_id"])
+            .with_facts::<RangeFacts>(),
+        LookupKind::pooled::<kind::NetworkTemplate>(
+            "opennebula_virtual_network_template",
+            |op, freshness| {
+                from_pool(op, freshness, |it: &Object<kind::NetworkTemplate>| {
+                    [Candidate::of(it)]
+                })
+            },
+        ),
+        LookupKind::pooled::<kind::Router>(ROUTER, |op, freshness| {
+            from_pool(op, freshness, |router: &Object<kind::Router>| {
+                [Candidate::of(router)]
+            })
+        }),
+        LookupKind::part(
+            "opennebula_virtual_router_nic",
+            "router NIC",
+            ROUTER,
+            |op, freshness| from_pool(op, freshness, router_nics),
+        ),
+    ]
+}
+
+fn network(network: &Object<kind::Network>) -> Candidate {
+    let ranges = network.ranges();
+    let own = GATEWAYS
+        .into_iter()
+        .filter_map(|key| network.template.get(key));
+    let of_ranges = ranges
+        .iter()
+        .flat_map(|range| gateways(network, &range.attributes));
+    Candidate {
+        states: vec![network.state().to_string()],
+        spans: ranges
+            .iter()
+            .flat_map(|range| Span::all_of(&range.attributes))
+            .collect(),
+        gateways: own
+            .filter(|gateway| !gateway.is_empty())
+            .map(str::to_owned)
+            .chain(of_ranges)
+            .collect(),
+        ..Candidate::of(network)
+    }
+}
+
+fn tidy_network(state: &mut Value) {
+    if *state.get("automatic_vlan_id") == true.into() {
+        state.set("vlan_id", Value::Null);
+    }
+    let bridge = format!("onebr{}", state.get("id").as_str().unwrap_or_default());
+    forget(state, "bridge", bridge);
+    forget(state, "security_groups", Value::List(vec![0.into()]));
+    // It is another name for `owner`.
+    state.set("user", Value::Null);
+}
+
+/// A range's own gateways, or else its network's.
+fn gateways(network: &Object<kind::Network>, range: &Vector) -> Vec<String> {
+    let gateway = |key| range.get(key).or(network.template.get(key));
+    let given = GATEWAYS.into_iter().filter_map(gateway);
+    given
+        .filter(|gateway| !gateway.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
+#[derive(Clone, Default, Model)]
+struct RangeFacts {
+    /// Its ID within the network.
+    #[output]
+    id: Attr<String>,
+    /// Its last IPv4 address.
+    #[output(key = "IP_END")]
+    ip4_end: Attr<String>,
+    /// Its last static IPv6 address.
+    #[output(key = "IP6_END")]
+    ip6_end: Attr<String>,
+    /// Its first global IPv6 address.
+    #[output(key = "IP6_GLOBAL")]
+    ip6_global: Attr<String>,
+    /// Its last global IPv6 address.
+    #[output(key = "IP6_GLOBAL_END")]
+    ip6_global_end: Attr<String>,
+    /// Its first unique local IPv6 address.
+    #[output(key = "IP6_ULA")]
+    ip6_ula: Attr<String>,
+    /// Its last unique local IPv6 address.
+    #[output(key = "IP6_ULA_END")]
+    ip6_ula_end: Attr<String>,
+    /// Its last MAC address.
+    #[output(key = "MAC_END")]
+    mac_end: Attr<String>,
+}
+
+fn ranges(network: &Object<kind::Network>) -> Vec<Candidate> {
+    let whole = Candidate::of(network);
+    let candidate = |range: opennebula_client::AddressRange| {
+        let facts = RangeFacts {
+            id: range.id.to_string().into(),
+            ..RangeFacts::default()
+        };
+        let candidate = Candidate {
+            id: range.id,
+            spans: Span::all_of(&range.attributes),
+            gateways: gateways(network, &range.attributes),
+            facts: facts.to_value(),
+            ..whole.part(
+                format!("{}:{}", network.id, range.id),
+                &format!("range {}", range.id),
+            )
+        };
+        // A reservation's ranges come and go with it.
+        candidate.ownership_if(network.parent().is_some(), Ownership::Foreign)
+    };
+    network.ranges().into_iter().map(candidate).collect()
+}
+
+/// Adds where the range ends, which only the network's own description says.
+async fn complete_range(
+    op: &Operation<'_>,
+    candidate: &Candidate,
+    state: &mut Value,
+) -> Result<()> {
+    let network = op
+        .info(NetworkId::new(candidate.parent.unwrap_or_default()))
+        .await?;
+    if let Some(range) = network.range(candidate.id) {
+        let ends = codec::decode_vector::<RangeFacts>(&range.attributes).to_value();
+        ends.entries()
+            .for_each(|(name, value)| state.set(name, value.clone()));
+    }
+    // The official lookups give these keys in lower case.
+    let custom = state
+        .get("custom")
+        .entries()
+        .map(|(key, value)| (key.to_lowercase(), value.clone()));
+    state.set("custom", Value::Map(custom.collect()));
+    Ok(())
+}
+
+fn router_nics(router: &Object<kind::Router>) -> Vec<Candidate> {
+    let whole = Candidate::of(router);
+    let ids = router
+        .template
+        .vectors("NIC")
+        .filter_map(|nic| nic.get("NIC_ID"));
+    ids.map(|id| whole.part(format!("{}:{id}", router.id), &format!("nic {id}")))
+        .collect()
+}

@@ -1,0 +1,64 @@
+//! OneFlow's services and their templates. oned keeps them as documents, so listing needs no OneFlow.
+
+use std::collections::BTreeSet;
+
+use opennebula_client::{Kind, Object, ServiceState, kind};
+
+use super::networking::{NETWORK, ROUTER};
+use crate::data_sources::kind::from_pool;
+use crate::data_sources::{Candidate, LookupKind};
+use crate::framework::{Operation, Result};
+
+pub fn lookup_kinds() -> Vec<LookupKind> {
+    vec![
+        LookupKind::pooled::<kind::ServiceTemplate>(
+            "opennebula_service_template",
+            |op, freshness| {
+                from_pool(op, freshness, |template| {
+                    [document::<kind::ServiceTemplate>(template)]
+                })
+            },
+        ),
+        LookupKind::pooled::<kind::Service>("opennebula_service", |op, freshness| {
+            from_pool(op, freshness, service)
+        })
+        .with_lookup()
+        .offering(&["state_name", "most_recent"]),
+    ]
+}
+
+fn document<K: Kind>(document: &Object<K>) -> Candidate {
+    let mut candidate = Candidate::of(document);
+    // The body may hold what users typed in, passwords included.
+    candidate.tags.remove("BODY");
+    candidate
+}
+
+fn service(service: &Object<kind::Service>) -> Option<Candidate> {
+    let state = service.status().ok()?.state;
+    (state != ServiceState::Done).then(|| Candidate {
+        states: vec![state.to_string()],
+        ..document(service)
+    })
+}
+
+/// The networks and routers that services made, by resource and ID. Unlike VMs, they do not say so.
+pub async fn made_by_services(op: &Operation<'_>) -> Result<BTreeSet<(&'static str, u32)>> {
+    let mut made = BTreeSet::new();
+    for status in op
+        .pool::<kind::Service>()
+        .await?
+        .iter()
+        .flat_map(Object::status)
+    {
+        let networks = status.networks.iter().filter(|network| network.is_owned);
+        made.extend(networks.filter_map(|network| Some((NETWORK, network.id?.get()))));
+        made.extend(
+            status
+                .roles
+                .iter()
+                .filter_map(|role| Some((ROUTER, role.router?.get()))),
+        );
+    }
+    Ok(made)
+}

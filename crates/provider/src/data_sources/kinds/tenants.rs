@@ -1,0 +1,132 @@
+//! Users, groups, and what they may use.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use opennebula_client::{GroupId, Kind, Object, UserId, kind};
+use tfplugin::{Attr, Model};
+
+use crate::data_sources::kind::from_pool;
+use crate::data_sources::{AT_ONCE, Candidate, LookupKind, Ownership};
+use crate::framework::{Operation, Result};
+use crate::resources::quotas::has_limits;
+
+const GROUP: &str = "opennebula_group";
+const USER: &str = "opennebula_user";
+
+pub fn lookup_kinds() -> Vec<LookupKind> {
+    let current_user = LookupKind {
+        singular: Some("opennebula_current_user"),
+        ..LookupKind::bare(USER, "user that the provider acts as", |op, _| {
+            Box::pin(async {
+                Ok(vec![
+                    user(&op.whoami().await?).ownership_if(true, Ownership::Foreign),
+                ])
+            })
+        })
+    };
+    vec![
+        LookupKind::pooled::<kind::Group>(GROUP, |op, freshness| from_pool(op, freshness, group))
+            .with_lookup()
+            .with_facts::<GroupFacts>(),
+        LookupKind::pooled::<kind::User>(USER, |op, freshness| {
+            from_pool(op, freshness, |it| [user(it)])
+        })
+        .with_lookup()
+        .offering(&["primary_group", "groups"])
+        .with_facts::<UserFacts>(),
+        current_user.with_facts::<UserFacts>(),
+        LookupKind::part(
+            "opennebula_group_admins",
+            "list of group administrators",
+            GROUP,
+            |op, freshness| {
+                from_pool(op, freshness, |group: &Object<kind::Group>| {
+                    group.field("ADMINS/ID")?;
+                    Some(Candidate::of(group).part(group.id.to_string(), ""))
+                })
+            },
+        ),
+        LookupKind::pooled::<kind::Vdc>("opennebula_virtual_data_center", |op, freshness| {
+            from_pool(op, freshness, |vdc: &Object<kind::Vdc>| {
+                [Candidate::of(vdc).ownership_if(vdc.id.get() == 0, Ownership::BuiltIn)]
+            })
+        })
+        .with_lookup(),
+        LookupKind::part(
+            "opennebula_group_quotas",
+            "set of group quotas",
+            GROUP,
+            |op, _| Box::pin(quotas::<kind::Group>(op)),
+        ),
+        LookupKind::part(
+            "opennebula_user_quotas",
+            "set of user quotas",
+            USER,
+            |op, _| Box::pin(quotas::<kind::User>(op)),
+        ),
+        LookupKind::bare("opennebula_acl", "ACL rule", |op, _| {
+            Box::pin(super::acl::rules(op))
+        }),
+    ]
+}
+
+#[derive(Clone, Default, Model)]
+struct GroupFacts {
+    /// The IDs of its administrators.
+    #[output]
+    admins: Attr<Vec<UserId>>,
+    /// The IDs of its members.
+    #[output]
+    users: Attr<Vec<UserId>>,
+}
+
+fn group(group: &Object<kind::Group>) -> [Candidate; 1] {
+    let facts = GroupFacts {
+        admins: group.ids("ADMINS").into(),
+        users: group.ids("USERS").into(),
+    };
+    let candidate = Candidate {
+        facts: facts.to_value(),
+        ..Candidate::of(group)
+    };
+    [candidate.ownership_if(group.id.get() <= 1, Ownership::BuiltIn)]
+}
+
+#[derive(Clone, Default, Model)]
+struct UserFacts {
+    /// The ID of its primary group.
+    #[output]
+    primary_group: Attr<GroupId>,
+    /// The IDs of all its groups, the primary one included.
+    #[output]
+    groups: Attr<Vec<GroupId>>,
+}
+
+fn user(user: &Object<kind::User>) -> Candidate {
+    let facts = UserFacts {
+        primary_group: user.parsed::<GroupId>("GID").into(),
+        groups: user.ids("GROUPS").into(),
+    };
+    let candidate = Candidate {
+        facts: facts.to_value(),
+        ..Candidate::of(user)
+    };
+    candidate.ownership_if(
+        user.id.get() == 0 || user.name == "serveradmin",
+        Ownership::BuiltIn,
+    )
+}
+
+/// The users or groups that have a limit, which only their own descriptions say.
+async fn quotas<K: Kind>(op: &Operation<'_>) -> Result<Vec<Candidate>> {
+    let reads: Vec<_> = op
+        .pool::<K>()
+        .await?
+        .iter()
+        .map(|holder| op.find(holder.id))
+        .collect();
+    let holders: Vec<_> = stream::iter(reads).buffered(AT_ONCE).try_collect().await?;
+    let limited = holders.iter().flatten().filter(|holder| has_limits(holder));
+    Ok(limited
+        .map(|holder| Candidate::of(holder).part(holder.id.to_string(), ""))
+        .collect())
+}

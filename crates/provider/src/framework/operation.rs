@@ -1,0 +1,148 @@
+//! One request's use of the cloud.
+
+use std::ops::Deref;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use opennebula_client::{CancellationToken, Client, Id, Kind, Object, Version};
+use tfplugin::Purpose;
+use tokio::time::{sleep, timeout};
+
+use super::Context;
+use crate::framework::{Failure, Result};
+
+/// How long a clean-up may take, and how long after Ctrl-C.
+const CLEANUP_TIME: Duration = Duration::from_secs(30);
+const CLEANUP_TIME_WHEN_STOPPED: Duration = Duration::from_millis(700);
+
+/// One request's use of the cloud: a client that obeys its time limit and Ctrl-C.
+pub struct Operation<'a> {
+    pub cx: &'a Context,
+    client: Client,
+    active: Option<ActiveGuard<'a>>,
+}
+
+/// Counts its operation as active for as long as it lasts.
+struct ActiveGuard<'a>(&'a AtomicUsize);
+
+impl<'a> ActiveGuard<'a> {
+    fn new(count: &'a AtomicUsize) -> Self {
+        count.fetch_add(1, Ordering::Relaxed);
+        Self(count)
+    }
+}
+
+impl Drop for ActiveGuard<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl<'a> Operation<'a> {
+    pub fn new(cx: &'a Context) -> Result<Self> {
+        let client = cx.provider.client.as_ref().ok_or_else(|| {
+            Failure::new("The provider's settings are not known until apply.").advise(
+                "Add `depends_on` for whatever they come from, or apply that first with `-target`.",
+            )
+        })?;
+        Ok(Self {
+            cx,
+            client: client.scoped(cx.time_left(), cx.cancellation.clone()),
+            active: Some(ActiveGuard::new(&cx.provider.active_operations)),
+        })
+    }
+
+    /// Says that it now only waits for other operations, and returns whether any of them is active.
+    pub fn mark_idle(&mut self) -> bool {
+        self.active = None;
+        self.cx.provider.active_operations.load(Ordering::Relaxed) > 0
+    }
+
+    /// A client for a clean-up, which runs even after the time limit, and for a moment after Ctrl-C.
+    pub fn cleanup_client(&self) -> Client {
+        let (ctrl_c, end) = (self.cx.cancellation.clone(), CancellationToken::new());
+        let client = self.client.scoped(CLEANUP_TIME, end.clone());
+        tokio::spawn(async move {
+            if timeout(CLEANUP_TIME, ctrl_c.cancelled()).await.is_ok() {
+                sleep(CLEANUP_TIME_WHEN_STOPPED).await;
+                end.cancel();
+            }
+        });
+        client
+    }
+
+    /// Runs a clean-up that is safe to repeat, such as learning the ID of what a write made. It gets
+    /// one brief last try if Ctrl-C finds it waiting, or the server fails within itself.
+    pub async fn retry_on_cleanup<T, F>(
+        &self,
+        step: impl Fn(Client) -> F,
+    ) -> opennebula_client::Result<T>
+    where
+        F: Future<Output = opennebula_client::Result<T>>,
+    {
+        let first = self
+            .cx
+            .cancellation
+            .run_until_cancelled(step(self.cleanup_client()));
+        match first.await {
+            Some(Err(error)) if error.is_internal() => {}
+            Some(outcome) => return outcome,
+            None => {}
+        }
+        step(self.cleanup_client()).await
+    }
+
+    pub fn is_import(&self) -> bool {
+        matches!(self.cx.purpose, Purpose::Import | Purpose::Survey)
+    }
+
+    /// The object, or none on proof that it is gone. A refresh may be served by a batch.
+    pub async fn look<K: Kind>(&self, id: Id<K>) -> Result<Option<Object<K>>> {
+        Ok(if self.cx.purpose == Purpose::Refresh {
+            self.refresh(id).await?
+        } else {
+            self.find(id).await?
+        })
+    }
+
+    /// Like [`Operation::look`], but a survey takes the object from its pool, which has no leases or quotas.
+    pub async fn look_in_pool<K: Kind>(&self, id: Id<K>) -> Result<Option<Object<K>>> {
+        if self.cx.purpose == Purpose::Survey
+            && let Some(object) = self.pooled(id).await
+        {
+            return Ok(Some(object));
+        }
+        self.look(id).await
+    }
+
+    /// Refuses the argument at `path` on a server older than `needed`.
+    pub async fn require_version(&self, needed: Version, path: &str) -> Result<()> {
+        let version = self.version().await?;
+        if version >= needed {
+            return Ok(());
+        }
+        Err(Failure::new(format!(
+            "`{path}` needs OpenNebula {needed} or later, and this server is {version}."
+        ))
+        .at(path))
+    }
+
+    /// Refuses `feature`, which starts a sentence, on a server as new as `dropped`.
+    pub async fn refuse_since(&self, dropped: Version, feature: &str) -> Result<()> {
+        let version = self.version().await?;
+        if version < dropped {
+            return Ok(());
+        }
+        Err(Failure::new(format!(
+            "{feature} is not in OpenNebula {dropped} or later, and this server is {version}."
+        )))
+    }
+}
+
+impl Deref for Operation<'_> {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}

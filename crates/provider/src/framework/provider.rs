@@ -1,0 +1,72 @@
+//! The configured provider, which all requests share.
+
+use std::sync::atomic::AtomicUsize;
+
+use opennebula_client::{Client, check_value};
+use tfplugin::{Attr, Dialect};
+use tokio::sync::{RwLock, RwLockReadGuard};
+
+use super::settings::Settings;
+use super::upcoming::Upcoming;
+use super::{Pairs, same_text};
+
+/// The configured provider.
+pub struct Provider {
+    /// None while a setting is unknown.
+    pub(super) client: Option<Client>,
+    pub default_tags: Attr<Pairs>,
+    pub upcoming: Upcoming,
+    /// How many operations are under way, apart from those that only wait for others.
+    pub(super) active_operations: AtomicUsize,
+    /// Read while an address is released for a moment.
+    leases: RwLock<()>,
+}
+
+impl tfplugin::Provider for Provider {
+    type Settings = Settings;
+
+    const DIALECT: Dialect = Dialect {
+        same_text,
+        same_key: str::eq_ignore_ascii_case,
+        check_text: check_value,
+    };
+
+    async fn configure(settings: Settings) -> tfplugin::Result<Self> {
+        let client = if settings.is_known() {
+            Some(settings.connect().await?)
+        } else {
+            None
+        };
+        Ok(Self {
+            client,
+            default_tags: settings.default_tags(),
+            active_operations: AtomicUsize::new(0),
+            leases: RwLock::default(),
+            upcoming: Upcoming::default(),
+        })
+    }
+
+    fn is_reachable(&self) -> bool {
+        Self::is_reachable(self)
+    }
+}
+
+impl Provider {
+    /// Whether its settings are known, so that it can make calls.
+    pub fn is_reachable(&self) -> bool {
+        self.client.is_some()
+    }
+
+    /// Says that an address is released and about to be asked for again. The server cannot hold it meanwhile.
+    pub async fn reserve_leases(&self) -> RwLockReadGuard<'_, ()> {
+        self.leases.read().await
+    }
+
+    /// Waits until no address is released like that, so that a new NIC is not given one.
+    pub async fn wait_for_leases(&self) {
+        drop(self.leases.write().await);
+    }
+}
+
+/// What a request gives a resource.
+pub type Context = tfplugin::Context<Provider>;

@@ -1,0 +1,185 @@
+//! Changes to a network's ranges and holds. Whoever calls these has the network's turn.
+
+use std::collections::BTreeSet;
+
+use opennebula_client::{AddressRange, Client, Holder, Lease, NetworkId, Object, Vector, kind};
+
+use crate::framework::{Failure, Operation, Result, checks, in_use, marker};
+
+const IN_USE: &str = "Move them off it first. To move a range and its NICs in one apply, set `create_before_destroy = true` in the `lifecycle` block of an `opennebula_virtual_network_address_range`.";
+
+/// The range that was given `mark`.
+pub fn marked(network: &Object<kind::Network>, mark: &str) -> Option<AddressRange> {
+    network
+        .ranges()
+        .into_iter()
+        .find(|range| range.attributes.get(marker::KEY) == Some(mark))
+}
+
+/// Adds a range exactly once. The server does not say which ID it got, so `mark` finds it.
+pub async fn add(
+    op: &Operation<'_>,
+    network: NetworkId,
+    range: Vector,
+    mark: &str,
+) -> Result<AddressRange> {
+    let range = range.with(marker::KEY, mark);
+    let find = |client: Client| async move { Ok(marked(&client.info(network).await?, mark)) };
+    let add = || async { op.network_add_range(network, &range).await.map(|()| None) };
+    let found = match op
+        .once(add, |client| async move {
+            find(client).await.map(|found| found.map(Some))
+        })
+        .await?
+    {
+        Some(found) => Some(found),
+        // The range exists now, and must not be lost to a Ctrl-C.
+        None => op.retry_on_cleanup(find).await?,
+    };
+    found.ok_or_else(|| Failure::new("The server accepted the range, but does not list it."))
+}
+
+/// Edits a range. The call replaces all its attributes, so those of others are sent back.
+pub async fn update(
+    op: &Operation<'_>,
+    network: NetworkId,
+    held: &AddressRange,
+    before: &Vector,
+    after: &Vector,
+) -> Result<()> {
+    let mut next = held.attributes.clone();
+    next.retain(|key, _| {
+        op.cx.is_unclaimed || before.get(key).is_none() || after.get(key).is_some()
+    });
+    next.extend(
+        after
+            .iter()
+            .filter(|(key, _)| !matches!(*key, "TYPE" | "IP" | "IP6" | "MAC")),
+    );
+    if next != held.attributes {
+        op.network_update_range(network, &next).await?;
+    }
+    Ok(())
+}
+
+/// Removes a range and its holds. It is never forced: a VM would keep an address that nobody tracks.
+pub async fn remove(
+    op: &Operation<'_>,
+    network: &Object<kind::Network>,
+    range: &AddressRange,
+) -> Result<()> {
+    release_holds(op, network.id, std::slice::from_ref(range), IN_USE).await?;
+    let (id, is_reservation) = (network.id, network.parent().is_some());
+    let remove = || async move {
+        if is_reservation {
+            op.network_free_range(id, range.id).await
+        } else {
+            op.network_remove_range(id, range.id).await
+        }
+    };
+    let is_gone = |client: Client| async move {
+        Ok(client
+            .info(id)
+            .await?
+            .range(range.id)
+            .is_none()
+            .then_some(()))
+    };
+    Ok(op.once(remove, is_gone).await?)
+}
+
+/// Releases the holds in `ranges`, unless something else has a lease there too.
+pub async fn release_holds(
+    op: &Operation<'_>,
+    network: NetworkId,
+    ranges: &[AddressRange],
+    advice: &str,
+) -> Result<()> {
+    let (mut vms, mut others) = (BTreeSet::new(), BTreeSet::new());
+    for range in ranges {
+        for lease in &range.leases {
+            match lease.holder {
+                Holder::Hold => {}
+                Holder::Vm(id) => drop(vms.insert(id)),
+                other => drop(others.insert(other.to_string())),
+            }
+        }
+    }
+    in_use::wait_until_free(op, &Vec::from_iter(vms), Vec::from_iter(others), advice).await?;
+    for range in ranges {
+        for address in holds(range).filter_map(|lease| address(lease).or(lease.mac.as_deref())) {
+            op.network_release(network, address, Some(range.id)).await?;
+        }
+    }
+    Ok(())
+}
+
+fn holds(range: &AddressRange) -> impl Iterator<Item = &Lease> {
+    range
+        .leases
+        .iter()
+        .filter(|lease| lease.holder == Holder::Hold)
+}
+
+fn address(lease: &Lease) -> Option<&str> {
+    lease.ip.as_deref().or(lease.ip6.as_deref())
+}
+
+/// Every address on hold in `range`.
+pub fn held_addresses(range: &AddressRange) -> impl Iterator<Item = String> {
+    holds(range).filter_map(address).map(str::to_owned)
+}
+
+pub fn is_held(ranges: &[AddressRange], address: &str) -> bool {
+    let mut addresses = ranges
+        .iter()
+        .flat_map(holds)
+        .flat_map(|lease| [&lease.ip, &lease.ip6])
+        .flatten();
+    addresses.any(|held| checks::same_ip(held, address))
+}
+
+/// Releases each address of `before` that `after` drops, and holds each of `after`.
+/// With `only`, a range's ID, they are looked for there alone.
+pub async fn hold(
+    op: &Operation<'_>,
+    network: NetworkId,
+    only: Option<u32>,
+    before: &[&String],
+    after: &[&String],
+) -> Result<()> {
+    if before.is_empty() && after.is_empty() {
+        return Ok(());
+    }
+    let ranges = |client: Client| async move {
+        let mut ranges = client.info(network).await?.ranges();
+        ranges.retain(|range| only.is_none_or(|only| range.id == only));
+        Ok::<_, opennebula_client::Error>(ranges)
+    };
+    let now = ranges(Client::clone(op)).await?;
+    let is_dropped = |address: &str| {
+        !op.cx.is_unclaimed && !after.iter().any(|kept| checks::same_ip(kept, address))
+    };
+    for address in before
+        .iter()
+        .filter(|address| is_dropped(address) && is_held(&now, address))
+    {
+        op.network_release(network, address, only).await?;
+    }
+    for address in after.iter().filter(|address| !is_held(&now, address)) {
+        let has_arrived =
+            |client| async move { Ok(is_held(&ranges(client).await?, address).then_some(())) };
+        op.once(|| op.network_hold(network, address, only), has_arrived)
+            .await
+            .map_err(|error| {
+                let advice = error
+                    .code()
+                    .map(|_| "The address must be free, and inside the range.");
+                let failure = Failure::from(error)
+                    .during(format!("hold {address}"))
+                    .at("hold_ips");
+                advice.into_iter().fold(failure, Failure::advise)
+            })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! Taking access away without taking what is granted twice.
+//!
+//! The server keeps one ACL rule for equal grants, and deletes it with the first of them to go.
+
+use opennebula_client::{AclRule, Object, VdcGrant, VdcResource, kind};
+use tokio::sync::Mutex;
+
+use crate::framework::{Failure, Operation, Result};
+use crate::resources::acl::syntax::{ALL, CLUSTER, DATASTORE, GROUP, HOST, NET, ONE};
+
+/// One removal at a time, or one could put back what another has just taken away.
+static TURN: Mutex<()> = Mutex::const_new(());
+
+/// Runs `removal`, and puts back the rules that it took from any virtual data center's other grants.
+pub async fn keeping_other_grants(
+    op: &Operation<'_>,
+    removal: impl Future<Output = opennebula_client::Result<()>>,
+) -> Result<()> {
+    let _guard = TURN.lock().await;
+    let before = match op.acl_rules().await {
+        // Whoever may not read rules may not add them either.
+        Err(error) if error.is_unauthorized() => return Ok(removal.await?),
+        rules => rules?,
+    };
+    let removed = removal.await;
+    let restored = async {
+        let client = op.cleanup_client();
+        let (after, centers) = (client.acl_rules().await?, client.fresh_pool().await?);
+        for (id, rule) in before {
+            if !after.contains_key(&id) && centers.iter().any(|center| grants(center, &rule)) {
+                match client.acl_add(rule).await {
+                    Err(error) if error.says("already exists") => {}
+                    added => _ = added?,
+                }
+            }
+        }
+        Ok::<_, opennebula_client::Error>(())
+    };
+    let restored = restored.await;
+    removed?;
+    restored.map_err(|error| Failure::from(error).during("put back access that is granted twice"))
+}
+
+/// Whether a virtual data center accounts for a rule. The rights are the server's to choose.
+fn grants(center: &Object<kind::Vdc>, rule: &AclRule) -> bool {
+    let accounts_for = |grant: &VdcGrant| {
+        let (kinds, selector) = match grant.resource {
+            VdcResource::Cluster => (HOST | DATASTORE | NET, CLUSTER),
+            VdcResource::Host => (HOST, ONE),
+            VdcResource::Datastore => (DATASTORE, ONE),
+            VdcResource::Network => (NET, ONE),
+        };
+        let scope = u64::try_from(grant.id).map_or(ALL, |id| selector | id);
+        rule.resource & !kinds == scope && rule.zone == Some(ONE | u64::from(grant.zone.get()))
+    };
+    let mut groups = center.ids::<kind::Group>("GROUPS").into_iter();
+    groups.any(|group| rule.user == GROUP | u64::from(group.get()))
+        && center.grants().iter().any(accounts_for)
+}

@@ -1,0 +1,110 @@
+//! The calls that manage a virtual data center.
+
+use std::collections::BTreeSet;
+
+use opennebula_client::{GroupId, Object, Template, VdcGrant, VdcId, kind};
+use tfplugin::{Attr, Diagnostic, Diagnostics};
+
+use super::model::Zone;
+use super::{VirtualDataCenter, keeping_other_grants};
+use crate::framework::{Operation, Result};
+use crate::resources::pool_resource::PoolResource;
+
+impl PoolResource for VirtualDataCenter {
+    type Kind = kind::Vdc;
+
+    const NAME: &'static str = "opennebula_virtual_data_center";
+
+    fn name(&mut self) -> &mut Attr<String> {
+        &mut self.name
+    }
+
+    fn validate(&self, diagnostics: &mut Diagnostics) {
+        let (mut seen, mut faults) = (BTreeSet::new(), Vec::new());
+        for zone in self.zones.items() {
+            if let Some(id) = zone.id.value().filter(|id| !seen.insert(*id)) {
+                faults.push(format!("Two blocks are about zone {id}. Merge them."));
+            }
+            let is_id = |id: &i64| (0..=i32::MAX.into()).contains(id);
+            for (name, _, ids) in zone.lists() {
+                if !ids.iter().all(is_id) && *ids != [VdcGrant::EVERY.into()].into() {
+                    faults.push(format!("`{name}` takes IDs, or -10 alone for all."));
+                }
+            }
+        }
+        diagnostics.extend(
+            faults
+                .into_iter()
+                .map(|fault| Diagnostic::invalid("zones", fault)),
+        );
+    }
+
+    async fn allocate(&mut self, op: &Operation<'_>, template: Template) -> Result<VdcId> {
+        Self::allocate_marked(op, &template, || op.vdc_allocate(&template)).await
+    }
+
+    async fn observe(&mut self, _: &Operation<'_>, center: &Object<kind::Vdc>) -> Result<()> {
+        let grants = center.grants();
+        // The server keeps no trace of a zone in which it holds nothing.
+        let expected = self.zones.items().iter().filter_map(|zone| zone.id.value());
+        let zones: BTreeSet<_> = expected
+            .chain(grants.iter().map(|grant| grant.zone))
+            .collect();
+        self.zones = zones.into_iter().map(|id| Zone::of(id, &grants)).collect();
+        self.group_ids = center.ids("GROUPS").into_iter().collect();
+        Ok(())
+    }
+
+    async fn change(
+        &mut self,
+        op: &Operation<'_>,
+        center: &Object<kind::Vdc>,
+        prior: Option<&mut Self>,
+    ) -> Result<()> {
+        let (prior, held) = (prior.as_deref(), center.grants());
+        let wanted = match prior.filter(|_| !op.cx.is_unclaimed) {
+            _ if self.zones.is_set() => self.grants(),
+            Some(prior) => &held - &prior.grants(),
+            None => held.clone(),
+        };
+        let members: BTreeSet<GroupId> = center.ids("GROUPS").into_iter().collect();
+        // Unset, the groups are planned as they were, whatever has been added since.
+        let is_changed = prior.is_none_or(|prior| prior.group_ids != self.group_ids);
+        let groups = self
+            .group_ids
+            .get()
+            .filter(|_| is_changed)
+            .unwrap_or(&members);
+
+        // Removals come first: beside -10, the server accepts an ID and does nothing with it.
+        if !members.is_subset(groups) || !held.is_subset(&wanted) {
+            let removal = async {
+                for group in members.difference(groups) {
+                    op.vdc_remove_group(center.id, *group).await?;
+                }
+                for grant in held.difference(&wanted) {
+                    op.vdc_revoke(center.id, *grant).await?;
+                }
+                Ok(())
+            };
+            keeping_other_grants(op, removal).await?;
+        }
+        for grant in wanted.difference(&held) {
+            op.vdc_grant(center.id, *grant).await?;
+        }
+        for group in groups.difference(&members) {
+            op.vdc_add_group(center.id, *group).await?;
+        }
+        Ok(())
+    }
+
+    async fn delete(&self, op: &Operation<'_>, center: &Object<kind::Vdc>) -> Result<()> {
+        keeping_other_grants(op, op.delete(center.id)).await
+    }
+}
+
+impl VirtualDataCenter {
+    fn grants(&self) -> BTreeSet<VdcGrant> {
+        self.zones.items().iter().flat_map(Zone::grants).collect()
+    }
+}

@@ -1,0 +1,205 @@
+//! Runs a change set.
+
+use opennebula_client::{Vector, VmAction};
+use tokio::sync::RwLockReadGuard;
+
+use super::step::{Action, Attach, NicEdit, Owner};
+use super::{ChangeSet, leases};
+use crate::framework::{Failure, Operation, Result};
+use crate::resources::virtual_machine::boot::Bootable;
+use crate::resources::virtual_machine::configuration::Reconfiguration;
+use crate::resources::virtual_machine::devices::assignment::Assignment;
+use crate::resources::virtual_machine::devices::calls::{
+    find_marked, {self},
+};
+use crate::resources::virtual_machine::devices::kind::{DeviceKind, describe, id_of};
+use crate::resources::virtual_machine::power::{
+    Power, Vm, {self},
+};
+use crate::resources::virtual_machine::{capacity, restart};
+
+pub struct Runner<'a> {
+    pub(super) op: &'a Operation<'a>,
+    pub(super) changes: &'a ChangeSet,
+    /// The VM as it was last seen.
+    pub vm: Vm,
+    /// Whether it is powered off and rebooted without asking the guest.
+    pub is_hard: bool,
+    pub sections: Reconfiguration,
+    /// How many steps have been completed.
+    pub completed: usize,
+    /// The devices that are detached to make room, each with the request that puts it back.
+    pub(super) detached: Vec<(&'a Vector, &'a Vector)>,
+    /// The edits that the state could not record after a failure.
+    pub(super) unrecorded: Vec<&'a NicEdit>,
+    /// Keeps the rest of the apply from leasing the addresses of `detached`.
+    pub(super) lease_guard: Option<RwLockReadGuard<'a, ()>>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(op: &'a Operation<'a>, vm: &Vm, changes: &'a ChangeSet) -> Self {
+        Self {
+            op,
+            changes,
+            vm: vm.clone(),
+            is_hard: false,
+            sections: Reconfiguration::default(),
+            completed: 0,
+            detached: Vec::new(),
+            unrecorded: Vec::new(),
+            lease_guard: None,
+        }
+    }
+
+    pub async fn run(&mut self) -> Result<()> {
+        if let Some(refusal) = self.changes.refusal() {
+            return Err(refusal);
+        }
+        for step in &self.changes.steps {
+            if let Err(failure) = self.perform(&step.action).await {
+                return Err(self.recover(failure).await);
+            }
+            self.completed += 1;
+        }
+        leases::note_lost(self.op.cx, &[]);
+        restart::set_resume_pending(self.op.cx, false);
+        Ok(())
+    }
+
+    /// The state that the last step leaves the VM in, if the steps change its power.
+    pub(super) fn final_power(&self) -> Option<Power> {
+        match self.changes.steps.last()?.action {
+            Action::SetPower(power) => Some(power),
+            _ => None,
+        }
+    }
+
+    async fn perform(&mut self, action: &'a Action) -> Result<()> {
+        let op = self.op;
+        match action {
+            Action::SetPower(goal) => {
+                if *goal == Power::Poweroff && self.final_power() == Some(Power::Running) {
+                    restart::set_resume_pending(op.cx, true);
+                }
+                power::set_power_state(op, &mut self.vm, *goal, self.is_hard).await
+            }
+            Action::Resize(wanted) => capacity::resize(op, &mut self.vm, wanted).await,
+            Action::ReplugPci(replug) => replug.apply(op, &mut self.vm).await,
+            Action::Attach(attach) => {
+                let attached = self.attach(attach).await;
+                attached.map_err(|failure| {
+                    failure_at_device(failure, "attach", attach.owner, &attach.request)
+                })
+            }
+            Action::Try { owner, request } => {
+                let failure_at_device =
+                    |failure| failure_at_device(failure, "attach", *owner, request);
+                let held = calls::attach(op, &mut self.vm, request)
+                    .await
+                    .map_err(failure_at_device)?;
+                self.detach(&held).await
+            }
+            Action::Grow { block, disk, size } => {
+                let path = DeviceKind::Disk.path(*block);
+                let grown = calls::grow(op, &mut self.vm, *disk, *size).await;
+                grown.map_err(|failure| failure.during(format!("grow {path}")).at(path))
+            }
+            Action::EditNic(edit) => {
+                if !edit.has_record {
+                    self.unrecorded.push(edit);
+                }
+                let edited =
+                    calls::edit_nic(op, &mut self.vm, &edit.held, &edit.written, &edit.wanted)
+                        .await;
+                edited
+                    .map_err(|failure| failure_at_device(failure, "change", edit.owner, &edit.held))
+            }
+            Action::Detach { held, put_back } => {
+                if let Some(put_back) = put_back {
+                    if DeviceKind::of(held) != DeviceKind::Disk && self.lease_guard.is_none() {
+                        self.lease_guard = Some(op.cx.provider.reserve_leases().await);
+                    }
+                    self.detached.push((held, put_back));
+                }
+                self.detach(held).await
+            }
+            Action::Reconfigure => {
+                let devices = [&self.changes.disks, &self.changes.nics].map(|it| self.bootable(it));
+                self.sections.apply(op, &self.vm, &devices).await
+            }
+            Action::Reboot => {
+                let action = if self.is_hard {
+                    VmAction::RebootHard
+                } else {
+                    VmAction::Reboot
+                };
+                let rebooted = op.vm_action(self.vm.id, action).await;
+                rebooted.map_err(|error| Failure::from(error).during("reboot it"))
+            }
+        }
+    }
+
+    async fn attach(&mut self, attach: &Attach) -> Result<()> {
+        let is_lease = DeviceKind::of(&attach.request) != DeviceKind::Disk;
+        if is_lease && self.lease_guard.is_none() && leases::address_of(&attach.request).is_none() {
+            self.op.cx.provider.wait_for_leases().await;
+        }
+        let held = calls::attach(self.op, &mut self.vm, &attach.request).await?;
+        self.detached
+            .retain(|(old, _)| !attach.succeeds.contains(old));
+        if self.detached.is_empty() {
+            self.lease_guard = None;
+        }
+        match id_of(&held).zip(attach.grow_to) {
+            Some((disk, size)) => calls::grow(self.op, &mut self.vm, disk, size).await,
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn detach(&mut self, held: &Vector) -> Result<()> {
+        let is_running = self.vm.is_running();
+        let Err(failure) = calls::detach(self.op, &mut self.vm, held).await else {
+            return Ok(());
+        };
+        let failure = failure.during(format!("detach {}", describe(held)));
+        Err(match is_running && failure.is_from_driver() {
+            true => failure.advise("A running guest must agree to give a device up. Apply again, or power the VM off first, which `desired_state = \"poweroff\"` does."),
+            false => failure,
+        })
+    }
+
+    /// What the boot order can name once the remaining steps are made.
+    fn bootable(&self, assignment: &Assignment) -> Bootable {
+        let kind = assignment.kind;
+        let remaining = self.changes.steps.iter().skip(self.completed);
+        let leaving: Vec<_> = remaining
+            .filter_map(|step| match &step.action {
+                Action::Detach { held, .. } if DeviceKind::of(held) == kind => id_of(held),
+                _ => None,
+            })
+            .collect();
+        let ids = self.vm.template.vectors(kind.vector()).filter_map(id_of);
+        let blocks = assignment.blocks.iter().enumerate();
+        let blocks = blocks.filter(|(_, (block, _))| !block.is_blank).map(
+            |(index, (_, outcome))| match self.changes.requests_of(kind, Owner::Block(index)).next()
+            {
+                Some(request) => id_of(find_marked(&self.vm, request)?),
+                None => id_of(&outcome.kept()?.device.held),
+            },
+        );
+        Bootable {
+            kind: kind.block(),
+            ids: ids.filter(|id| !leaving.contains(id)).collect(),
+            blocks: blocks.collect(),
+        }
+    }
+}
+
+fn failure_at_device(failure: Failure, verb: &str, owner: Owner, device: &Vector) -> Failure {
+    let kind = DeviceKind::of(device);
+    let failure = failure.during(format!("{verb} {}", owner.name(kind)));
+    match owner {
+        Owner::Block(index) => failure.at(kind.path(index)),
+        _ => failure,
+    }
+}

@@ -1,0 +1,80 @@
+//! System snapshots.
+
+use opennebula_client::Vector;
+use tfplugin::{Attr, Model};
+
+use super::{PartId, VmPart, added_id};
+use crate::framework::{Operation, Result, codec};
+use crate::resources::virtual_machine::power::{HOTPLUG_SIGN, Step, Vm};
+
+const VECTOR: &str = "SNAPSHOT";
+const ID: &str = "SNAPSHOT_ID";
+
+/// A snapshot of a running VM's memory and disks.
+///
+/// Some hypervisors drop snapshots when the VM is powered off or moved, and the next plan then takes a new one.
+#[derive(Clone, Default, Model)]
+pub struct Snapshot {
+    #[flatten]
+    part_id: PartId,
+    /// Its name.
+    #[arg(required, check = opennebula_client::check_name, key = "NAME", on_change = Replace)]
+    name: Attr<String>,
+    /// Its ID within the VM.
+    #[output(key = ID)]
+    snapshot_id: Attr<u32>,
+    /// When it was taken, in seconds since 1970.
+    #[output(key = "TIME")]
+    time: Attr<i64>,
+}
+
+fn find(vm: &Vm, id: u32) -> Option<&Vector> {
+    vm.template
+        .vectors(VECTOR)
+        .find(|snapshot| snapshot.parsed(ID) == Some(id))
+}
+
+impl VmPart for Snapshot {
+    const NAME: &'static str = "opennebula_virtual_machine_snapshot";
+    const NOUN: &'static str = "snapshot";
+
+    async fn add(&mut self, op: &Operation<'_>, vm: &Vm) -> Result<()> {
+        let step = Step {
+            goal: "to take a snapshot",
+            is_done: &|now| self.added(vm, now).is_some(),
+            first_sign: HOTPLUG_SIGN,
+        };
+        step.run(op, vm.id, || async {
+            op.vm_create_snapshot(vm.id, self.name.text())
+                .await
+                .map(drop)
+        })
+        .await
+        .map(drop)
+    }
+
+    fn added(&self, before: &Vm, after: &Vm) -> Option<u32> {
+        added_id(before, after, VECTOR, ID, |snapshot| {
+            snapshot.get("NAME") == Some(self.name.text().trim())
+        })
+    }
+
+    fn observe(&self, _: &Operation<'_>, vm: &Vm, id: u32) -> Option<Self> {
+        let held: Self = codec::decode_vector(find(vm, id)?);
+        // The last ID is used again after a deletion.
+        let is_ours = !self.time.is_set()
+            || (held.time == self.time && held.name.text() == self.name.text().trim());
+        is_ours.then_some(held)
+    }
+
+    async fn remove(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Result<()> {
+        let step = Step {
+            goal: "to delete a snapshot",
+            is_done: &|now| find(now, id).is_none(),
+            first_sign: HOTPLUG_SIGN,
+        };
+        step.run(op, vm.id, || op.vm_delete_snapshot(vm.id, id))
+            .await
+            .map(drop)
+    }
+}

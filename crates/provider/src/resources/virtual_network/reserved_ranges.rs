@@ -1,0 +1,129 @@
+//! A reservation's further ranges. They are known by their first MAC, since IDs are reused.
+
+use opennebula_client::{AddressRange, Client, Object, Template, kind};
+use tfplugin::Attr;
+
+use super::model::ReservedRange;
+use crate::framework::{Failure, Operation, Result, checks, pairing};
+use crate::resources::address_range::calls;
+
+impl ReservedRange {
+    pub fn of(range: &AddressRange) -> Self {
+        let held = &range.attributes;
+        Self {
+            size: held.parsed("SIZE").into(),
+            ar_id: held.parsed("PARENT_NETWORK_AR_ID").into(),
+            first_ip: held.get("IP").into(),
+            first_ip6: held.get("IP6").into(),
+            computed_ip: held.get("IP").into(),
+            computed_mac: held.get("MAC").into(),
+        }
+    }
+
+    /// What the server's reserve call takes, but for where the addresses go.
+    pub fn request(&self) -> Template {
+        let mut request = Template::new();
+        request.extend(self.size.get().map(|size| ("SIZE", size)));
+        request.extend(self.ar_id.get().map(|range| ("AR_ID", range)));
+        request.extend(self.first_ip.get().map(|ip| ("IP", ip)));
+        request.extend(self.first_ip6.get().map(|ip| ("IP6", ip)));
+        request
+    }
+
+    /// Whether `held` is all that this asks for.
+    fn accepts(&self, held: &Self) -> bool {
+        let starts = |wanted: &Attr<String>, held: &Attr<String>| {
+            wanted
+                .as_str()
+                .is_none_or(|wanted| checks::same_ip(wanted, held.text()))
+        };
+        self.size == held.size
+            && (!self.ar_id.is_set() || self.ar_id == held.ar_id)
+            && starts(&self.first_ip, &held.first_ip)
+            && starts(&self.first_ip6, &held.first_ip6)
+    }
+
+    fn is(&self, range: &AddressRange) -> bool {
+        self.computed_mac.is_set() && self.computed_mac.as_str() == range.attributes.get("MAC")
+    }
+
+    fn identify(&mut self, range: &AddressRange) {
+        let held = Self::of(range);
+        (self.computed_ip, self.computed_mac) = (held.computed_ip, held.computed_mac);
+    }
+}
+
+/// The blocks whose ranges are still there. Nothing about a reserved range can change.
+pub fn observe(blocks: &[ReservedRange], ranges: &[AddressRange]) -> Attr<Vec<ReservedRange>> {
+    let blocks = blocks
+        .iter()
+        .filter(|block| ranges.iter().any(|range| block.is(range)));
+    blocks.cloned().collect()
+}
+
+/// Returns ranges to the parent and reserves others. `known` gains each new one at once, in case a
+/// later step fails.
+pub async fn change(
+    op: &Operation<'_>,
+    network: &Object<kind::Network>,
+    known: &mut Attr<Vec<ReservedRange>>,
+    planned: &mut [ReservedRange],
+) -> Result<()> {
+    let Some(parent) = network.parent() else {
+        return Ok(());
+    };
+    let mut ours = network.ranges();
+    ours.retain(|range| known.items().iter().any(|block| block.is(range)));
+    let kept = pairing::pair(planned.len(), ours.len(), |block, range| {
+        let (block, range) = (&planned[block], &ours[range]);
+        let fits = block.is(range)
+            || (!block.computed_mac.is_set() && block.accepts(&ReservedRange::of(range)));
+        fits.then_some(0)
+    });
+    let dropped =
+        (0..ours.len()).filter(|place| !op.cx.is_unclaimed && !kept.contains(&Some(*place)));
+    for range in dropped.map(|place| &ours[place]) {
+        let outcome = calls::remove(op, network, range).await;
+        outcome.map_err(|failure| {
+            failure
+                .during(format!("give back address range {}", range.id))
+                .at("reservation_range")
+        })?;
+    }
+    // Those that name their addresses go first, or another could take them.
+    let mut blocks: Vec<_> = planned.iter_mut().zip(kept).collect();
+    blocks.sort_by_key(|(block, _)| !block.first_ip.is_set() && !block.first_ip6.is_set());
+    for (block, place) in blocks {
+        if let Some(place) = place {
+            block.identify(&ours[place]);
+            continue;
+        }
+        let _guard = op.exclusive(parent).await;
+        let (before, request) = (
+            &op.info(network.id).await?.ranges(),
+            block.request().with("NETWORK_ID", network.id),
+        );
+        let added = |client: Client| async move {
+            let ranges = client.info(network.id).await?.ranges();
+            Ok(ranges
+                .into_iter()
+                .find(|range| before.iter().all(|old| old.id != range.id)))
+        };
+        let has_arrived = |client| async move { Ok(added(client).await?.map(|_| network.id)) };
+        let outcome = op
+            .once(|| op.network_reserve(parent, &request), has_arrived)
+            .await;
+        outcome.map_err(|error| {
+            Failure::from(error)
+                .during("reserve a range")
+                .at("reservation_range")
+        })?;
+        let range = op
+            .retry_on_cleanup(&added)
+            .await?
+            .ok_or_else(|| Failure::new("The server reserved the range, but does not list it."))?;
+        block.identify(&range);
+        known.push(block.clone());
+    }
+    Ok(())
+}

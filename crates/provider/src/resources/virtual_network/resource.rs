@@ -1,0 +1,301 @@
+//! The calls that manage a virtual network.
+
+use opennebula_client::{NetworkId, NetworkState, Object, Progress, Template, kind};
+use tfplugin::Operation::Create;
+use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Plan};
+
+use super::driver::{check_driver, check_link};
+use super::model::{Link, ReservedRange};
+use super::{Network, inline_ranges, reserved_ranges};
+use crate::arguments::clusters;
+use crate::framework::{
+    Context, Failure, Operation, Result, Timeouts, codec, minutes, suppress_replace,
+};
+use crate::resources::address_range::calls;
+use crate::resources::pool_resource::PoolResource;
+
+/// Arguments with a default, which must not override a template's value.
+const INHERITED_KEYS: [&str; 3] = ["VN_MAD", "MTU", "GUEST_MTU"];
+const IN_USE: &str = "Remove the NICs and reservations that use it and apply, then try again. To replace a network that is in use, give the new one another name and set `create_before_destroy` in its `lifecycle` block.";
+
+impl PoolResource for Network {
+    type Kind = kind::Network;
+
+    const NAME: &'static str = "opennebula_virtual_network";
+    const TIMEOUTS: Timeouts = &[(Create, minutes(5))];
+    const RESERVED: &'static [&'static str] = &["AUTOMATIC_VLAN_ID", "BRIDGE_TYPE", "TEMPLATE_ID"];
+
+    fn name(&mut self) -> &mut Attr<String> {
+        &mut self.name
+    }
+
+    fn render(&self) -> Template {
+        let mut template = codec::encode(self);
+        if self.reservation_vnet.is_set() {
+            for (key, _) in codec::keyed(Link::schema()) {
+                template.remove(key);
+            }
+        }
+        if self.template_id.is_set() {
+            template.retain(|attribute| !INHERITED_KEYS.contains(&attribute.name()));
+        }
+        template
+    }
+
+    fn validate(&self, diagnostics: &mut Diagnostics) {
+        let mut refuse = |name: &str, is_wrong: bool, detail: &str| {
+            diagnostics.extend(is_wrong.then(|| Diagnostic::invalid(name, detail)))
+        };
+        let Link { mtu, guest_mtu, .. } = &self.link;
+        let has_first_address =
+            self.reservation_first_ip.is_set() || self.reservation_first_ip6.is_set();
+        let says_reservation = self.reservation_size.is_set()
+            || self.reservation_ar_id.is_set()
+            || has_first_address
+            || !self.reservation_range.items().is_empty();
+        refuse(
+            "guest_mtu",
+            guest_mtu
+                .get()
+                .zip(mtu.get())
+                .is_some_and(|(guest, host)| guest > host),
+            "It cannot be more than `mtu`. Each is 1500 unless set.",
+        );
+        refuse(
+            "reservation_vnet",
+            says_reservation && self.reservation_vnet.is_unset(),
+            "A reservation needs the network to reserve from.",
+        );
+        refuse(
+            "reservation_size",
+            self.reservation_vnet.is_set() && self.reservation_size.is_unset(),
+            "A reservation needs a size.",
+        );
+        refuse(
+            "reservation_ar_id",
+            has_first_address && self.reservation_ar_id.is_unset(),
+            "A first address needs the ID of the range that it is in.",
+        );
+        for range in self.reservation_range.items() {
+            refuse(
+                "reservation_range",
+                (range.first_ip.is_set() || range.first_ip6.is_set()) && range.ar_id.is_unset(),
+                "A first address needs the `ar_id` of the range that it is in.",
+            );
+        }
+        refuse(
+            "outer_vlan_id",
+            self.link.outer_vlan_id.is_set() && self.link.automatic_outer_vlan_id.is_true(),
+            "Set either `outer_vlan_id` or `automatic_outer_vlan_id`, not both.",
+        );
+        refuse(
+            "user",
+            self.user.is_set() && self.access.owner.is_set() && self.user != self.access.owner,
+            "It is another name for `owner`. Set only one.",
+        );
+        for range in self.ar.items() {
+            range.addresses.validate(|_| "ar".into(), diagnostics);
+        }
+    }
+
+    fn upgrade(state: &mut serde_json::Map<String, serde_json::Value>) {
+        super::upgrade::upgrade(state);
+    }
+
+    async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
+        check_driver(
+            cx,
+            plan.prior.as_ref().map(|prior| &prior.link.r#type),
+            &plan.planned.link.r#type,
+        )
+        .await?;
+        let (config, planned) = (&plan.config.link, &plan.planned.link);
+        let has_new_vlan = plan
+            .prior
+            .as_ref()
+            .is_none_or(|prior| prior.link.vlan_id != planned.vlan_id);
+        if config.automatic_vlan_id.is_true() && config.vlan_id.is_set() && has_new_vlan {
+            return Err(
+                Failure::new("Set either `vlan_id` or `automatic_vlan_id`, not both.")
+                    .at("vlan_id"),
+            );
+        }
+        let Some(prior) = &plan.prior else {
+            return check_link(&plan.config.link);
+        };
+        if has_new_vlan && prior.link.automatic_vlan_id.is_true() {
+            plan.replace.push("vlan_id".into());
+        }
+        // These say where a reservation starts. Once it is made, not saying so changes nothing.
+        let Self {
+            reservation_ar_id,
+            reservation_first_ip,
+            reservation_first_ip6,
+            ..
+        } = plan.config.clone();
+        let choices = [
+            ("reservation_ar_id", reservation_ar_id.is_unset()),
+            ("reservation_first_ip", reservation_first_ip.is_unset()),
+            ("reservation_first_ip6", reservation_first_ip6.is_unset()),
+        ];
+        choices
+            .into_iter()
+            .filter(|(_, is_unset)| *is_unset)
+            .for_each(|(name, _)| suppress_replace(plan, name));
+        Ok(())
+    }
+
+    async fn allocate(&mut self, op: &Operation<'_>, mut template: Template) -> Result<NetworkId> {
+        if let Some(parent) = self.reservation_vnet.value() {
+            let first = ReservedRange {
+                size: self.reservation_size,
+                ar_id: self.reservation_ar_id,
+                first_ip: self.reservation_first_ip.clone(),
+                first_ip6: self.reservation_first_ip6.clone(),
+                ..ReservedRange::default()
+            };
+            let request = first.request().with("NAME", self.name.text());
+            let _guard = op.exclusive(parent).await;
+            return Self::allocate_named(op, self.name.text(), || {
+                op.network_reserve(parent, &request)
+            })
+            .await;
+        }
+        if self.link.automatic_vlan_id.is_true() {
+            template.set("AUTOMATIC_VLAN_ID", "YES");
+        }
+        if self.link.automatic_outer_vlan_id.is_true() {
+            template.set("AUTOMATIC_OUTER_VLAN_ID", "YES");
+        }
+        if let Some(source) = self.template_id.value() {
+            let name = self.name.text();
+            return Self::allocate_marked(op, &template, || {
+                op.network_template_instantiate(source, name, &template)
+            })
+            .await;
+        }
+        let cluster = clusters::first(&self.cluster_ids);
+        Self::allocate_marked(op, &template, || op.network_allocate(&template, cluster)).await
+    }
+
+    async fn wait_until_ready(
+        &self,
+        op: &Operation<'_>,
+        id: NetworkId,
+    ) -> Result<Object<kind::Network>> {
+        let judge = |seen: Option<&Object<kind::Network>>| match seen {
+            None => Progress::Failed("it was deleted".into()),
+            Some(network) if network.state() == NetworkState::Ready => {
+                Progress::Done(network.clone())
+            }
+            Some(network) => match failure(network) {
+                Some(reason) => Progress::Failed(reason),
+                None => Progress::Pending(format!("it is in state {}", network.state())),
+            },
+        };
+        Ok(op.wait(id, "to be ready", judge).await?)
+    }
+
+    async fn observe(&mut self, op: &Operation<'_>, network: &Object<kind::Network>) -> Result<()> {
+        let (ranges, configured) = (network.ranges(), self.link.clone());
+        *self = codec::decode(self, &network.template);
+        self.security_groups = self.security_groups.value().unwrap_or_default().into();
+        self.user = self.access.owner.clone();
+        self.reservation_vnet = network.parent().into();
+        let is_reservation = self.reservation_vnet.is_set();
+        if is_reservation {
+            self.link = configured;
+        } else {
+            self.link.physical_device = network.field("PHYDEV").into();
+            let is_automatic = network.field("OUTER_VLAN_ID_AUTOMATIC") == Some("1");
+            self.link.automatic_outer_vlan_id = is_automatic.into();
+            self.link.outer_vlan_id = network
+                .field("OUTER_VLAN_ID")
+                .filter(|_| !is_automatic)
+                .into();
+            if self.template_id.is_set() {
+                self.link.r#type = configured.r#type;
+                (self.link.mtu, self.link.guest_mtu) = (configured.mtu, configured.guest_mtu);
+            }
+        }
+        // A generated configuration must not spell out what a reservation cannot set.
+        let is_shown = !is_reservation || !op.cx.is_unclaimed;
+        self.link.bridge = network.field("BRIDGE").filter(|_| is_shown).into();
+        self.link.vlan_id = network.field("VLAN_ID").filter(|_| is_shown).into();
+        self.link.automatic_vlan_id =
+            (is_shown && network.field("VLAN_ID_AUTOMATIC") == Some("1")).into();
+        self.cluster_ids = clusters::observe(op, network);
+        self.reservation_range = reserved_ranges::observe(self.reservation_range.items(), &ranges);
+        if op.is_import() && is_reservation {
+            let mut reserved = ranges.iter().map(ReservedRange::of);
+            let first = reserved.next().unwrap_or_default();
+            (self.reservation_size, self.reservation_ar_id) = (first.size, first.ar_id);
+            (self.reservation_first_ip, self.reservation_first_ip6) =
+                (first.first_ip, first.first_ip6);
+            self.reservation_range = reserved.collect();
+            self.cluster_ids = Attr::Unset;
+        }
+        self.ar = inline_ranges::observe(self.ar.items(), &ranges);
+        self.hold_ips = self
+            .hold_ips
+            .items()
+            .iter()
+            .filter(|address| calls::is_held(&ranges, address))
+            .cloned()
+            .collect();
+        Ok(())
+    }
+
+    async fn change(
+        &mut self,
+        op: &Operation<'_>,
+        network: &Object<kind::Network>,
+        prior: Option<&mut Self>,
+    ) -> Result<()> {
+        let mut fresh = Self::default();
+        let prior = prior.unwrap_or(&mut fresh);
+        let join = |cluster| op.cluster_add_network(cluster, network.id);
+        let leave = |cluster| op.cluster_remove_network(cluster, network.id);
+        if self.reservation_vnet.is_unset() {
+            clusters::change(
+                op,
+                network,
+                [&prior.cluster_ids, &self.cluster_ids],
+                join,
+                leave,
+            )
+            .await?;
+        }
+        reserved_ranges::change(
+            op,
+            network,
+            &mut prior.reservation_range,
+            self.reservation_range.items_mut(),
+        )
+        .await?;
+        inline_ranges::change(op, network, &mut prior.ar, self.ar.items_mut()).await?;
+        let [before, after] =
+            [&prior.hold_ips, &self.hold_ips].map(|holds| Vec::from_iter(holds.items()));
+        calls::hold(op, network.id, None, &before, &after).await?;
+        if self.user.is_set() {
+            self.access.owner = self.user.clone();
+        }
+        Ok(())
+    }
+
+    async fn delete(&self, op: &Operation<'_>, network: &Object<kind::Network>) -> Result<()> {
+        if network.state() != NetworkState::LockDelete {
+            calls::release_holds(op, network.id, &network.ranges(), IN_USE).await?;
+            op.delete(network.id).await?;
+        }
+        Self::wait_until_deleted(op, network.id, failure).await
+    }
+}
+
+fn failure(network: &Object<kind::Network>) -> Option<String> {
+    let reason = network.error().unwrap_or("the driver gave no reason");
+    network
+        .state()
+        .is_failure()
+        .then(|| format!("it is in state {}: {reason}", network.state()))
+}
