@@ -25,20 +25,20 @@ impl Path {
 
     /// The path to an attribute or block below this one.
     pub fn attribute(&self, name: &str) -> Self {
-        self.then(Step::Attribute(name.to_owned()))
+        self.joined(Step::Attribute(name.to_owned()))
     }
 
     /// The path to an element of this list.
     pub fn index(&self, index: usize) -> Self {
-        self.then(Step::Index(index))
+        self.joined(Step::Index(index))
     }
 
     /// The path to an element of this map.
     pub fn key(&self, key: &str) -> Self {
-        self.then(Step::Key(key.to_owned()))
+        self.joined(Step::Key(key.to_owned()))
     }
 
-    fn then(&self, step: Step) -> Self {
+    fn joined(&self, step: Step) -> Self {
         Self(self.0.iter().cloned().chain([step]).collect())
     }
 }

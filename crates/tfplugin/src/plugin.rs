@@ -122,6 +122,14 @@ impl Plugin {
         self
     }
 
+    /// Gives it a provider that is configured already.
+    pub fn with_provider<P: Provider>(self, provider: Arc<P>) -> Self {
+        Self {
+            provider: RwLock::new(Some(provider)),
+            ..self
+        }
+    }
+
     /// What reads the objects of a registered resource.
     pub fn surveyor(&self, name: &str) -> Option<Surveyor> {
         self.resources.entries.get(name).cloned().map(Surveyor)

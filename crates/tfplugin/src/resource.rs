@@ -214,6 +214,20 @@ pub struct Context<P> {
 }
 
 impl<P> Context<P> {
+    /// For reading outside a plugin, within `limit`.
+    pub fn new(provider: P, limit: Duration) -> Self {
+        Self {
+            provider: Arc::new(provider),
+            purpose: Purpose::Plan,
+            is_unclaimed: false,
+            cancellation: CancellationToken::new(),
+            deadline: Instant::now() + limit,
+            diagnostics: Mutex::default(),
+            notes: Mutex::default(),
+            refusal: Mutex::default(),
+        }
+    }
+
     /// How much of the operation's time limit is left.
     pub fn time_left(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())

@@ -104,7 +104,7 @@ pub enum Presence {
 pub enum OnChange {
     /// The object is changed in place.
     Update,
-    /// The object is changed in place, which may need a restart.
+    /// Like `Update`, but the manual says that it may need a restart. The resource sees to that.
     Restart,
     /// The part that the argument's block stands for is removed and added again.
     Reattach,
@@ -165,6 +165,12 @@ pub struct Member {
     pub is_write_only: bool,
     /// Whether a new object needs it, although an imported one does not.
     pub is_needed: bool,
+    /// The major and minor version of the first server that knows it.
+    pub since: Option<(u32, u32)>,
+    /// Whether the server reads it only when it makes the object.
+    pub is_create_only: bool,
+    /// Whether a template that the object is made from gives it, in place of its default.
+    pub is_inherited: bool,
     pub(crate) check: Option<Check>,
     pub(crate) check_keys: Option<Check>,
     pub(crate) same: Option<fn(&str, &str) -> bool>,
@@ -200,6 +206,9 @@ impl Member {
             is_sensitive: false,
             is_write_only: false,
             is_needed: false,
+            since: None,
+            is_create_only: false,
+            is_inherited: false,
             check: None,
             check_keys: None,
             same: None,
@@ -245,7 +254,11 @@ impl Member {
 
     /// The members of a block.
     pub fn block_schema(&self) -> Option<&'static Schema> {
-        self.ty.schema().filter(|_| self.is_block)
+        if self.is_block {
+            self.ty.schema()
+        } else {
+            None
+        }
     }
 
     /// What the state holds when there is no value.
@@ -437,6 +450,31 @@ impl Member {
     pub fn needed(self) -> Self {
         Self {
             is_needed: true,
+            ..self
+        }
+    }
+
+    /// The major and minor version of the first server that knows it. The provider checks that.
+    pub fn since(self, version: (u32, u32)) -> Self {
+        Self {
+            since: Some(version),
+            ..self
+        }
+    }
+
+    /// The server reads it only when it makes the object. With [`OnChange::Replace`], another value
+    /// replaces the object and none changes nothing. Otherwise the provider refuses a change.
+    pub fn create_only(self) -> Self {
+        Self {
+            is_create_only: true,
+            ..self
+        }
+    }
+
+    /// A template that the object is made from gives it, in place of its default.
+    pub fn inherited(self) -> Self {
+        Self {
+            is_inherited: true,
             ..self
         }
     }

@@ -1,5 +1,7 @@
 //! Reading a resource's objects outside Terraform's own requests, as lookups and exports do.
 
+use crate::Resource;
+use crate::engine::lifecycle::Lifecycle;
 use std::sync::Arc;
 
 use crate::engine::lifecycle::AnyResource;
@@ -11,6 +13,11 @@ use crate::{Context, Outcome, Provider, Purpose, Result, Schema};
 pub struct Surveyor(pub(crate) Arc<dyn AnyResource>);
 
 impl Surveyor {
+    /// One for `R`, with no plugin.
+    pub fn of<R: Resource>() -> Self {
+        Self(Arc::new(Lifecycle::<R>::new()))
+    }
+
     /// The resource's schema.
     pub fn schema(&self) -> &Schema {
         self.0.schema()

@@ -52,7 +52,11 @@ impl Number {
             return Some(*int);
         }
         let float = self.as_f64();
-        (float.fract() == 0.0 && float.abs() < i64::MAX as f64).then_some(float as i64)
+        if float.fract() == 0.0 && float.abs() < i64::MAX as f64 {
+            Some(float as i64)
+        } else {
+            None
+        }
     }
 }
 

@@ -157,8 +157,13 @@ impl Page<'_> {
         ];
         if member.presence != Presence::Output {
             sentences.extend(rules(member));
+            if let Some((major, minor)) = member.since {
+                sentences.push(format!("It needs OpenNebula {major}.{minor} or later."));
+            }
             let is_changeable = self.subject == Subject::Resource && member.name != "id";
-            sentences.extend(is_changeable.then(|| effect(member.on_change, self.name).to_owned()));
+            if is_changeable {
+                sentences.push(effect(member, self.name).to_owned());
+            }
         }
         let advice = member.deprecated.map(one_line);
         sentences.extend(advice.map(|advice| format!("**Deprecated:** {advice}")));
@@ -212,8 +217,14 @@ fn rules(member: &Member) -> Vec<String> {
     rules
 }
 
-fn effect(on_change: OnChange, page: &str) -> &'static str {
-    match on_change {
+fn effect(member: &Member, page: &str) -> &'static str {
+    match member.on_change {
+        OnChange::Replace if member.is_create_only => {
+            "*Another value replaces the resource, and deleting the line changes nothing.*"
+        }
+        _ if member.is_create_only && !page.ends_with("template") => {
+            "*It is given only at creation, so a later change is refused.*"
+        }
         OnChange::Update => "*A change is made in place.*",
         OnChange::Restart => "*A change is made in place, and may need a restart.*",
         OnChange::Reattach if page.contains("network") => {

@@ -75,8 +75,8 @@ async fn changed<K: Kind>(
     wanted: &Attr<String>,
     held: &Attr<String>,
 ) -> Result<Option<opennebula_client::Id<K>>> {
-    match wanted.as_str().filter(|_| wanted != held) {
-        Some(name) => op.id_by_name(name).await.map(Some).map_err(Failure::from),
-        None => Ok(None),
+    match wanted.as_str() {
+        Some(name) if wanted != held => op.id_by_name(name).await.map(Some).map_err(Failure::from),
+        _ => Ok(None),
     }
 }

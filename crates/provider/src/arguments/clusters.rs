@@ -19,9 +19,11 @@ pub fn first(ids: &Ids) -> Option<ClusterId> {
 /// The clusters that `member` is in. To an import, the default one goes without saying.
 pub fn observe<K: Kind>(op: &Operation<'_>, member: &Object<K>) -> Ids {
     let held = BTreeSet::from_iter(member.ids("CLUSTERS"));
-    (!op.is_import() || held != [DEFAULT].into())
-        .then_some(held)
-        .into()
+    if !op.is_import() || held != [DEFAULT].into() {
+        held.into()
+    } else {
+        Attr::Unset
+    }
 }
 
 /// Puts `member` in the clusters of `after` and no others. If the argument was taken away, that

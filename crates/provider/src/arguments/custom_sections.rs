@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use opennebula_client::{Template, Vector, check_key};
+use opennebula_runtime::marker;
+use opennebula_runtime::text::same_text;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model};
 
 use crate::framework::patch::{covers, match_up};
-use crate::framework::{Pairs, checks, marker, pairs, same_text};
+use crate::framework::{Pairs, checks, pairs};
 
 #[derive(Clone, Default, Model)]
 pub struct CustomSections {

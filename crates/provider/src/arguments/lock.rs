@@ -22,7 +22,11 @@ fn same_level(a: &str, b: &str) -> bool {
 
 impl Lock {
     pub fn of<K>(object: &Object<K>, expected: &Self) -> Self {
-        let unlocked = expected.lock.is_set().then_some(UNLOCK);
+        let unlocked = if expected.lock.is_set() {
+            Some(UNLOCK)
+        } else {
+            None
+        };
         Self {
             lock: object.lock.map(LockLevel::name).or(unlocked).into(),
         }

@@ -1,9 +1,11 @@
 //! Tags: attributes of the user's own in an object's template.
 
 use opennebula_client::Template;
+use opennebula_runtime::marker;
+use opennebula_runtime::text::same_text;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Path};
 
-use crate::framework::{Pairs, checks, marker, pairs, same_text};
+use crate::framework::{Pairs, checks, pairs};
 
 /// What the server itself writes into templates.
 const SERVER_KEYS: [&str; 3] = [marker::KEY, "ERROR", "SCHED_MESSAGE"];
@@ -98,7 +100,10 @@ impl Tags {
     ) {
         let as_held = |expected: &Attr<Pairs>| -> Attr<Pairs> {
             let pair = |(key, value): (&String, &String)| {
-                let held = held.get(key).or(value.trim().is_empty().then_some(""))?;
+                let held = match held.get(key) {
+                    None if value.trim().is_empty() => "",
+                    held => held?,
+                };
                 Some((
                     key.clone(),
                     if same_text(held, value) { value } else { held }.to_owned(),

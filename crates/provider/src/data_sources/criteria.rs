@@ -1,14 +1,15 @@
-//! The criteria, and what each demands.
+//! The criteria, as arguments.
 
 use std::collections::BTreeSet;
 
 use ipnet::IpNet;
 use opennebula_client::{ClusterId, GroupId, NetworkId};
+use opennebula_runtime::filter::{Candidate, Criterion, Filter};
 use regex::Regex;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Schema, Type, Value};
 
-use super::Candidate;
-use crate::framework::{Pairs, checks, same_text};
+use super::Entry;
+use crate::framework::Pairs;
 
 /// Every criterion there is. Each kind of object offers those that apply to it.
 #[derive(Clone, Default, Model)]
@@ -98,19 +99,6 @@ fn cidr(text: &str) -> Result<(), String> {
     text.parse::<IpNet>().map(drop).map_err(advice)
 }
 
-/// One criterion that was given.
-pub struct Test {
-    /// As a configuration would write it.
-    pub shown: String,
-    holds: Box<dyn Fn(&Candidate) -> bool + Send + Sync>,
-}
-
-impl Test {
-    pub fn admits(&self, candidate: &Candidate) -> bool {
-        (self.holds)(candidate)
-    }
-}
-
 impl Criteria {
     /// The criteria in a configuration.
     pub fn given(config: &Value) -> Self {
@@ -150,109 +138,58 @@ impl Criteria {
         }
     }
 
-    pub fn name(&self) -> Option<&str> {
-        self.name.as_str()
-    }
-
-    /// A test for each criterion that is given, but for `most_recent`, which compares objects.
-    pub fn tests(&self) -> Vec<Test> {
-        let mut tests = Tests {
-            given: self.to_value(),
-            all: Vec::new(),
+    /// A filter with each criterion that is given. Validation has refused any that does not parse.
+    pub fn filter(&self) -> Filter {
+        let demanded = |flag: Attr<bool>, criterion| {
+            if flag.is_true() {
+                Some(criterion)
+            } else {
+                None
+            }
         };
-        tests.add("id", self.id.value(), |it, id| it.id == *id);
-        tests.add("name", self.name.value(), |it, name| it.name == *name);
-        let pattern = self.name_regex.as_str().map(Regex::new);
-        tests.add("name_regex", pattern, |it, pattern| {
-            pattern
-                .as_ref()
-                .is_ok_and(|pattern| pattern.is_match(&it.name))
-        });
-        tests.add("owner", self.owner.value(), |it, name| {
-            it.owner.as_ref().is_some_and(|owner| owner.uname == *name)
-        });
-        tests.add("group", self.group.value(), |it, name| {
-            it.owner.as_ref().is_some_and(|owner| owner.gname == *name)
-        });
-        tests.add("cluster_id", self.cluster_id.value(), |it, id| {
-            it.clusters.contains(id)
-        });
-        tests.add("state_name", self.state_name.value(), |it, name| {
-            it.states
-                .iter()
-                .any(|state| state.eq_ignore_ascii_case(name))
-        });
-        tests.add("labels", self.labels.value(), |it, labels| {
-            labels
-                .iter()
-                .all(|label| it.labels().any(|held| held == label))
-        });
-        tests.add("tags", self.tags.value(), |it, tags| {
-            held(it, tags) == tags.len()
-        });
-        let any = self.tags_any.value().filter(|tags| !tags.is_empty());
-        tests.add("tags_any", any, |it, tags| held(it, tags) > 0);
-        tests.add("tags_none", self.tags_none.value(), |it, tags| {
-            held(it, tags) == 0
-        });
-        let block = self.cidr.as_str().map(str::parse::<IpNet>);
-        tests.add("cidr", block, |it, block| {
-            block
-                .as_ref()
-                .is_ok_and(|block| it.spans.iter().any(|span| span.is_inside(block)))
-        });
-        tests.add("ip_version", self.ip_version.value(), |it, version| {
-            it.spans.iter().any(|span| span.version() == *version)
-        });
-        tests.add("gateway", self.gateway.value(), |it, gateway| {
-            it.gateways
-                .iter()
-                .any(|held| held == gateway || checks::same_ip(held, gateway))
-        });
-        tests.add(
-            "virtual_network_id",
-            self.virtual_network_id.value(),
-            |it, id| it.parent == Some(id.get()),
-        );
-        for name in ["cpu", "vcpu", "memory", "primary_group"] {
-            let wanted = Some(tests.given.get(name).clone()).filter(|value| !value.is_null());
-            tests.add(name, wanted, move |it, wanted| it.facts.get(name) == wanted);
-        }
-        for (name, fact) in [
-            ("has_cpu", "cpu"),
-            ("has_vcpu", "vcpu"),
-            ("has_memory", "memory"),
-        ] {
-            let is_demanded = *tests.given.get(name) == true.into();
-            tests.add(name, is_demanded.then_some(fact), |it, fact| {
-                !it.facts.get(fact).is_null()
-            });
-        }
-        let groups = self
-            .groups
-            .is_set()
-            .then(|| tests.given.get("groups").clone());
-        tests.add("groups", groups, |it, groups| {
-            groups
-                .items()
-                .iter()
-                .all(|group| it.facts.get("groups").items().contains(group))
-        });
-        tests.all
+        let criteria = [
+            self.id.value().map(Criterion::Id),
+            self.name.value().map(Criterion::Name),
+            self.name_regex
+                .as_str()
+                .and_then(|text| text.parse().ok())
+                .map(Criterion::NameRegex),
+            self.owner.value().map(Criterion::Owner),
+            self.group.value().map(Criterion::Group),
+            self.cluster_id.value().map(Criterion::Cluster),
+            self.state_name.value().map(Criterion::State),
+            self.labels
+                .value()
+                .map(Vec::from_iter)
+                .map(Criterion::Labels),
+            self.tags.value().map(Criterion::Tags),
+            self.tags_any
+                .value()
+                .filter(|tags| !tags.is_empty())
+                .map(Criterion::TagsAny),
+            self.tags_none.value().map(Criterion::TagsNone),
+            self.cidr
+                .as_str()
+                .and_then(|text| text.parse().ok())
+                .map(Criterion::Cidr),
+            self.ip_version.value().map(Criterion::IpVersion),
+            self.gateway.value().map(Criterion::Gateway),
+            self.virtual_network_id.value().map(Criterion::Network),
+            self.cpu.value().map(Criterion::Cpu),
+            self.vcpu.value().map(Criterion::Vcpu),
+            self.memory.value().map(Criterion::Memory),
+            self.primary_group.value().map(Criterion::PrimaryGroup),
+            demanded(self.has_cpu, Criterion::HasCpu),
+            demanded(self.has_vcpu, Criterion::HasVcpu),
+            demanded(self.has_memory, Criterion::HasMemory),
+            self.groups.value().map(Criterion::Groups),
+        ];
+        Filter::new(criteria.into_iter().flatten()).most_recent(self.most_recent.is_true())
     }
 
-    /// Keeps the candidates that meet every criterion.
-    pub fn select(&self, candidates: &[Candidate]) -> Vec<Candidate> {
-        let tests = self.tests();
-        let matches = candidates
-            .iter()
-            .filter(|it| tests.iter().all(|test| test.admits(it)));
-        if self.most_recent.is_true() {
-            // Dates count whole seconds, and IDs rise.
-            let newest = matches.max_by_key(|it| (it.created, it.id));
-            return newest.into_iter().cloned().collect();
-        }
-        matches.cloned().collect()
+    /// The entries that meet every criterion.
+    pub fn select(&self, entries: &[Entry]) -> Vec<Entry> {
+        self.filter().select(entries).into_iter().cloned().collect()
     }
 
     /// The criteria that describe `candidate`, for a lookup to return those that were not given.
@@ -274,34 +211,5 @@ impl Criteria {
             virtual_network_id: candidate.parent.map(NetworkId::new).into(),
             ..Self::default()
         }
-    }
-}
-
-/// How many of `tags` the candidate has.
-fn held(candidate: &Candidate, tags: &Pairs) -> usize {
-    let has = |(key, value): &(&String, &String)| {
-        candidate
-            .tag(key)
-            .is_some_and(|held| same_text(held, value))
-    };
-    tags.iter().filter(has).count()
-}
-
-struct Tests {
-    given: Value,
-    all: Vec<Test>,
-}
-
-impl Tests {
-    fn add<T: Send + Sync + 'static>(
-        &mut self,
-        name: &str,
-        wanted: Option<T>,
-        holds: impl Fn(&Candidate, &T) -> bool + Send + Sync + 'static,
-    ) {
-        self.all.extend(wanted.map(|wanted| Test {
-            shown: format!("{name} = {}", self.given.get(name)),
-            holds: Box::new(move |candidate| holds(candidate, &wanted)),
-        }));
     }
 }

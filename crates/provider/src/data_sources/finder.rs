@@ -1,9 +1,10 @@
-//! The filter engine: from criteria to objects.
+//! From criteria to objects, as a data source returns them.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use tfplugin::{Diagnostic, Member, Model, Plugin, Purpose, Surveyor, Value};
+use opennebula_runtime::filter::{Ambiguous, NotOne};
+use tfplugin::{Diagnostic, Member, Model, Purpose, Surveyor, Value};
 
-use super::{Candidate, Criteria, Freshness, LookupKind, explain, outputs};
+use super::{Criteria, Entry, Freshness, LookupKind, outputs};
 use crate::framework::{Context, Failure, Operation};
 
 /// How many objects are read at once, where a listing does not say all.
@@ -30,15 +31,14 @@ pub struct Finder {
 
 /// The outcome of a search.
 pub struct Search {
-    pub matches: Vec<Candidate>,
-    /// Why nothing matched, if nothing did.
-    pub miss: Option<Diagnostic>,
+    pub matches: Vec<Entry>,
+    /// Why there is not exactly one match, if there is not.
+    pub error: Option<Diagnostic>,
     freshness: Freshness,
 }
 
 impl Finder {
-    pub fn new(plugin: &Plugin, lookup_kind: &'static LookupKind) -> Self {
-        let surveyor = plugin.surveyor(lookup_kind.resource);
+    pub fn new(lookup_kind: &'static LookupKind, surveyor: Option<Surveyor>) -> Self {
         Self {
             lookup_kind,
             surveyor,
@@ -57,7 +57,11 @@ impl Finder {
                 self.lookup_kind.parent.is_none() && matches!(name, "id" | "name" | "tags");
             let criterion = Criteria::schema().member(name)?;
             let output = Member::new(name, description, criterion.ty.clone()).output();
-            (is_basic || self.lookup_kind.offers(name)).then_some(output)
+            if is_basic || self.lookup_kind.offers(name) {
+                Some(output)
+            } else {
+                None
+            }
         });
         let imported = self
             .surveyor
@@ -71,7 +75,7 @@ impl Finder {
         let search = async {
             let op = Operation::new(cx)?;
             let mut search = self.search_in(&op, criteria, Freshness::Cached).await?;
-            if search.miss.is_some() {
+            if search.matches.is_empty() {
                 // Someone else may have made it since the cached download.
                 search = self.search_in(&op, criteria, Freshness::Fresh).await?;
             }
@@ -87,30 +91,37 @@ impl Finder {
         freshness: Freshness,
     ) -> Result<Search, Failure> {
         let visible = (self.lookup_kind.list)(op, freshness).await?;
-        let matches = criteria.select(&visible);
-        let why = || {
-            self.explain(explain::none(
-                self.lookup_kind,
-                criteria,
-                &visible,
-                op.username(),
-            ))
+        let (matches, failure) = match criteria.filter().one(self.lookup_kind.noun, &visible) {
+            Ok(only) => (vec![only.clone()], None),
+            Err(NotOne::NoMatch(none)) => {
+                let reason = none.reason(&format!("User {:?}", op.username()));
+                (Vec::new(), Some(Failure::new(reason).advise(none.advice())))
+            }
+            Err(NotOne::Ambiguous(several)) => {
+                (criteria.select(&visible), Some(self.ambiguity(&several)))
+            }
         };
-        let miss = matches.is_empty().then(why);
+        let error = failure.map(|failure| self.explain(failure));
         Ok(Search {
             matches,
-            miss,
+            error,
             freshness,
         })
     }
 
-    /// Why a search did not find exactly one object.
-    pub fn error(&self, search: &Search) -> Option<Diagnostic> {
-        let several = || self.explain(explain::several(self.lookup_kind, &search.matches));
-        search
-            .miss
-            .clone()
-            .or_else(|| (search.matches.len() > 1).then(several))
+    /// Lists the matches, and what would pick the first of them. Terraform does not wrap lines that are indented.
+    fn ambiguity(&self, several: &Ambiguous) -> Failure {
+        let mut advice =
+            "Add an argument that tells them apart. Each of these picks the first:\n".to_owned();
+        for criterion in &several.distinctions {
+            if self.lookup_kind.offers(criterion.name()) {
+                advice += &format!("\n  {criterion}");
+            }
+        }
+        if self.lookup_kind.offers("most_recent") {
+            advice += "\n\nOr set `most_recent = true` for the one that was made last.";
+        }
+        Failure::new(several.reason()).advise(advice)
     }
 
     /// The `members` of each match.
@@ -133,7 +144,7 @@ impl Finder {
     async fn describe_one(
         &self,
         cx: &Context,
-        candidate: &Candidate,
+        entry: &Entry,
         freshness: Freshness,
         members: &[Member],
     ) -> tfplugin::Result<Value> {
@@ -142,22 +153,17 @@ impl Finder {
             Freshness::Fresh => Purpose::Import,
         };
         let mut imported = match &self.surveyor {
-            Some(surveyor) => {
-                surveyor
-                    .read(cx, &candidate.import_id, purpose)
-                    .await?
-                    .state
-            }
+            Some(surveyor) => surveyor.read(cx, &entry.full_id, purpose).await?.state,
             None => Value::Null,
         };
         if let Some(amend) = self.lookup_kind.amend {
-            let amended = async { amend(&Operation::new(cx)?, candidate, &mut imported).await };
+            let amended = async { amend(&Operation::new(cx)?, entry, &mut imported).await };
             amended.await.map_err(|failure| self.explain(failure))?;
         }
-        let described = Criteria::of(candidate).to_value();
+        let described = Criteria::of(entry).to_value();
         Ok(outputs::project(
             members,
-            &[&candidate.facts, &described, &imported],
+            &[&entry.facts, &described, &imported],
         ))
     }
 

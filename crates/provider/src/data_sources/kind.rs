@@ -8,7 +8,7 @@ use opennebula_client::kind::Call;
 use opennebula_client::{Id, Kind, Object};
 use tfplugin::{Member, Model, Schema, Value};
 
-use super::{Candidate, Criteria};
+use super::{Criteria, Entry};
 use crate::framework::{Operation, Result};
 
 /// Whether a listing may come from the cache.
@@ -18,9 +18,8 @@ pub enum Freshness {
     Fresh,
 }
 
-pub type List = for<'a> fn(&'a Operation<'a>, Freshness) -> BoxFuture<'a, Result<Vec<Candidate>>>;
-type Amend =
-    for<'a> fn(&'a Operation<'a>, &'a Candidate, &'a mut Value) -> BoxFuture<'a, Result<()>>;
+pub type List = for<'a> fn(&'a Operation<'a>, Freshness) -> BoxFuture<'a, Result<Vec<Entry>>>;
+type Amend = for<'a> fn(&'a Operation<'a>, &'a Entry, &'a mut Value) -> BoxFuture<'a, Result<()>>;
 
 /// A kind of object that can be listed.
 pub struct LookupKind {
@@ -142,9 +141,9 @@ impl LookupKind {
     }
 
     /// Whether the candidate, or what it is a part of, is among these resources and IDs.
-    pub fn is_among(&self, candidate: &Candidate, objects: &BTreeSet<(&'static str, u32)>) -> bool {
-        let whole = self.parent.zip(candidate.parent);
-        objects.contains(&whole.unwrap_or((self.resource, candidate.id)))
+    pub fn is_among(&self, entry: &Entry, objects: &BTreeSet<(&'static str, u32)>) -> bool {
+        let whole = self.parent.zip(entry.parent);
+        objects.contains(&whole.unwrap_or((self.resource, entry.id)))
     }
 
     pub fn offers(&self, criterion: &str) -> bool {
@@ -155,28 +154,19 @@ impl LookupKind {
         let all = Criteria::schema().members.iter();
         all.filter(|member| self.offers(member.name))
     }
-
-    /// "no images", "1 image" or "2 images".
-    pub fn count(&self, count: usize) -> String {
-        match count {
-            0 => format!("no {}s", self.noun),
-            1 => format!("1 {}", self.noun),
-            _ => format!("{count} {}s", self.noun),
-        }
-    }
 }
 
 /// Whatever `candidates` makes of each object in `K`'s pool.
-pub fn from_pool<'a, K: Kind, I: IntoIterator<Item = Candidate> + 'a>(
+pub fn from_pool<'a, K: Kind, I: IntoIterator<Item = Entry> + 'a>(
     op: &'a Operation<'a>,
     freshness: Freshness,
-    candidates: fn(&Object<K>) -> I,
-) -> BoxFuture<'a, Result<Vec<Candidate>>> {
+    entries: fn(&Object<K>) -> I,
+) -> BoxFuture<'a, Result<Vec<Entry>>> {
     Box::pin(async move {
         let pool = match freshness {
             Freshness::Cached => op.pool().await?,
             Freshness::Fresh => op.fresh_pool().await?.into(),
         };
-        Ok(pool.iter().flat_map(candidates).collect())
+        Ok(pool.iter().flat_map(entries).collect())
     })
 }

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use tfplugin::{Diagnostics, ListResource, Listed, Result, Schema, Value};
 
-use super::{Candidate, Criteria, Freshness, LookupKind, Ownership, made_by_services};
+use super::{Criteria, Entry, Freshness, LookupKind, Ownership, made_by_services};
 use crate::framework::{Context, Operation, Provider};
 
 /// Lists the objects that one resource could import, built-in ones included.
@@ -53,9 +53,9 @@ impl ListResource for Importable {
             });
             Ok(Criteria::given(config).select(&all))
         };
-        let listed = |it: Candidate| Listed {
-            import_id: it.import_id,
-            name: it.name,
+        let listed = |it: Entry| Listed {
+            import_id: it.full_id.clone(),
+            name: it.name.clone(),
         };
         let found: crate::framework::Result<_> = importable.await;
         let found = found.map_err(|failure| failure.explain("list each", lookup_kind.noun))?;

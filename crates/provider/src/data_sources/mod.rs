@@ -1,11 +1,10 @@
-//! Finding objects. One filter engine serves every data source, list resource and command.
+//! Finding objects. The runtime's filter serves every data source, list resource and command.
 //!
-//! A [`LookupKind`] in `kinds` lists its objects as [`Candidate`]s, and [`Criteria`] choose among them.
+//! A [`LookupKind`] in `kinds` lists its objects as [`Entry`]s, and [`Criteria`] choose among them.
 //! What a lookup returns is what importing the object would give, so nothing is declared twice.
 
-mod candidate;
 mod criteria;
-mod explain;
+mod entry;
 mod finder;
 mod kind;
 mod kinds;
@@ -15,8 +14,8 @@ mod outputs;
 mod source;
 mod version;
 
-pub use candidate::{Candidate, Ownership};
 pub use criteria::Criteria;
+pub use entry::{Entry, Ownership};
 pub use finder::{AT_ONCE, Finder};
 pub use kind::{Freshness, LookupKind};
 pub use kinds::{lookup_kinds, made_by_services};
@@ -29,11 +28,11 @@ pub fn register(mut plugin: Plugin) -> Plugin {
             plugin = plugin.list_resource(lookup_kind.resource, list::Importable::new(lookup_kind));
         }
         if let Some(name) = lookup_kind.singular {
-            let finder = Finder::new(&plugin, lookup_kind);
+            let finder = Finder::new(lookup_kind, plugin.surveyor(lookup_kind.resource));
             plugin = plugin.dynamic_data_source(name, source::One::new(finder));
         }
         if let Some(plural) = &lookup_kind.plural {
-            let finder = Finder::new(&plugin, lookup_kind);
+            let finder = Finder::new(lookup_kind, plugin.surveyor(lookup_kind.resource));
             plugin = plugin.dynamic_data_source(plural.name, source::Many::new(finder, plural));
         }
     }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use tfplugin::{Attr, Diagnostic, Member, Model, Value};
 
-use super::Candidate;
+use super::Entry;
 use super::kind::{Direction, Plural};
 
 #[derive(Clone, Default, Model)]
@@ -48,7 +48,11 @@ impl Order {
 
     pub fn refusal(&self) -> Option<Diagnostic> {
         let is_ignored = self.descending.is_true() && self.sort_by.is_unset();
-        is_ignored.then(|| Diagnostic::invalid("descending", "It needs `sort_by`."))
+        if is_ignored {
+            Some(Diagnostic::invalid("descending", "It needs `sort_by`."))
+        } else {
+            None
+        }
     }
 
     /// What to say about `order`, where it does not do what it reads.
@@ -91,20 +95,20 @@ impl Order {
     }
 
     /// Sorts a listing that has the oldest first. Among equals, the newest comes first.
-    pub fn sort(&self, plural: &Plural, candidates: &mut [Candidate]) {
-        candidates.reverse();
+    pub fn sort(&self, plural: &Plural, entries: &mut [Entry]) {
+        entries.reverse();
         let Some(key) = self.sort_by.as_str().or(self.sort_on.as_str()) else {
             return;
         };
         let key = key.to_lowercase();
-        candidates.sort_by(|a, b| match self.is_descending(plural) {
+        entries.sort_by(|a, b| match self.is_descending(plural) {
             true => compare(&key, b, a),
             false => compare(&key, a, b),
         });
     }
 }
 
-fn compare(key: &str, a: &Candidate, b: &Candidate) -> Ordering {
+fn compare(key: &str, a: &Entry, b: &Entry) -> Ordering {
     let number = |fact: &Value| fact.as_number().map_or(0.0, |number| number.as_f64());
     match key {
         "id" => a.id.cmp(&b.id),

@@ -67,7 +67,7 @@ impl DynamicDataSource for One {
 
     async fn read(&self, cx: &Context, config: &Value) -> Result<Value> {
         let search = self.finder.search(cx, &Criteria::given(config)).await?;
-        if let Some(error) = self.finder.error(&search) {
+        if let Some(error) = search.error {
             return Err(error);
         }
         let mut found = self

@@ -2,9 +2,11 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
 use opennebula_client::{Permissions, check_key, check_value};
-
-use crate::framework::marker;
+use opennebula_runtime::marker;
+use opennebula_runtime::text::is_secret;
 
 type Checked = Result<(), String>;
 
@@ -48,7 +50,7 @@ pub fn word(text: &str) -> Checked {
 }
 
 pub fn base64(text: &str) -> Checked {
-    crate::framework::codec::from_base64(text)
+    from_base64(text)
         .map(drop)
         .ok_or_else(|| "It is not Base64. Pass the text through `base64encode`.".to_owned())
 }
@@ -75,34 +77,15 @@ pub fn tag_key(key: &str) -> Checked {
     check_key(key)
 }
 
-/// Whether two texts spell one IP address.
-pub fn same_ip(a: &str, b: &str) -> bool {
-    a.parse::<IpAddr>().is_ok_and(|a| b.parse() == Ok(a))
-}
-
-/// Whether an attribute holds a secret, going by its name. A lone variable such as `$PASSWORD` holds none.
-pub fn is_secret(key: &str, value: &str) -> bool {
-    const SIGNS: [&str; 7] = [
-        "PASSWORD",
-        "PASSWD",
-        "PASSPHRASE",
-        "SECRET",
-        "PRIVATE_KEY",
-        "API_KEY",
-        "TOKEN",
-    ];
-    let key = key.to_uppercase();
-    let is_flag = ["YES", "NO"]
-        .iter()
-        .any(|flag| flag.eq_ignore_ascii_case(value));
-    let is_variable = value
-        .strip_prefix('$')
-        .is_some_and(|name| check_key(name).is_ok());
-    let is_named_so = key.ends_with("_PASS") || SIGNS.iter().any(|sign| key.contains(sign));
-    is_named_so && !is_flag && !is_variable
-}
-
 /// Whether an import takes an attribute: a configuration could repeat it, and it is no secret.
 pub fn is_importable(key: &str, value: &str) -> bool {
     tag_key(key).is_ok() && check_value(value).is_ok() && !is_secret(key, value)
+}
+
+/// The bytes in Base64 text, which may be wrapped and need not be padded.
+pub fn from_base64(text: &str) -> Option<Vec<u8>> {
+    let text: String = text.split_whitespace().collect();
+    BASE64_STANDARD_NO_PAD
+        .decode(text.trim_end_matches('='))
+        .ok()
 }

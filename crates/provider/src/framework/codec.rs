@@ -4,9 +4,8 @@
 //! A key such as `NETWORK_MODE=auto` makes a flag stand for that one value, and the key `*`
 //! gives a map whose pairs are a vector's other attributes.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD_NO_PAD;
 use opennebula_client::{Template, Vector};
+use opennebula_runtime::text::is_yes;
 use tfplugin::{Member, Model, Number, Presence, Schema, Type, Value};
 
 const OTHERS: &str = "*";
@@ -101,7 +100,8 @@ pub fn text(member: &Member, value: &Value) -> Option<String> {
     match (value, flag_value(member)) {
         // It says what the server assumes.
         (Value::Bool(true), _) if member.presence == Presence::Default(true.into()) => None,
-        (Value::Bool(flag), Some(value)) => flag.then(|| value.to_owned()),
+        (Value::Bool(true), Some(value)) => Some(value.to_owned()),
+        (Value::Bool(false), Some(_)) => None,
         (Value::Bool(flag), None) => Some(if *flag { "YES" } else { "NO" }.to_owned()),
         (Value::Number(number), _) => Some(number.to_string()),
         (Value::String(text), _) => Some(text.clone()),
@@ -237,18 +237,4 @@ fn typed(member: &Member, ty: &Type, text: &str) -> Value {
         }
         Type::Map(_) | Type::Object(_) | Type::Any => Value::Null,
     }
-}
-
-pub fn is_yes(text: &str) -> bool {
-    ["yes", "true", "1"]
-        .iter()
-        .any(|yes| text.trim().eq_ignore_ascii_case(yes))
-}
-
-/// The bytes in Base64 text, which may be wrapped and need not be padded.
-pub fn from_base64(text: &str) -> Option<Vec<u8>> {
-    let text: String = text.split_whitespace().collect();
-    BASE64_STANDARD_NO_PAD
-        .decode(text.trim_end_matches('='))
-        .ok()
 }

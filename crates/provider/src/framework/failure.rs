@@ -2,8 +2,11 @@
 
 use std::fmt::Display;
 
-use opennebula_client::Error;
+use opennebula_client::Error as ClientError;
+use opennebula_runtime::{Error, ErrorKind};
 use tfplugin::{Context, Diagnostic, Path, Plan};
+
+use super::advice::advice;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -17,10 +20,8 @@ struct Details {
     reason: String,
     advice: Option<String>,
     path: Path,
-    is_unauthorized: bool,
-    is_in_use: bool,
-    is_from_call: bool,
-    is_from_driver: bool,
+    /// What the runtime or the client said, if the failure is theirs.
+    source: Option<Error>,
 }
 
 impl Failure {
@@ -31,15 +32,11 @@ impl Failure {
         }))
     }
 
-    /// The object cannot go while `users` have it.
-    pub fn in_use(users: &[String]) -> Self {
-        let mut failure = Self::new(format!("It is in use by {}.", listed(users)));
-        failure.0.is_in_use = true;
-        failure
-    }
-
     pub fn is_in_use(&self) -> bool {
-        self.0.is_in_use
+        self.0
+            .source
+            .as_ref()
+            .is_some_and(|error| *error.kind() == ErrorKind::InUse)
     }
 
     /// Says what to do, in place of any general advice.
@@ -62,12 +59,17 @@ impl Failure {
 
     /// Whether the server refused because the user lacks a right.
     pub fn is_unauthorized(&self) -> bool {
-        self.0.is_unauthorized
+        self.client_error()
+            .is_some_and(ClientError::is_unauthorized)
     }
 
     /// Whether the server accepted the call, and then could not carry it out.
     pub fn is_from_driver(&self) -> bool {
-        self.0.is_from_driver
+        matches!(self.client_error(), Some(ClientError::Failed { .. }))
+    }
+
+    fn client_error(&self) -> Option<&ClientError> {
+        self.0.source.as_ref()?.client_error()
     }
 
     /// Puts what the reason is about before it.
@@ -118,7 +120,8 @@ impl Failure {
         plan: &Plan<M>,
         subject: impl Display,
     ) -> tfplugin::Result<()> {
-        if plan.prior.is_none() || self.0.is_from_call {
+        let is_from_call = !matches!(self.client_error(), None | Some(ClientError::Invalid(_)));
+        if plan.prior.is_none() || is_from_call {
             return Err(self.explain("plan", subject));
         }
         cx.refuse(self.explain("update", subject));
@@ -128,55 +131,24 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let mut failure = Self::new(error.to_string());
-        failure.0.is_unauthorized = error.is_unauthorized();
-        failure.0.is_from_driver = matches!(error, Error::Failed { .. });
-        failure.0.is_from_call = !matches!(error, Error::Invalid(_));
-        match advice(&error) {
-            Some(advice) => failure.advise(advice),
-            None => failure,
-        }
+        let path = match error.kind() {
+            ErrorKind::NeedsRecovery => "desired_state".into(),
+            _ => Path::default(),
+        };
+        Self(Box::new(Details {
+            step: None,
+            reason: error.to_string(),
+            advice: advice(error.kind()),
+            path,
+            source: Some(error),
+        }))
     }
 }
 
-fn advice(error: &Error) -> Option<&'static str> {
-    Some(match error {
-        Error::Unreachable { .. } => {
-            "Check the provider's `endpoint` and `flow_endpoint`, and that OpenNebula is running."
-        }
-        Error::TimedOut { .. } => {
-            "If it only needs more time, raise the limit in the resource's `timeouts` block."
-        }
-        Error::Failed { .. } => {
-            "The object's log in OpenNebula has the details. Mend the cause and apply again."
-        }
-        Error::Cancelled => "What was done so far is in the state. Apply again to finish.",
-        Error::OutcomeUnknown { .. } => {
-            "Look in OpenNebula for what the call would have made, and import it if it is there."
-        }
-        _ if error.is_unauthenticated() => {
-            "Check the provider's `username` and `password`. A disabled user and an expired token give this error too."
-        }
-        _ if error.is_over_quota() => {
-            "Free some of what the quota counts, or ask an administrator to raise it."
-        }
-        _ if error.is_locked() => {
-            "Apply `lock = \"UNLOCK\"` to the locked object first, or ask whoever locked it."
-        }
-        _ if error.says("restricted attribute") => {
-            "Only administrators may set that attribute. Leave it out, or have them put it in a template."
-        }
-        _ if error.is_unauthorized() => {
-            "Ask an administrator for the permission. A locked object gives this error too."
-        }
-        _ if error.is_name_taken() => {
-            "Choose another name, or import the object that has this one."
-        }
-        _ if error.says("Cannot get IP/MAC lease") => {
-            "The address is taken, on hold or outside the network's ranges, or the network has no free address. If a range is added in the same apply, take `network_id` from that range's `virtual_network_id`, so that it comes first."
-        }
-        _ => return None,
-    })
+impl From<ClientError> for Failure {
+    fn from(error: ClientError) -> Self {
+        Error::from(error).into()
+    }
 }
 
 fn capitalised(text: &str) -> String {
@@ -187,18 +159,4 @@ fn capitalised(text: &str) -> String {
         .flat_map(char::to_uppercase)
         .chain(letters)
         .collect()
-}
-
-/// "a, b and c", cut short after ten.
-pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    const MOST: usize = 10;
-    let mut items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
-    if items.len() > MOST {
-        let more = items.split_off(MOST).len();
-        items.push(format!("{more} more"));
-    }
-    match items.split_last() {
-        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
-        _ => items.concat(),
-    }
 }

@@ -1,12 +1,5 @@
 //! Small helpers for declarations and plans.
 
-/// Whether the server stores two texts alike: it trims them, and turns CR LF into LF.
-pub fn same_text(a: &str, b: &str) -> bool {
-    let (a, b) = (a.trim_ascii(), b.trim_ascii());
-    let unix = |text: &str| text.replace("\r\n", "\n").replace('\r', "\n");
-    a == b || ((a.contains('\r') || b.contains('\r')) && unix(a) == unix(b))
-}
-
 /// Keeps a change of the argument `name` from forcing a replacement.
 pub fn suppress_replace<M>(plan: &mut tfplugin::Plan<M>, name: &str) {
     plan.replace.retain(|path| *path != name.into());

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use opennebula_client::{LcmState, VmId};
+use opennebula_client::VmId;
+use opennebula_runtime::{ErrorKind, vm};
 
 use crate::framework::{Failure, Operation, Result};
 
@@ -48,28 +49,8 @@ pub async fn wait_until_free(
     others: Vec<String>,
     advice: &str,
 ) -> Result<()> {
-    let (mut ending, mut staying) = (Vec::new(), others);
-    for id in vms {
-        match op.find(*id).await {
-            Ok(Some(vm))
-                if matches!(
-                    vm.lcm_state(),
-                    LcmState::Shutdown | LcmState::Epilog | LcmState::CleanupDelete
-                ) =>
-            {
-                ending.push(*id)
-            }
-            Ok(Some(vm)) => staying.push(vm.to_string()),
-            Ok(None) => {}
-            Err(error) if error.is_unauthorized() => staying.push(format!("virtual machine {id}")),
-            Err(error) => return Err(error.into()),
-        }
+    match vm::wait_until_unused(op, vms, others).await {
+        Err(error) if *error.kind() == ErrorKind::InUse => Err(Failure::from(error).advise(advice)),
+        outcome => Ok(outcome?),
     }
-    if !staying.is_empty() {
-        return Err(Failure::in_use(&staying).advise(advice));
-    }
-    for id in ending {
-        crate::resources::virtual_machine::wait_until_gone(op, id).await?;
-    }
-    Ok(())
 }

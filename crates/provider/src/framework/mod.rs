@@ -1,11 +1,12 @@
 //! What every resource and data source stands on. It knows none of them.
 
+mod advice;
 pub mod checks;
 pub mod codec;
+pub mod create_only;
 mod failure;
 mod helpers;
 pub mod in_use;
-pub mod marker;
 mod operation;
 pub mod pairing;
 mod pairs;
@@ -15,9 +16,10 @@ pub mod settings;
 pub mod time;
 mod timeouts;
 pub mod upcoming;
+pub mod versions;
 
-pub use failure::{Failure, Result, listed};
-pub use helpers::{refuse_several, same_text, suppress_replace};
+pub use failure::{Failure, Result};
+pub use helpers::{refuse_several, suppress_replace};
 pub use operation::Operation;
 pub use pairs::{Pairs, pairs};
 pub use patch::Patch;

@@ -115,18 +115,6 @@ impl<'a> Operation<'a> {
         self.look(id).await
     }
 
-    /// Refuses the argument at `path` on a server older than `needed`.
-    pub async fn require_version(&self, needed: Version, path: &str) -> Result<()> {
-        let version = self.version().await?;
-        if version >= needed {
-            return Ok(());
-        }
-        Err(Failure::new(format!(
-            "`{path}` needs OpenNebula {needed} or later, and this server is {version}."
-        ))
-        .at(path))
-    }
-
     /// Refuses `feature`, which starts a sentence, on a server as new as `dropped`.
     pub async fn refuse_since(&self, dropped: Version, feature: &str) -> Result<()> {
         let version = self.version().await?;

@@ -20,14 +20,24 @@ pub fn pair(
     let (earliness, change) = (size.pow(3), size.pow(6));
     let unpaired = change * size * i128::from(u32::MAX);
     let weights = Matrix::from_fn(wanted, existing + wanted, |(row, column)| {
-        let cost = (column < existing).then(|| cost(row, column)).flatten();
+        let cost = if column < existing {
+            cost(row, column)
+        } else {
+            None
+        };
         let (row, column) = (row as i128, column as i128);
         cost.map_or(unpaired, |cost| {
             i128::from(cost) * change + (row + column) * earliness + (row - column).pow(2)
         })
     });
     let (_, columns) = kuhn_munkres_min(&weights);
-    let partner = |(row, column)| (weights[(row, column)] < unpaired).then_some(column);
+    let partner = |(row, column)| {
+        if weights[(row, column)] < unpaired {
+            Some(column)
+        } else {
+            None
+        }
+    };
     columns.into_iter().enumerate().map(partner).collect()
 }
 
@@ -38,7 +48,11 @@ mod tests {
     fn by_letter(wanted: &str, existing: &str) -> Vec<Option<usize>> {
         let (wanted, existing) = (wanted.as_bytes(), existing.as_bytes());
         pair(wanted.len(), existing.len(), |a, b| {
-            (wanted[a] == existing[b]).then_some(0)
+            if wanted[a] == existing[b] {
+                Some(0)
+            } else {
+                None
+            }
         })
     }
 

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use opennebula_client::{Attribute, Template, UpdateMode, Vector};
+use opennebula_runtime::text::same_text;
 use tfplugin::{Member, Schema, Type};
 
-use crate::framework::{codec, same_text};
+use crate::framework::codec;
 
 /// A change from one rendering of a model to another.
 pub struct Patch<'a> {
@@ -74,7 +75,13 @@ impl Patch<'_> {
         if is_map || is_single {
             let [held, before, after] =
                 [held, &before, &after].map(|vectors| vectors.first().copied().unwrap_or(&none));
-            return vec![self.edit(member, held, before, after, inherited.filter(|_| is_map))];
+            return vec![self.edit(
+                member,
+                held,
+                before,
+                after,
+                if is_map { inherited } else { None },
+            )];
         }
         if after.is_empty() && inherited.is_some() {
             return self.beneath.vectors(name).cloned().collect();
@@ -154,7 +161,11 @@ impl Patch<'_> {
         next.retain(|attribute| {
             named(&whole, attribute.name()) != named(current, attribute.name())
         });
-        (!next.is_empty()).then_some((next, UpdateMode::Merge))
+        if !next.is_empty() {
+            Some((next, UpdateMode::Merge))
+        } else {
+            None
+        }
     }
 }
 
@@ -175,7 +186,11 @@ pub fn match_up(
     let distance =
         |this: &Vector, that: &Vector| that.iter().count().abs_diff(this.iter().count()) as u32;
     let mut places = crate::framework::pairing::pair(these.len(), those.len(), |this, that| {
-        matches(these[this], those[that]).then(|| distance(these[this], those[that]))
+        if matches(these[this], those[that]) {
+            Some(distance(these[this], those[that]))
+        } else {
+            None
+        }
     });
     let left: Vec<_> = (0..those.len())
         .filter(|place| !places.contains(&Some(*place)))

@@ -3,12 +3,13 @@
 use std::sync::atomic::AtomicUsize;
 
 use opennebula_client::{Client, check_value};
+use opennebula_runtime::text::same_text;
 use tfplugin::{Attr, Dialect};
 use tokio::sync::{RwLock, RwLockReadGuard};
 
+use super::Pairs;
 use super::settings::Settings;
 use super::upcoming::Upcoming;
-use super::{Pairs, same_text};
 
 /// The configured provider.
 pub struct Provider {

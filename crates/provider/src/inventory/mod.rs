@@ -2,15 +2,15 @@
 
 mod export;
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use export::{Export, Exported, LeftOut};
-use tfplugin::{Diagnostic, Diagnostics, Member, Plugin, Result, Schema, Value};
+use tfplugin::{Diagnostic, Diagnostics, Member, Provider as _, Result, Schema, Value};
 
-use crate::data_sources;
 use crate::data_sources::{Criteria, Finder, LookupKind};
-use crate::framework::Context;
+use crate::framework::settings::Settings;
+use crate::framework::{Context, Provider};
+use crate::{data_sources, resources};
 
 const PREFIX: &str = "opennebula_";
 const TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
@@ -50,9 +50,7 @@ impl ObjectKind {
 
     /// Whether there is a resource for it. A zone has none.
     pub fn is_exportable(self) -> bool {
-        static RESOURCES: LazyLock<Vec<&str>> =
-            LazyLock::new(|| crate::resources::plugin().resource_names().collect());
-        RESOURCES.contains(&self.0.resource)
+        resources::surveyor(self.0.resource).is_some()
     }
 
     /// Checks an object of criteria, as the data source would.
@@ -61,7 +59,7 @@ impl ObjectKind {
             description: "",
             members: self.criteria().cloned().collect(),
         };
-        let mut diagnostics = schema.validate::<crate::framework::Provider>(criteria);
+        let mut diagnostics = schema.validate::<Provider>(criteria);
         Criteria::validate(&schema, criteria, &mut diagnostics);
         diagnostics
     }
@@ -69,7 +67,6 @@ impl ObjectKind {
 
 /// The objects in a cloud. It only ever reads.
 pub struct Inventory {
-    plugin: Plugin,
     cx: Context,
 }
 
@@ -92,17 +89,15 @@ pub struct Match {
 impl Inventory {
     /// The cloud that an empty `provider` block would reach.
     pub async fn from_environment() -> Result<Self> {
-        let plugin = crate::plugin();
-        if let Some(error) = plugin.configure(&Value::Null).await.into_iter().next() {
-            return Err(error);
-        }
-        let cx = plugin.context(TIME_LIMIT)?;
-        Ok(Self { plugin, cx })
+        let provider = Provider::configure(Settings::default()).await?;
+        Ok(Self {
+            cx: Context::new(provider, TIME_LIMIT),
+        })
     }
 
     /// The objects of a kind that meet an object of criteria, with `in_full` as a lookup returns them.
     pub async fn find(&self, kind: ObjectKind, criteria: &Value, in_full: bool) -> Result<Found> {
-        let finder = Finder::new(&self.plugin, kind.0);
+        let finder = Finder::new(kind.0, resources::surveyor(kind.0.resource));
         let search = finder.search(&self.cx, &Criteria::given(criteria)).await?;
         let objects = match in_full {
             true => {
@@ -112,13 +107,13 @@ impl Inventory {
             }
             false => vec![Value::Null; search.matches.len()],
         };
-        let described = |(candidate, object): (&data_sources::Candidate, _)| Match {
-            summary: candidate.to_string(),
+        let described = |(entry, object): (&data_sources::Entry, _)| Match {
+            summary: entry.to_string(),
             object,
         };
         Ok(Found {
             matches: search.matches.iter().zip(objects).map(described).collect(),
-            objection: finder.error(&search),
+            objection: search.error,
         })
     }
 }

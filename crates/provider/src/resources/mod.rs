@@ -7,6 +7,8 @@ pub mod address_range;
 pub mod backup_job;
 pub mod cluster;
 pub mod datastore;
+#[cfg(test)]
+mod declaration_tests;
 pub mod group;
 pub mod group_admins;
 pub mod hook;
@@ -34,45 +36,62 @@ pub mod virtual_router;
 
 use pool_resource::PoolAdapter;
 use sub_resource::SubAdapter;
-use virtual_machine::parts::{
-    OnVm, {self},
-};
+use tfplugin::{Plugin, Resource, Surveyor};
+use virtual_machine::parts;
 
-/// A plugin with every resource. Each also needs a line in `data_sources/kinds`, which says how to list its objects.
-pub fn plugin() -> tfplugin::Plugin {
-    tfplugin::Plugin::new::<crate::framework::Provider>()
-        .resource::<SubAdapter<acl::Acl>>()
-        .resource::<address_range::AddressRange>()
-        .resource::<PoolAdapter<backup_job::BackupJob>>()
-        .resource::<PoolAdapter<cluster::Cluster>>()
-        .resource::<PoolAdapter<datastore::Datastore>>()
-        .resource::<PoolAdapter<hook::Hook>>()
-        .resource::<PoolAdapter<host::Host>>()
-        .resource::<PoolAdapter<group::Group>>()
-        .resource::<SubAdapter<group_admins::GroupAdmins>>()
-        .resource::<SubAdapter<quotas::GroupQuotas>>()
-        .resource::<SubAdapter<quotas::UserQuotas>>()
-        .resource::<PoolAdapter<user::User>>()
-        .resource::<PoolAdapter<virtual_data_center::VirtualDataCenter>>()
-        .resource::<SubAdapter<virtual_data_center_group::VirtualDataCenterGroup>>()
-        .resource::<PoolAdapter<image::Image>>()
-        .resource::<PoolAdapter<marketplace::Marketplace>>()
-        .resource::<PoolAdapter<marketplace_appliance::Appliance>>()
-        .resource::<PoolAdapter<virtual_machine_group::VmGroup>>()
-        .resource::<PoolAdapter<marketplace_export::MarketplaceExport>>()
-        .resource::<PoolAdapter<security_group::SecurityGroup>>()
-        .resource::<PoolAdapter<service::Service>>()
-        .resource::<PoolAdapter<service_template::ServiceTemplate>>()
-        .resource::<PoolAdapter<template::VmTemplate>>()
-        .resource::<PoolAdapter<virtual_machine::VirtualMachine>>()
-        .resource::<PoolAdapter<virtual_network::Network>>()
-        .resource::<OnVm<parts::DiskAttachment>>()
-        .resource::<OnVm<parts::NicAttachment>>()
-        .resource::<OnVm<parts::ScheduledAction>>()
-        .resource::<OnVm<parts::Snapshot>>()
-        .resource::<PoolAdapter<virtual_network_template::NetworkTemplate>>()
-        .resource::<PoolAdapter<virtual_router::Router>>()
-        .resource::<PoolAdapter<virtual_router::RouterInstance>>()
-        .resource::<PoolAdapter<virtual_router::RouterTemplate>>()
-        .resource::<virtual_router::RouterNic>()
+use crate::framework::Provider;
+
+macro_rules! register {
+    ($($resource:ty,)*) => {
+        /// A plugin with every resource.
+        pub fn plugin() -> Plugin {
+            Plugin::new::<Provider>()$(.resource::<$resource>())*
+        }
+
+        /// What reads the objects of one resource, with no plugin.
+        pub fn surveyor(name: &str) -> Option<Surveyor> {
+            $(if name == <$resource>::NAME {
+                return Some(Surveyor::of::<$resource>());
+            })*
+            None
+        }
+    };
+}
+
+// Each also needs a line in `data_sources/kinds`, which says how to list its objects.
+register! {
+    SubAdapter<acl::Acl>,
+    SubAdapter<address_range::AddressRange>,
+    PoolAdapter<backup_job::BackupJob>,
+    PoolAdapter<cluster::Cluster>,
+    PoolAdapter<datastore::Datastore>,
+    PoolAdapter<group::Group>,
+    SubAdapter<group_admins::GroupAdmins>,
+    PoolAdapter<hook::Hook>,
+    PoolAdapter<host::Host>,
+    PoolAdapter<image::Image>,
+    PoolAdapter<marketplace::Marketplace>,
+    PoolAdapter<marketplace_appliance::Appliance>,
+    PoolAdapter<marketplace_export::MarketplaceExport>,
+    SubAdapter<parts::DiskAttachment>,
+    SubAdapter<parts::NicAttachment>,
+    SubAdapter<parts::ScheduledAction>,
+    SubAdapter<parts::Snapshot>,
+    SubAdapter<quotas::GroupQuotas>,
+    SubAdapter<quotas::UserQuotas>,
+    PoolAdapter<security_group::SecurityGroup>,
+    PoolAdapter<service::Service>,
+    PoolAdapter<service_template::ServiceTemplate>,
+    PoolAdapter<template::VmTemplate>,
+    PoolAdapter<user::User>,
+    PoolAdapter<virtual_data_center::VirtualDataCenter>,
+    SubAdapter<virtual_data_center_group::VirtualDataCenterGroup>,
+    PoolAdapter<virtual_machine::VirtualMachine>,
+    PoolAdapter<virtual_machine_group::VmGroup>,
+    PoolAdapter<virtual_network::Network>,
+    PoolAdapter<virtual_network_template::NetworkTemplate>,
+    PoolAdapter<virtual_router::Router>,
+    PoolAdapter<virtual_router::RouterInstance>,
+    SubAdapter<virtual_router::RouterNic>,
+    PoolAdapter<virtual_router::RouterTemplate>,
 }

@@ -1,86 +1,101 @@
-//! The life of anything that is no object in a pool, such as a rule or a membership.
+//! The life of anything that is no object in a pool, such as a rule, a range or a VM's snapshot.
 
 use std::marker::PhantomData;
 
 use opennebula_client::{Id, Kind};
 use tfplugin::{Attr, Diagnostics, Model, Plan, Resource};
 
-use crate::framework::{Context, Failure, Operation, Provider, Result};
+use crate::framework::in_use::InUseRetry;
+use crate::framework::{Context, Failure, Operation, Provider, Result, Timeouts, versions};
 
-/// A declaration that makes all its calls itself. [`SubAdapter`] explains its failures.
+/// A declaration that makes all its calls itself. [`SubAdapter`] words its failures.
 pub trait SubResource: Model {
     const NAME: &'static str;
+    const TIMEOUTS: Timeouts = &[];
+    /// The attributes that identify it for all its life. Joined by `:`, they are its import ID.
+    const IDENTITY: &'static [&'static str] = &["id"];
 
     /// What messages call it: "the quotas of user 7".
     fn subject(&self) -> String;
 
     fn validate(&self, _diagnostics: &mut Diagnostics) {}
 
-    /// Checks a plan against the server. It is skipped while the provider's settings are unknown.
-    fn check(&self, _job: &Operation<'_>) -> impl Future<Output = Result<()>> + Send {
+    /// Refines the plan. `Operation::new` fails while the provider's settings are unknown.
+    fn plan(_cx: &Context, _plan: &mut Plan<Self>) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
     }
 
-    /// Makes the server hold what this says, and sets its ID. `prior` is none on creation.
+    /// Makes the server hold what this says. `prior` is none on creation, which sets the ID as soon
+    /// as there is one. After a failed update, `prior` is read back and becomes the state.
     fn write(
         &mut self,
         op: &Operation<'_>,
-        prior: Option<&Self>,
+        prior: Option<&mut Self>,
     ) -> impl Future<Output = Result<()>> + Send;
 
     /// This as the server has it; none on proof that it is gone.
     fn observe(&self, op: &Operation<'_>) -> impl Future<Output = Result<Option<Self>>> + Send;
 
+    /// It is called again while it fails for being in use and the rest of the apply may free it.
     fn remove(&self, op: &Operation<'_>) -> impl Future<Output = Result<()>> + Send;
 
     /// Just enough for `observe`.
-    fn from_import_id(id: &str) -> Result<Self>;
+    fn from_import_id(cx: &Context, id: &str) -> Result<Self>;
 }
 
 /// The resource for a [`SubResource`].
-pub struct SubAdapter<P>(PhantomData<P>);
+pub struct SubAdapter<S>(PhantomData<S>);
 
-impl<P: SubResource> Resource for SubAdapter<P> {
+impl<S: SubResource> Resource for SubAdapter<S> {
     type Provider = Provider;
-    type Model = P;
+    type Model = S;
 
-    const NAME: &'static str = P::NAME;
+    const NAME: &'static str = S::NAME;
+    const TIMEOUTS: Timeouts = S::TIMEOUTS;
+    const IDENTITY: &'static [&'static str] = S::IDENTITY;
 
-    fn validate(config: &P, diagnostics: &mut Diagnostics) {
+    fn validate(config: &S, diagnostics: &mut Diagnostics) {
         config.validate(diagnostics);
     }
 
-    async fn plan(cx: &Context, plan: &mut Plan<P>) -> tfplugin::Result<()> {
-        let Ok(op) = Operation::new(cx) else {
-            return Ok(());
-        };
-        let checked = plan.planned.check(&op).await;
-        checked.or_else(|failure| failure.end_plan(cx, plan, plan.planned.subject()))
+    async fn plan(cx: &Context, plan: &mut Plan<S>) -> tfplugin::Result<()> {
+        let subject = plan.prior.as_ref().unwrap_or(&plan.planned).subject();
+        let supported = versions::check(cx, plan).await;
+        let refined = supported.and(S::plan(cx, plan).await);
+        refined.or_else(|failure| failure.end_plan(cx, plan, subject))
     }
 
-    async fn create(cx: &Context, planned: &mut P) -> tfplugin::Result<()> {
+    async fn create(cx: &Context, planned: &mut S) -> tfplugin::Result<()> {
         let created = async { planned.write(&Operation::new(cx)?, None).await }.await;
         created.map_err(|failure| failure.explain("create", planned.subject()))
     }
 
-    async fn read(cx: &Context, expected: &P) -> tfplugin::Result<Option<P>> {
+    async fn read(cx: &Context, expected: &S) -> tfplugin::Result<Option<S>> {
         let observed = async { expected.observe(&Operation::new(cx)?).await }.await;
         observed.map_err(|failure| failure.explain("read", expected.subject()))
     }
 
-    async fn update(cx: &Context, prior: &mut P, planned: &mut P) -> tfplugin::Result<()> {
+    async fn update(cx: &Context, prior: &mut S, planned: &mut S) -> tfplugin::Result<()> {
         let updated = async { planned.write(&Operation::new(cx)?, Some(prior)).await }.await;
         updated.map_err(|failure| failure.explain("update", prior.subject()))
     }
 
-    async fn delete(cx: &Context, prior: &P) -> tfplugin::Result<()> {
-        let removed = async { prior.remove(&Operation::new(cx)?).await }.await;
+    async fn delete(cx: &Context, prior: &S) -> tfplugin::Result<()> {
+        let removed = remove(cx, prior).await;
         removed.map_err(|failure| failure.explain("delete", prior.subject()))
     }
 
-    async fn import(_: &Context, id: &str) -> tfplugin::Result<P> {
-        P::from_import_id(id).map_err(|failure| failure.explain("import", P::NAME))
+    async fn import(cx: &Context, id: &str) -> tfplugin::Result<S> {
+        S::from_import_id(cx, id).map_err(|failure| failure.explain("import", S::NAME))
     }
+}
+
+async fn remove(cx: &Context, prior: &impl SubResource) -> Result<()> {
+    let (mut op, mut retry) = (Operation::new(cx)?, InUseRetry::new());
+    while let Err(failure) = prior.remove(&op).await {
+        retry.wait(&mut op, failure).await?;
+    }
+    Ok(())
 }
 
 /// "group 7", or "a group" while the ID is not known.
@@ -95,4 +110,9 @@ pub fn mention<K: Kind>(id: Attr<Id<K>>) -> String {
 pub fn given<T: Clone>(argument: &Attr<T>, name: &str) -> Result<T> {
     let missing = || Failure::new(format!("`{name}` is not set.")).at(name);
     argument.value().ok_or_else(missing)
+}
+
+/// For an update that finds nothing to change.
+pub fn removed_meanwhile() -> Failure {
+    Failure::new("It was removed after the plan was made.").advise("Apply again to create it anew.")
 }

@@ -101,8 +101,11 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
             )?;
             let state = if cx.provider.is_reachable() {
                 let is_foreign = private.baseline.is_none() && !private.unclaimed;
-                let filled =
-                    is_foreign.then(|| upgrade::without_null_collections(self.schema(), prior));
+                let filled = if is_foreign {
+                    Some(upgrade::without_null_collections(self.schema(), prior))
+                } else {
+                    None
+                };
                 let prior = filled.as_ref().unwrap_or(prior);
                 self.refresh(&cx, prior, &mut private).await?
             } else {
@@ -164,9 +167,9 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
             let mut outcome = self.plan_once(session, change, &private, false).await?;
             if private.unclaimed && outcome.replace.is_empty() {
                 let released = plan::released(&Self::DIALECT, self.schema(), prior, &outcome.state);
-                outcome
-                    .diagnostics
-                    .extend((!released.is_empty()).then(|| release_warning(&released)));
+                if !released.is_empty() {
+                    outcome.diagnostics.push(release_warning(&released));
+                }
             }
             Ok(outcome)
         })
@@ -243,7 +246,11 @@ impl<R: Resource> Lifecycle<R> {
         let mut state = planner.plan(schema, config, prior);
         let mut typed = Plan {
             config: R::Model::from_value(config),
-            prior: (!prior.is_null()).then(|| R::Model::from_value(prior)),
+            prior: if !prior.is_null() {
+                Some(R::Model::from_value(prior))
+            } else {
+                None
+            },
             planned: R::Model::from_value(&state),
             replace: if prior.is_null() {
                 Vec::new()

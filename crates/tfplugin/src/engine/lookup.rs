@@ -9,8 +9,8 @@ use super::plan::filled;
 use super::session::{Session, guarded};
 use super::{timeouts, validate};
 use crate::{
-    Context, DataSource, Diagnostics, DynamicDataSource, Model, Outcome, Provider, Purpose,
-    Result, Schema, Value,
+    Context, DataSource, Diagnostics, DynamicDataSource, Model, Outcome, Provider, Purpose, Result,
+    Schema, Value,
 };
 
 /// A [`DataSource`] without its types.

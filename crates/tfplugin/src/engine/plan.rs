@@ -204,7 +204,10 @@ pub(super) fn refine(
             refinement.before.get(member.name),
             refinement.after.get(member.name),
         );
-        let Some(planned) = planned.get_mut(member.name).filter(|_| before != after) else {
+        if before == after {
+            continue;
+        }
+        let Some(planned) = planned.get_mut(member.name) else {
             continue;
         };
         let config = config.get(member.name);
@@ -248,15 +251,22 @@ pub(super) fn filled(member: &Member, value: &Value) -> Value {
 /// The plan with the configuration's write-only values, for `create` and `update` to send.
 pub(super) fn with_write_only(schema: &Schema, planned: &Value, config: &Value) -> Value {
     overlay(schema, planned, config, &|member, config| {
-        member.is_write_only.then(|| config.clone())
+        if member.is_write_only {
+            Some(config.clone())
+        } else {
+            None
+        }
     })
 }
 
 /// The plan without the values that the server chose, which a write makes no promise about.
 pub(super) fn promised(schema: &Schema, planned: &Value, config: &Value) -> Value {
     overlay(schema, planned, config, &|member, config| {
-        (member.presence == Presence::ServerDefault && member.is_unset(config))
-            .then_some(Value::Null)
+        if member.presence == Presence::ServerDefault && member.is_unset(config) {
+            Some(Value::Null)
+        } else {
+            None
+        }
     })
 }
 

@@ -238,7 +238,7 @@ impl<'a> Reconciler<'a> {
                 _ if member.is_sensitive || is_rewritten => hidden.to_owned(),
                 _ => value.to_string(),
             };
-            let overridden = member.overridden.filter(|_| is_accepted);
+            let overridden = if is_accepted { member.overridden } else { None };
             self.differences.push(Difference {
                 path: path.clone(),
                 expected: show(expected, "a value that is not shown"),

@@ -30,18 +30,21 @@ pub(crate) fn declare(operations: &[(Operation, Duration)]) -> Option<Member> {
             .uncomputed()
             .check(|text| parse(text).map(drop))
     };
-    (!operations.is_empty()).then(|| {
-        let schema = Schema {
-            description: "",
-            members: operations.iter().map(member).collect(),
-        };
+    if operations.is_empty() {
+        return None;
+    }
+    let schema = Schema {
+        description: "",
+        members: operations.iter().map(member).collect(),
+    };
+    Some(
         Member::new(
             "timeouts",
             "Time limits.",
             Type::Object(Box::leak(Box::new(schema))),
         )
-        .block()
-    })
+        .block(),
+    )
 }
 
 pub(super) fn limit<R: Resource>(

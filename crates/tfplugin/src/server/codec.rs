@@ -14,13 +14,13 @@ use crate::{Number, Schema, Type, Value};
 /// An object of `schema`, or null or unknown. `None` if the bytes do not fit it.
 pub(crate) fn from_msgpack(schema: &Schema, mut bytes: &[u8]) -> Option<Value> {
     let value = decode(Shape::Object(schema), &mut bytes)?;
-    bytes.is_empty().then_some(value)
+    if bytes.is_empty() { Some(value) } else { None }
 }
 
 /// The same for one value of any type.
 pub(crate) fn value_from_msgpack(ty: &Type, mut bytes: &[u8]) -> Option<Value> {
     let value = decode(Shape::of(ty), &mut bytes)?;
-    bytes.is_empty().then_some(value)
+    if bytes.is_empty() { Some(value) } else { None }
 }
 
 /// A value whose declared type is [`Type::Any`] travels beside its own type.

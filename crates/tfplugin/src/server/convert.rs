@@ -38,7 +38,11 @@ pub(super) fn diagnostics(diagnostics: Diagnostics) -> Vec<proto::Diagnostic> {
             Severity::Warning => proto::diagnostic::Severity::Warning,
         }
         .into(),
-        path: (!diagnostic.path.steps().is_empty()).then(|| path(&diagnostic.path)),
+        path: if !diagnostic.path.steps().is_empty() {
+            Some(path(&diagnostic.path))
+        } else {
+            None
+        },
         summary: diagnostic.summary,
         detail: diagnostic.detail,
     };
@@ -174,7 +178,11 @@ pub(super) fn input_schema(inputs: &Schema) -> proto::Schema {
 
 pub(super) fn identity(identity: &Value) -> Option<proto::Identity> {
     let value = encode(identity);
-    (!identity.is_null()).then_some(proto::Identity { value })
+    if !identity.is_null() {
+        Some(proto::Identity { value })
+    } else {
+        None
+    }
 }
 
 pub(super) fn identity_schema(identity: &Schema) -> proto::IdentitySchema {
@@ -218,5 +226,11 @@ pub(super) fn result(schema: &Schema, value: &Value) -> proto::Encoded {
     proto::Encoded {
         msgpack,
         json: Vec::new(),
+    }
+}
+
+pub(super) fn findings(found: Result<Diagnostics>) -> proto::DiagnosticsReply {
+    proto::DiagnosticsReply {
+        diagnostics: diagnostics(found.unwrap_or_else(|error| vec![error])),
     }
 }

@@ -8,9 +8,10 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Status;
 
+use super::codec;
+use super::convert::findings;
 use super::convert::{self, decode, diagnostics, encode};
 use super::proto::{self, action_event};
-use super::{codec, service::findings};
 use crate::engine::session::guarded;
 use crate::engine::upgrade::fit;
 use crate::list::{Query, Row};
@@ -70,7 +71,11 @@ pub(super) async fn list(plugin: &Plugin, request: proto::ListRequest) -> Events
     let event = |row: Row| proto::ListEvent {
         identity: convert::identity(&row.identity),
         name: row.name,
-        state: encode(&row.outcome.state).filter(|_| !row.outcome.state.is_null()),
+        state: if !row.outcome.state.is_null() {
+            encode(&row.outcome.state)
+        } else {
+            None
+        },
         diagnostics: diagnostics(row.outcome.diagnostics),
     };
     stream::iter(rows).map(event).map(Ok).boxed()

@@ -1,5 +1,6 @@
 //! Each gRPC method as one call on the [`Plugin`].
 
+use super::convert::findings;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use super::convert::{self, decode, diagnostics, encode};
 use super::extensions::{self, Events};
 use super::proto::controller::{self, grpc_controller_server::GrpcController};
 use super::proto::{self, provider_server::Provider};
-use crate::{Change, Diagnostics, Outcome, Plugin, Result, Schema};
+use crate::{Change, Outcome, Plugin, Result, Schema};
 
 type Reply<T> = std::result::Result<Response<T>, Status>;
 
@@ -189,12 +190,16 @@ impl Provider for Service {
         };
         let outcome = outcome("import", &type_name, import).await;
         let identity = self.identity(&type_name, &outcome);
-        let imported = (!outcome.state.is_null()).then(|| proto::import_reply::Imported {
-            identity,
-            type_name,
-            state: encode(&outcome.state),
-            private: outcome.private,
-        });
+        let imported = if !outcome.state.is_null() {
+            Some(proto::import_reply::Imported {
+                identity,
+                type_name,
+                state: encode(&outcome.state),
+                private: outcome.private,
+            })
+        } else {
+            None
+        };
         Ok(Response::new(proto::ImportReply {
             imported: imported.into_iter().collect(),
             diagnostics: diagnostics(outcome.diagnostics),
@@ -361,12 +366,6 @@ async fn outcome(step: &str, name: &str, work: impl Future<Output = Result<Outco
     let diagnostics = outcome.diagnostics.len();
     tracing::trace!(diagnostics, "{step} {name}: done");
     outcome
-}
-
-pub(super) fn findings(found: Result<Diagnostics>) -> proto::DiagnosticsReply {
-    proto::DiagnosticsReply {
-        diagnostics: diagnostics(found.unwrap_or_else(|error| vec![error])),
-    }
 }
 
 fn state_reply(outcome: Outcome) -> proto::StateReply {

@@ -1,8 +1,7 @@
 //! What the server does to context variables.
 
-use super::expansion::{
-    Fragment, {self},
-};
+use super::expansion;
+use super::expansion::Fragment;
 
 /// The variable that gives the guest files from a datastore.
 pub const FILES: &str = "FILES_DS";

@@ -1,6 +1,7 @@
 //! What a disk, a NIC and an alias are asked to be.
 
 use opennebula_client::{ImageId, NetworkId, SecurityGroupId};
+use opennebula_runtime::text::same_ip;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Path};
 
 use crate::framework::{Pairs, checks, codec};
@@ -111,16 +112,16 @@ pub struct LeaseSpec {
     #[arg(check = checks::ip4, key = "IP", on_change = Reattach)]
     pub ip: Attr<String>,
     /// The IPv6 address to lease from a static range.
-    #[arg(check = checks::ip6, same = checks::same_ip, key = "IP6", on_change = Reattach)]
+    #[arg(check = checks::ip6, same = same_ip, key = "IP6", on_change = Reattach)]
     pub ip6: Attr<String>,
     /// The global IPv6 address to lease.
-    #[arg(check = checks::ip6, same = checks::same_ip, overridden = FROM_MAC, key = "IP6_GLOBAL", on_change = Reattach)]
+    #[arg(check = checks::ip6, same = same_ip, overridden = FROM_MAC, key = "IP6_GLOBAL", on_change = Reattach)]
     pub ip6_global: Attr<String>,
     /// The unique local IPv6 address to lease.
-    #[arg(check = checks::ip6, same = checks::same_ip, overridden = FROM_MAC, key = "IP6_ULA", on_change = Reattach)]
+    #[arg(check = checks::ip6, same = same_ip, overridden = FROM_MAC, key = "IP6_ULA", on_change = Reattach)]
     pub ip6_ula: Attr<String>,
     /// The link-local IPv6 address.
-    #[arg(check = checks::ip6, same = checks::same_ip, overridden = FROM_MAC, key = "IP6_LINK", on_change = Reattach)]
+    #[arg(check = checks::ip6, same = same_ip, overridden = FROM_MAC, key = "IP6_LINK", on_change = Reattach)]
     pub ip6_link: Attr<String>,
     /// The MAC address to lease. By default, only administrators may set it.
     #[arg(ignore_case, check = checks::mac, key = "MAC", on_change = Reattach)]
@@ -137,8 +138,8 @@ pub struct LeaseSpec {
     /// The netmask for the guest, in place of the network's.
     #[arg(key = "NETWORK_MASK", on_change = Reattach)]
     pub network_mask: Attr<String>,
-    /// Static routes for the guest, such as `"10.0.0.0/8 via 192.0.2.1"`, joined by commas. It needs OpenNebula 7.0.
-    #[arg(key = "ROUTES", on_change = Reattach)]
+    /// Static routes for the guest, such as `"10.0.0.0/8 via 192.0.2.1"`, joined by commas.
+    #[arg(since = (7, 0), key = "ROUTES", on_change = Reattach)]
     pub routes: Attr<String>,
 }
 

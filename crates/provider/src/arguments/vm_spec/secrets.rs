@@ -17,10 +17,9 @@ impl VmSections {
             let detail = format!(
                 "It needs `{name}_version`, since a change to a write-only value cannot be seen."
             );
-            diagnostics.extend(
-                (is_given && version.is_unset())
-                    .then(|| Diagnostic::invalid(path.attribute(name), detail)),
-            );
+            if is_given && version.is_unset() {
+                diagnostics.push(Diagnostic::invalid(path.attribute(name), detail));
+            }
         };
         needs_version(
             Path::default(),

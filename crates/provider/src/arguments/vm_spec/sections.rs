@@ -1,4 +1,4 @@
-//! Capacity, placement and the sections that describe the machine.
+//! The sections that describe the machine, which `one.vm.updateconf` changes.
 
 use opennebula_client::{Vector, VmGroupId, check_key};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model};
@@ -6,39 +6,6 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Model};
 use super::context;
 use super::options::{Backup, Features, Input, Video};
 use crate::framework::{Pairs, checks};
-
-#[derive(Clone, Default, PartialEq, Model)]
-pub struct Capacity {
-    /// Its share of the host's CPUs, where 1 is one whole CPU.
-    #[arg(server_default, at_least = 0, key = "CPU", on_change = Restart)]
-    pub cpu: Attr<f64>,
-    /// How many CPUs the guest sees.
-    #[arg(server_default, at_least = 1, key = "VCPU", on_change = Restart)]
-    pub vcpu: Attr<i64>,
-    /// Its memory in MB.
-    #[arg(server_default, at_least = 1, key = "MEMORY", on_change = Restart)]
-    pub memory: Attr<i64>,
-}
-
-#[derive(Clone, Default, Model)]
-pub struct UserTemplate {
-    /// Free text.
-    #[arg(key = "DESCRIPTION", on_change = Update)]
-    pub description: Attr<String>,
-    /// An expression that a host must meet, such as `CLUSTER_ID = 100`. A change moves no VM.
-    #[arg(key = "SCHED_REQUIREMENTS", on_change = Update)]
-    pub sched_requirements: Attr<String>,
-    /// An expression that a system datastore must meet. A change moves no VM.
-    #[arg(key = "SCHED_DS_REQUIREMENTS", on_change = Update)]
-    pub sched_ds_requirements: Attr<String>,
-    /// The hypervisor that it needs, such as `kvm`. A change moves no VM.
-    #[arg(key = "HYPERVISOR", on_change = Update)]
-    pub hypervisor: Attr<String>,
-    /// Whether OpenNebula's autostart hook resumes it after its host restarts: `yes` if it was
-    /// running, or `always`.
-    #[arg(ignore_case, one_of = &["yes", "always", "no"], key = "AUTOSTART", on_change = Update)]
-    pub autostart: Attr<String>,
-}
 
 #[derive(Clone, Default, PartialEq, Model)]
 pub struct VmSections {
@@ -139,8 +106,8 @@ pub struct Os {
     /// `BIOS`, or the path of a UEFI firmware on the host.
     #[arg(key = "FIRMWARE", on_change = Update)]
     pub firmware: Attr<String>,
-    /// Turns Secure Boot on. A VM gets it only when it is made, so a later change is refused.
-    #[arg(key = "FIRMWARE_SECURE", on_change = Update)]
+    /// Turns Secure Boot on.
+    #[arg(create_only, key = "FIRMWARE_SECURE", on_change = Update)]
     pub firmware_secure: Attr<bool>,
     /// The path of a boot loader on the host.
     #[arg(key = "BOOTLOADER", on_change = Update)]
@@ -148,8 +115,8 @@ pub struct Os {
     /// The path of a kernel on the host.
     #[arg(was_computed, conflicts_with(kernel_ds), key = "KERNEL", on_change = Update)]
     pub kernel: Attr<String>,
-    /// A kernel image, such as `$FILE[IMAGE_ID=7]`. A VM gets it only when it is made, so a later change is refused.
-    #[arg(key = "KERNEL_DS", on_change = Update)]
+    /// A kernel image, such as `$FILE[IMAGE_ID=7]`.
+    #[arg(create_only, key = "KERNEL_DS", on_change = Update)]
     pub kernel_ds: Attr<String>,
     /// The kernel's command line.
     #[arg(key = "KERNEL_CMD", on_change = Update)]
@@ -157,8 +124,8 @@ pub struct Os {
     /// The path of an initial RAM disk on the host.
     #[arg(was_computed, conflicts_with(initrd_ds), key = "INITRD", on_change = Update)]
     pub initrd: Attr<String>,
-    /// A RAM disk image, such as `$FILE[IMAGE_ID=8]`. A VM gets it only when it is made, so a later change is refused.
-    #[arg(key = "INITRD_DS", on_change = Update)]
+    /// A RAM disk image, such as `$FILE[IMAGE_ID=8]`.
+    #[arg(create_only, key = "INITRD_DS", on_change = Update)]
     pub initrd_ds: Attr<String>,
     /// The device of the root file system.
     #[arg(key = "ROOT", on_change = Update)]
@@ -179,8 +146,8 @@ pub struct Graphics {
     /// The host's address to listen on.
     #[arg(required, key = "LISTEN", on_change = Update)]
     pub listen: Attr<String>,
-    /// The port to listen on. A VM gets it only when it is made, so a later change is refused.
-    #[arg(server_default, check = checks::whole_number, key = "PORT", on_change = Update)]
+    /// The port to listen on.
+    #[arg(create_only, server_default, check = checks::whole_number, key = "PORT", on_change = Update)]
     pub port: Attr<String>,
     /// The keyboard layout.
     #[arg(default = "en-us", key = "KEYMAP", on_change = Update)]

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use opennebula_client::{AclRule, Object, kind};
+use opennebula_runtime::filter::Candidate;
 
-use crate::data_sources::{Candidate, Ownership};
+use crate::data_sources::{Entry, Ownership};
 use crate::framework::{Operation, Result};
 use crate::resources::acl::syntax::{
     ALL, CLUSTER, CREATE, DATASTORE, GROUP, HOST, NET, ONE, SCOPE,
@@ -27,29 +28,27 @@ const OWNED: u64 =
 /// Whom a rule is for, its resource and its rights.
 type Grant = (u64, u64, u64);
 
-pub async fn rules(op: &Operation<'_>) -> Result<Vec<Candidate>> {
+pub async fn rules(op: &Operation<'_>) -> Result<Vec<Entry>> {
     let rules = op.acl_rules().await?;
     let mut implied = HashSet::new();
     implied.extend(op.pool::<kind::Group>().await?.iter().flat_map(for_admins));
     implied.extend(op.pool::<kind::Vdc>().await?.iter().flat_map(for_members));
-    let candidate = |(id, rule): (u32, AclRule)| {
+    let entry = |(id, rule): (u32, AclRule)| {
         let whom = match (rule.user & !u64::from(u32::MAX), rule.user as u32) {
             (ONE, user) => format!("user {user}"),
             (GROUP, group) => format!("group {group}"),
             _ => "everyone".to_owned(),
         };
-        let candidate = Candidate {
-            id,
-            import_id: id.to_string(),
-            name: format!("for {whom}"),
-            ..Candidate::default()
-        };
+        let mut candidate = Candidate::default();
+        (candidate.id, candidate.full_id) = (id, id.to_string());
+        candidate.name = format!("for {whom}");
+        let entry = Entry::from(candidate);
         let is_implied = implied.contains(&(rule.user, rule.resource, rule.rights));
-        candidate
+        entry
             .ownership_if(id < FIRST_FREE_ID, Ownership::BuiltIn)
             .ownership_if(is_implied, Ownership::Foreign)
     };
-    Ok(rules.into_iter().map(candidate).collect())
+    Ok(rules.into_iter().map(entry).collect())
 }
 
 /// What being an administrator of the group gives.

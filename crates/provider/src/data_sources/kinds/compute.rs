@@ -1,14 +1,16 @@
 //! Images, templates, VMs and their groups.
 
 use opennebula_client::{ImageType, Kind, Object, Template, VmTemplateId, kind};
-use tfplugin::{Attr, Model, Value};
+use opennebula_runtime::filter::Candidate;
+use opennebula_runtime::marker::is_attachment;
+use opennebula_runtime::text::is_yes;
+use opennebula_runtime::vm::source::Reference;
+use tfplugin::{Attr, Model, Presence, Value};
 
-use crate::arguments::vm_spec::Capacity;
+use crate::arguments::vm_spec::{Capacity, VmSections};
 use crate::data_sources::kind::{Direction, Plural, from_pool};
-use crate::data_sources::{Candidate, LookupKind, Ownership};
-use crate::framework::{Operation, Result, codec};
-use crate::resources::template::named_id;
-use crate::resources::virtual_machine::is_attachment;
+use crate::data_sources::{Entry, LookupKind, Ownership};
+use crate::framework::{Operation, Result};
 
 const VM: &str = "opennebula_virtual_machine";
 const CAPACITY: &[&str] = &["cpu", "vcpu", "memory"];
@@ -53,7 +55,11 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
         "opennebula_virtual_router_instance_template",
         |op, freshness| {
             from_pool(op, freshness, |it: &Object<kind::VmTemplate>| {
-                is_for_routers(it).then(|| Candidate::of(it))
+                if is_for_routers(it) {
+                    Some(Entry::of(it))
+                } else {
+                    None
+                }
             })
         },
     );
@@ -63,11 +69,10 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
         "opennebula_virtual_router",
         |op, freshness| {
             from_pool(op, freshness, |vm: &Object<kind::Vm>| {
-                let parent = Some(vm.template.parsed("VROUTER_ID")?);
-                Some(Candidate {
-                    parent,
-                    ..Candidate::of(vm)
-                })
+                let router = vm.template.parsed("VROUTER_ID")?;
+                let mut candidate = Candidate::of(vm);
+                candidate.parent = Some(router);
+                Some(candidate.into())
             })
         },
     );
@@ -78,7 +83,7 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             .with_facts::<ImageFacts>(),
         LookupKind::pooled::<kind::VmGroup>("opennebula_virtual_machine_group", |op, freshness| {
             from_pool(op, freshness, |group: &Object<kind::VmGroup>| {
-                [Candidate::of(group)]
+                [Entry::of(group)]
             })
         })
         .with_lookup(),
@@ -136,15 +141,16 @@ struct ImageFacts {
     register_date: Attr<i64>,
 }
 
-fn image(image: &Object<kind::Image>) -> [Candidate; 1] {
-    let mut candidate = Candidate::of(image);
-    candidate.states = vec![image.state().to_string()];
+fn image(image: &Object<kind::Image>) -> [Entry; 1] {
+    let entry = Entry::from(Candidate::image(image));
     let facts = ImageFacts {
         size: image.parsed("SIZE").into(),
-        register_date: candidate.created.into(),
+        register_date: entry.created.into(),
     };
-    candidate.facts = facts.to_value();
-    [candidate.ownership_if(image.image_type() == ImageType::Backup, Ownership::Foreign)]
+    let is_backup = image.image_type() == ImageType::Backup;
+    [entry
+        .with_facts(&facts)
+        .ownership_if(is_backup, Ownership::Foreign)]
 }
 
 #[derive(Clone, Default, Model)]
@@ -156,42 +162,39 @@ struct MachineFacts {
     register_date: Attr<i64>,
 }
 
-fn machine<K: Kind>(object: &Object<K>) -> Candidate {
-    let mut candidate = Candidate::of(object);
+fn machine(candidate: Candidate) -> Entry {
     let facts = MachineFacts {
-        capacity: codec::decode(&Capacity::default(), &object.template),
+        capacity: Capacity {
+            cpu: candidate.cpu.into(),
+            vcpu: candidate.vcpu.into(),
+            memory: candidate.memory.into(),
+        },
         register_date: candidate.created.into(),
     };
-    candidate.facts = facts.to_value();
-    candidate
+    Entry::from(candidate).with_facts(&facts)
 }
 
 fn is_for_routers(template: &Object<kind::VmTemplate>) -> bool {
-    template.template.get("VROUTER").is_some_and(codec::is_yes)
+    template.template.get("VROUTER").is_some_and(is_yes)
 }
 
-fn template(template: &Object<kind::VmTemplate>) -> [Candidate; 1] {
-    [machine(template).ownership_if(is_for_routers(template), Ownership::Foreign)]
+fn template(template: &Object<kind::VmTemplate>) -> [Entry; 1] {
+    [machine(Candidate::vm_template(template))
+        .ownership_if(is_for_routers(template), Ownership::Foreign)]
 }
 
-fn vm(vm: &Object<kind::Vm>) -> [Candidate; 1] {
-    let mut candidate = machine(vm);
-    candidate.states = vec![vm.state_name(), vm.state().to_string()];
-    candidate.states.dedup();
-    candidate
-        .clusters
-        .extend(vm.last_history().and_then(|stay| stay.cluster_id));
+fn vm(vm: &Object<kind::Vm>) -> [Entry; 1] {
     let is_taken = vm.template.contains("VROUTER_ID") || vm.user_template().contains("SERVICE_ID");
-    [candidate.ownership_if(is_taken, Ownership::Foreign)]
+    [machine(Candidate::vm(vm)).ownership_if(is_taken, Ownership::Foreign)]
 }
 
-fn parts(vm: &Object<kind::Vm>, word: &str, ids: impl Iterator<Item = u32>) -> Vec<Candidate> {
-    ids.map(|id| Candidate::of(vm).part(format!("{}:{id}", vm.id), &format!("{word} {id}")))
-        .collect()
+fn parts(vm: &Object<kind::Vm>, word: &str, ids: impl Iterator<Item = u32>) -> Vec<Entry> {
+    let part = |id| Candidate::of(vm).part(format!("{}:{id}", vm.id), &format!("{word} {id}"));
+    ids.map(part).map(Entry::from).collect()
 }
 
 /// The devices that are resources of their own. All others are their VM's blocks.
-fn attachments(vm: &Object<kind::Vm>, name: &str) -> Vec<Candidate> {
+fn attachments(vm: &Object<kind::Vm>, name: &str) -> Vec<Entry> {
     let devices = vm
         .template
         .vectors(name)
@@ -203,7 +206,7 @@ fn attachments(vm: &Object<kind::Vm>, name: &str) -> Vec<Candidate> {
     )
 }
 
-fn snapshots(vm: &Object<kind::Vm>) -> Vec<Candidate> {
+fn snapshots(vm: &Object<kind::Vm>) -> Vec<Entry> {
     parts(
         vm,
         "snapshot",
@@ -213,7 +216,7 @@ fn snapshots(vm: &Object<kind::Vm>) -> Vec<Candidate> {
     )
 }
 
-fn scheduled_actions(vm: &Object<kind::Vm>) -> Vec<Candidate> {
+fn scheduled_actions(vm: &Object<kind::Vm>) -> Vec<Entry> {
     parts(
         vm,
         "action",
@@ -222,8 +225,8 @@ fn scheduled_actions(vm: &Object<kind::Vm>) -> Vec<Candidate> {
 }
 
 /// Gives the ID of each image and network that the template's devices only name.
-async fn resolve_names(op: &Operation<'_>, candidate: &Candidate, state: &mut Value) -> Result<()> {
-    let Some(Object { template, .. }) = op.pooled(VmTemplateId::new(candidate.id)).await else {
+async fn resolve_names(op: &Operation<'_>, entry: &Entry, state: &mut Value) -> Result<()> {
+    let Some(Object { template, .. }) = op.pooled(VmTemplateId::new(entry.id)).await else {
         return Ok(());
     };
     resolve::<kind::Image>(op, &template, state, "disk", "IMAGE").await?;
@@ -243,7 +246,9 @@ async fn resolve<K: Kind>(
         .iter_mut()
         .zip(template.vectors(&name.to_uppercase()))
     {
-        if let Some(id) = named_id::<K>(op, device, reference).await? {
+        if let Some(named @ Reference::Name { .. }) = Reference::of(device)
+            && let Some(id) = named.find::<K>(op).await?
+        {
             block.set(
                 &format!("{}_id", reference.to_lowercase()),
                 i64::from(id.get()).into(),
@@ -257,14 +262,28 @@ async fn resolve<K: Kind>(
 /// A copy of the configuration must not share a UUID, a port or a MAC that the server picked.
 fn tidy_vm(state: &mut Value) {
     let has_aliases = !state.get("nic_alias").items().is_empty();
-    let is_chosen = |block: &Value, name: &str| match name {
-        "uuid" | "port" | "driver" | "dev_prefix" | "ip6_global" | "ip6_ula" | "ip6_link"
-        | "physical_device" | "network" => true,
+    let is_chosen_for_device = |block: &Value, name: &str| match name {
+        "driver" | "dev_prefix" | "ip6_global" | "ip6_ula" | "ip6_link" | "physical_device"
+        | "network" => true,
         "mac" => block.get("ip").as_str().is_some_and(|ip| !ip.is_empty()),
         "name" => !has_aliases && *block.get(name) == format!("NIC{}", block.get("nic_id")).into(),
         _ => false,
     };
-    for list in ["os", "graphics", "disk", "nic", "nic_alias"] {
+    let sections = VmSections::schema()
+        .members
+        .iter()
+        .filter(|member| member.is_block);
+    for list in sections
+        .map(|member| member.name)
+        .chain(["disk", "nic", "nic_alias"])
+    {
+        let is_chosen = |block: &Value, name: &str| match VmSections::schema().member(list) {
+            Some(section) => section
+                .block_schema()
+                .and_then(|it| it.member(name))
+                .is_some_and(|it| it.presence == Presence::ServerDefault),
+            None => is_chosen_for_device(block, name),
+        };
         let tidied = |block: &Value| {
             let kept = block.entries().filter(|(name, _)| !is_chosen(block, name));
             Value::Map(

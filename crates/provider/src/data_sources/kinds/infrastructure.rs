@@ -1,11 +1,12 @@
 //! Zones, clusters, hosts, datastores, marketplaces, hooks and backup jobs.
 
 use opennebula_client::{Kind, Object, kind};
+use opennebula_runtime::filter::Candidate;
 use tfplugin::{Attr, Model, Value};
 
 use super::{forget, state_names};
 use crate::data_sources::kind::from_pool;
-use crate::data_sources::{Candidate, LookupKind, Ownership};
+use crate::data_sources::{Entry, LookupKind, Ownership};
 
 /// OpenNebula keeps lower IDs for the clusters, datastores and marketplaces that it comes with.
 const FIRST_FREE_ID: u32 = 100;
@@ -65,11 +66,11 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
         .with_lookup()
         .offering(&["state_name", "most_recent"]),
         LookupKind::pooled::<kind::Hook>("opennebula_hook", |op, freshness| {
-            from_pool(op, freshness, |it: &Object<kind::Hook>| [Candidate::of(it)])
+            from_pool(op, freshness, |it: &Object<kind::Hook>| [Entry::of(it)])
         }),
         LookupKind::pooled::<kind::BackupJob>("opennebula_backup_job", |op, freshness| {
             from_pool(op, freshness, |it: &Object<kind::BackupJob>| {
-                [Candidate::of(it)]
+                [Entry::of(it)]
             })
         }),
     ]
@@ -81,18 +82,17 @@ fn tidy_datastore(state: &mut Value) {
     forget(state, "safe_directories", "/var/tmp");
 }
 
-fn in_state<K: Kind>(object: &Object<K>, names: &[&str]) -> Candidate {
-    Candidate {
-        states: state_names(object.parsed("STATE"), names),
-        ..Candidate::of(object)
-    }
+fn in_state<K: Kind>(object: &Object<K>, names: &[&str]) -> Entry {
+    let mut candidate = Candidate::of(object);
+    candidate.states = state_names(object.parsed("STATE"), names);
+    candidate.into()
 }
 
-fn numbered<K: Kind>(object: &Object<K>, states: &[&str]) -> [Candidate; 1] {
+fn numbered<K: Kind>(object: &Object<K>, states: &[&str]) -> [Entry; 1] {
     [in_state(object, states).ownership_if(object.id.get() < FIRST_FREE_ID, Ownership::BuiltIn)]
 }
 
-fn appliance(appliance: &Object<kind::Appliance>) -> [Candidate; 1] {
+fn appliance(appliance: &Object<kind::Appliance>) -> [Entry; 1] {
     let market = appliance.parsed::<u32>("MARKETPLACE_ID");
     let is_public = market.is_some_and(|market| market < FIRST_FREE_ID);
     [in_state(appliance, APPLIANCE_STATES).ownership_if(is_public, Ownership::BuiltIn)]
@@ -105,10 +105,7 @@ struct ZoneFacts {
     endpoint: Attr<String>,
 }
 
-fn zone(zone: &Object<kind::Zone>) -> [Candidate; 1] {
+fn zone(zone: &Object<kind::Zone>) -> [Entry; 1] {
     let endpoint = zone.template.get("ENDPOINT").into();
-    [Candidate {
-        facts: ZoneFacts { endpoint }.to_value(),
-        ..Candidate::of(zone)
-    }]
+    [Entry::of(zone).with_facts(&ZoneFacts { endpoint })]
 }

@@ -1,18 +1,17 @@
 //! Networks, their ranges, security groups and routers.
 
-use opennebula_client::{NetworkId, Object, Vector, kind};
+use opennebula_client::{NetworkId, Object, kind};
+use opennebula_runtime::filter::Candidate;
 use tfplugin::{Attr, Model, Value};
 
 use super::forget;
-use crate::data_sources::candidate::Span;
 use crate::data_sources::kind::{Plural, from_pool};
-use crate::data_sources::{Candidate, LookupKind, Ownership};
+use crate::data_sources::{Entry, LookupKind, Ownership};
 use crate::framework::{Operation, Result, codec};
 
 pub const NETWORK: &str = "opennebula_virtual_network";
 pub const ROUTER: &str = "opennebula_virtual_router";
 const ADDRESSES: &[&str] = &["cidr", "ip_version", "gateway"];
-const GATEWAYS: [&str; 2] = ["GATEWAY", "GATEWAY6"];
 
 pub fn lookup_kinds() -> Vec<LookupKind> {
     let networks = LookupKind {
@@ -24,7 +23,7 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
         }),
         tidy: tidy_network,
         ..LookupKind::pooled::<kind::Network>(NETWORK, |op, freshness| {
-            from_pool(op, freshness, |it| [network(it)])
+            from_pool(op, freshness, |it| [Candidate::network(it).into()])
         })
     };
     let ranges = LookupKind {
@@ -50,7 +49,7 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
     vec![
         LookupKind::pooled::<kind::SecurityGroup>("opennebula_security_group", |op, freshness| {
             from_pool(op, freshness, |group: &Object<kind::SecurityGroup>| {
-                [Candidate::of(group).ownership_if(group.id.get() == 0, Ownership::BuiltIn)]
+                [Entry::of(group).ownership_if(group.id.get() == 0, Ownership::BuiltIn)]
             })
         })
         .with_lookup(),
@@ -67,13 +66,13 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             "opennebula_virtual_network_template",
             |op, freshness| {
                 from_pool(op, freshness, |it: &Object<kind::NetworkTemplate>| {
-                    [Candidate::of(it)]
+                    [Entry::of(it)]
                 })
             },
         ),
         LookupKind::pooled::<kind::Router>(ROUTER, |op, freshness| {
             from_pool(op, freshness, |router: &Object<kind::Router>| {
-                [Candidate::of(router)]
+                [Entry::of(router)]
             })
         }),
         LookupKind::part(
@@ -85,29 +84,6 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
     ]
 }
 
-fn network(network: &Object<kind::Network>) -> Candidate {
-    let ranges = network.ranges();
-    let own = GATEWAYS
-        .into_iter()
-        .filter_map(|key| network.template.get(key));
-    let of_ranges = ranges
-        .iter()
-        .flat_map(|range| gateways(network, &range.attributes));
-    Candidate {
-        states: vec![network.state().to_string()],
-        spans: ranges
-            .iter()
-            .flat_map(|range| Span::all_of(&range.attributes))
-            .collect(),
-        gateways: own
-            .filter(|gateway| !gateway.is_empty())
-            .map(str::to_owned)
-            .chain(of_ranges)
-            .collect(),
-        ..Candidate::of(network)
-    }
-}
-
 fn tidy_network(state: &mut Value) {
     if *state.get("automatic_vlan_id") == true.into() {
         state.set("vlan_id", Value::Null);
@@ -117,16 +93,6 @@ fn tidy_network(state: &mut Value) {
     forget(state, "security_groups", Value::List(vec![0.into()]));
     // It is another name for `owner`.
     state.set("user", Value::Null);
-}
-
-/// A range's own gateways, or else its network's.
-fn gateways(network: &Object<kind::Network>, range: &Vector) -> Vec<String> {
-    let gateway = |key| range.get(key).or(network.template.get(key));
-    let given = GATEWAYS.into_iter().filter_map(gateway);
-    given
-        .filter(|gateway| !gateway.is_empty())
-        .map(str::to_owned)
-        .collect()
 }
 
 #[derive(Clone, Default, Model)]
@@ -157,39 +123,29 @@ struct RangeFacts {
     mac_end: Attr<String>,
 }
 
-fn ranges(network: &Object<kind::Network>) -> Vec<Candidate> {
-    let whole = Candidate::of(network);
-    let candidate = |range: opennebula_client::AddressRange| {
+fn ranges(network: &Object<kind::Network>) -> Vec<Entry> {
+    let entry = |range: Candidate| {
         let facts = RangeFacts {
             id: range.id.to_string().into(),
             ..RangeFacts::default()
         };
-        let candidate = Candidate {
-            id: range.id,
-            spans: Span::all_of(&range.attributes),
-            gateways: gateways(network, &range.attributes),
-            facts: facts.to_value(),
-            ..whole.part(
-                format!("{}:{}", network.id, range.id),
-                &format!("range {}", range.id),
-            )
-        };
         // A reservation's ranges come and go with it.
-        candidate.ownership_if(network.parent().is_some(), Ownership::Foreign)
+        Entry::from(range)
+            .with_facts(&facts)
+            .ownership_if(network.parent().is_some(), Ownership::Foreign)
     };
-    network.ranges().into_iter().map(candidate).collect()
+    Candidate::address_ranges(network)
+        .into_iter()
+        .map(entry)
+        .collect()
 }
 
 /// Adds where the range ends, which only the network's own description says.
-async fn complete_range(
-    op: &Operation<'_>,
-    candidate: &Candidate,
-    state: &mut Value,
-) -> Result<()> {
+async fn complete_range(op: &Operation<'_>, entry: &Entry, state: &mut Value) -> Result<()> {
     let network = op
-        .info(NetworkId::new(candidate.parent.unwrap_or_default()))
+        .info(NetworkId::new(entry.parent.unwrap_or_default()))
         .await?;
-    if let Some(range) = network.range(candidate.id) {
+    if let Some(range) = network.range(entry.id) {
         let ends = codec::decode_vector::<RangeFacts>(&range.attributes).to_value();
         ends.entries()
             .for_each(|(name, value)| state.set(name, value.clone()));
@@ -203,12 +159,16 @@ async fn complete_range(
     Ok(())
 }
 
-fn router_nics(router: &Object<kind::Router>) -> Vec<Candidate> {
-    let whole = Candidate::of(router);
+fn router_nics(router: &Object<kind::Router>) -> Vec<Entry> {
+    let whole = Entry::of(router);
     let ids = router
         .template
         .vectors("NIC")
         .filter_map(|nic| nic.get("NIC_ID"));
-    ids.map(|id| whole.part(format!("{}:{id}", router.id), &format!("nic {id}")))
-        .collect()
+    ids.map(|id| {
+        whole
+            .part(format!("{}:{id}", router.id), &format!("nic {id}"))
+            .into()
+    })
+    .collect()
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use opennebula_client::{Kind, Object, ServiceState, kind};
+use opennebula_runtime::filter::Candidate;
 
 use super::networking::{NETWORK, ROUTER};
 use crate::data_sources::kind::from_pool;
-use crate::data_sources::{Candidate, LookupKind};
+use crate::data_sources::{Entry, LookupKind};
 use crate::framework::{Operation, Result};
 
 pub fn lookup_kinds() -> Vec<LookupKind> {
@@ -15,7 +16,7 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             "opennebula_service_template",
             |op, freshness| {
                 from_pool(op, freshness, |template| {
-                    [document::<kind::ServiceTemplate>(template)]
+                    [document::<kind::ServiceTemplate>(template).into()]
                 })
             },
         ),
@@ -34,12 +35,14 @@ fn document<K: Kind>(document: &Object<K>) -> Candidate {
     candidate
 }
 
-fn service(service: &Object<kind::Service>) -> Option<Candidate> {
+fn service(service: &Object<kind::Service>) -> Option<Entry> {
     let state = service.status().ok()?.state;
-    (state != ServiceState::Done).then(|| Candidate {
-        states: vec![state.to_string()],
-        ..document(service)
-    })
+    if state == ServiceState::Done {
+        return None;
+    }
+    let mut candidate = document(service);
+    candidate.states = vec![state.to_string()];
+    Some(candidate.into())
 }
 
 /// The networks and routers that services made, by resource and ID. Unlike VMs, they do not say so.

@@ -2,10 +2,11 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use opennebula_client::{GroupId, Kind, Object, UserId, kind};
+use opennebula_runtime::filter::Candidate;
 use tfplugin::{Attr, Model};
 
 use crate::data_sources::kind::from_pool;
-use crate::data_sources::{AT_ONCE, Candidate, LookupKind, Ownership};
+use crate::data_sources::{AT_ONCE, Entry, LookupKind, Ownership};
 use crate::framework::{Operation, Result};
 use crate::resources::quotas::has_limits;
 
@@ -41,13 +42,13 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             |op, freshness| {
                 from_pool(op, freshness, |group: &Object<kind::Group>| {
                     group.field("ADMINS/ID")?;
-                    Some(Candidate::of(group).part(group.id.to_string(), ""))
+                    Some(Entry::of(group).part(group.id.to_string(), "").into())
                 })
             },
         ),
         LookupKind::pooled::<kind::Vdc>("opennebula_virtual_data_center", |op, freshness| {
             from_pool(op, freshness, |vdc: &Object<kind::Vdc>| {
-                [Candidate::of(vdc).ownership_if(vdc.id.get() == 0, Ownership::BuiltIn)]
+                [Entry::of(vdc).ownership_if(vdc.id.get() == 0, Ownership::BuiltIn)]
             })
         })
         .with_lookup(),
@@ -79,16 +80,13 @@ struct GroupFacts {
     users: Attr<Vec<UserId>>,
 }
 
-fn group(group: &Object<kind::Group>) -> [Candidate; 1] {
+fn group(group: &Object<kind::Group>) -> [Entry; 1] {
     let facts = GroupFacts {
         admins: group.ids("ADMINS").into(),
         users: group.ids("USERS").into(),
     };
-    let candidate = Candidate {
-        facts: facts.to_value(),
-        ..Candidate::of(group)
-    };
-    [candidate.ownership_if(group.id.get() <= 1, Ownership::BuiltIn)]
+    let entry = Entry::of(group).with_facts(&facts);
+    [entry.ownership_if(group.id.get() <= 1, Ownership::BuiltIn)]
 }
 
 #[derive(Clone, Default, Model)]
@@ -101,23 +99,20 @@ struct UserFacts {
     groups: Attr<Vec<GroupId>>,
 }
 
-fn user(user: &Object<kind::User>) -> Candidate {
+fn user(user: &Object<kind::User>) -> Entry {
     let facts = UserFacts {
         primary_group: user.parsed::<GroupId>("GID").into(),
         groups: user.ids("GROUPS").into(),
     };
-    let candidate = Candidate {
-        facts: facts.to_value(),
-        ..Candidate::of(user)
-    };
-    candidate.ownership_if(
+    let entry = Entry::from(Candidate::user(user)).with_facts(&facts);
+    entry.ownership_if(
         user.id.get() == 0 || user.name == "serveradmin",
         Ownership::BuiltIn,
     )
 }
 
 /// The users or groups that have a limit, which only their own descriptions say.
-async fn quotas<K: Kind>(op: &Operation<'_>) -> Result<Vec<Candidate>> {
+async fn quotas<K: Kind>(op: &Operation<'_>) -> Result<Vec<Entry>> {
     let reads: Vec<_> = op
         .pool::<K>()
         .await?
@@ -127,6 +122,6 @@ async fn quotas<K: Kind>(op: &Operation<'_>) -> Result<Vec<Candidate>> {
     let holders: Vec<_> = stream::iter(reads).buffered(AT_ONCE).try_collect().await?;
     let limited = holders.iter().flatten().filter(|holder| has_limits(holder));
     Ok(limited
-        .map(|holder| Candidate::of(holder).part(holder.id.to_string(), ""))
+        .map(|holder| Entry::of(holder).part(holder.id.to_string(), "").into())
         .collect())
 }

@@ -24,7 +24,7 @@ impl Addresses {
             objects
                 .iter()
                 .enumerate()
-                .filter_map(|(place, it)| Some((it.lookup_kind.id_type?, &it.candidate, place)))
+                .filter_map(|(place, it)| Some((it.lookup_kind.id_type?, &it.entry, place)))
         };
         Self {
             names: names(objects),
@@ -97,7 +97,7 @@ fn names(objects: &[Adopted]) -> Vec<(&'static str, String)> {
     let plain = |it: &Adopted| {
         (
             it.lookup_kind.resource,
-            identifier(it.lookup_kind.resource, &it.candidate.name),
+            identifier(it.lookup_kind.resource, &it.entry.name),
         )
     };
     let mut uses = HashMap::new();
@@ -109,7 +109,7 @@ fn names(objects: &[Adopted]) -> Vec<(&'static str, String)> {
         let mut name = plain(object);
         if uses.get(&name) != Some(&1) {
             while !taken.insert(name.clone()) {
-                name.1 += &format!("_{}", object.candidate.import_id.replace(':', "_"));
+                name.1 += &format!("_{}", object.entry.full_id.replace(':', "_"));
             }
         }
         name

@@ -25,7 +25,7 @@ pub fn write(objects: &[Adopted], addresses: Addresses) -> BTreeMap<String, Stri
         writer.add(kind, block);
         let import = Block::new("import")
             .with("to", Expression::Code(writer.addresses.of(place)))
-            .with("id", Expression::text(&object.candidate.import_id));
+            .with("id", Expression::text(&object.entry.full_id));
         writer.add("imports", import);
     }
     if !objects.is_empty() {
@@ -146,5 +146,12 @@ fn as_json(member: &Member, text: &str) -> Option<Expression> {
         .ok()
         .filter(serde_json::Value::is_object)?;
     let is_json = member.is_same_text(text, &format!("{{ {}", text.trim_start().get(1..)?));
-    is_json.then(|| Expression::Call("jsonencode", Expression::json(&json).into()))
+    if is_json {
+        Some(Expression::Call(
+            "jsonencode",
+            Expression::json(&json).into(),
+        ))
+    } else {
+        None
+    }
 }

@@ -12,11 +12,13 @@ mod selection;
 use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
-use tfplugin::{Change, Diagnostic, Purpose, Result, Schema, Severity, Value};
+use opennebula_runtime::text::listed;
+use tfplugin::{Change, Diagnostic, Plugin, Purpose, Result, Schema, Severity, Value};
 
 use super::{Inventory, ObjectKind};
-use crate::data_sources::{AT_ONCE, Candidate, LookupKind};
-use crate::framework::{Failure, Operation, listed};
+use crate::data_sources::{AT_ONCE, Entry, LookupKind};
+use crate::framework::{Failure, Operation};
+use crate::resources;
 
 /// A configuration, and what is and is not in it.
 pub struct Export {
@@ -48,7 +50,7 @@ pub struct LeftOut {
 struct Adopted<'a> {
     lookup_kind: &'static LookupKind,
     schema: &'a Schema,
-    candidate: Candidate,
+    entry: Entry,
     config: Value,
 }
 
@@ -62,6 +64,8 @@ impl Inventory {
         mut progress: impl FnMut(usize, usize),
     ) -> Result<Export> {
         let explain = |failure: Failure| failure.explain("export", "the cloud");
+        // Each configuration is validated and planned, as Terraform would have the plugin do.
+        let plugin = &resources::plugin().with_provider(self.cx.provider.clone());
         let op = Operation::new(&self.cx).map_err(explain)?;
         let me = op.whoami().await.map_err(|error| explain(error.into()))?;
         let implied = &arguments::Implied::for_user(&me);
@@ -69,19 +73,14 @@ impl Inventory {
             .await
             .map_err(explain)?;
         let total = chosen.len();
-        let reads = chosen
-            .into_iter()
-            .map(|(lookup_kind, candidate)| async move {
-                let what = format!(
-                    "{} {} ({:?})",
-                    lookup_kind.noun, candidate.import_id, candidate.name
-                );
-                let adopted = self.adopt(lookup_kind, candidate, implied).await;
-                adopted.map_err(|error| LeftOut {
-                    what,
-                    reason: error.to_string(),
-                })
-            });
+        let reads = chosen.into_iter().map(|(lookup_kind, entry)| async move {
+            let what = format!("{} {} ({:?})", lookup_kind.noun, entry.full_id, entry.name);
+            let adopted = self.adopt(plugin, lookup_kind, entry, implied).await;
+            adopted.map_err(|error| LeftOut {
+                what,
+                reason: error.to_string(),
+            })
+        });
         let mut reads = stream::iter(reads).buffered(AT_ONCE).enumerate();
         let mut adopted = Vec::new();
         while let Some((index, read)) = reads.next().await {
@@ -94,7 +93,7 @@ impl Inventory {
         let addresses = addresses::Addresses::new(&adopted);
         let exported = |(index, object): (usize, &Adopted)| Exported {
             address: addresses.of(index),
-            id: object.candidate.import_id.clone(),
+            id: object.entry.full_id.clone(),
         };
         Ok(Export {
             objects: adopted.iter().enumerate().map(exported).collect(),
@@ -103,18 +102,19 @@ impl Inventory {
         })
     }
 
-    async fn adopt(
+    async fn adopt<'a>(
         &self,
+        plugin: &'a Plugin,
         lookup_kind: &'static LookupKind,
-        candidate: Candidate,
+        entry: Entry,
         implied: &arguments::Implied,
-    ) -> Result<Adopted<'_>> {
-        let schema = self.plugin.resource_schema(lookup_kind.resource)?;
-        let surveyor = self.plugin.surveyor(lookup_kind.resource);
+    ) -> Result<Adopted<'a>> {
+        let schema = plugin.resource_schema(lookup_kind.resource)?;
+        let surveyor = plugin.surveyor(lookup_kind.resource);
         let surveyor =
             surveyor.ok_or_else(|| Diagnostic::error("Unknown resource", lookup_kind.resource))?;
         let imported = surveyor
-            .read(&self.cx, &candidate.import_id, Purpose::Survey)
+            .read(&self.cx, &entry.full_id, Purpose::Survey)
             .await?;
         let mut tidied = imported.state.clone();
         implied.drop_from(&mut tidied);
@@ -124,12 +124,9 @@ impl Inventory {
             prior: imported.state,
             private: imported.private,
         };
-        first_error(
-            self.plugin
-                .validate_resource(lookup_kind.resource, &change.config),
-        )?;
+        first_error(plugin.validate_resource(lookup_kind.resource, &change.config))?;
         arguments::check_shape(schema, &change.config)?;
-        let plan = self.plugin.plan(lookup_kind.resource, &change).await;
+        let plan = plugin.plan(lookup_kind.resource, &change).await;
         first_error(plan.diagnostics)?;
         let changed = plan
             .state
@@ -145,7 +142,7 @@ impl Inventory {
         Ok(Adopted {
             lookup_kind,
             schema,
-            candidate,
+            entry,
             config: change.config,
         })
     }

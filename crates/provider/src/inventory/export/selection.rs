@@ -6,11 +6,11 @@ use tfplugin::Value;
 
 use super::LeftOut;
 use crate::data_sources;
-use crate::data_sources::{Candidate, Criteria, Freshness, LookupKind, Ownership};
+use crate::data_sources::{Criteria, Entry, Freshness, LookupKind, Ownership};
 use crate::framework::{Operation, Result};
 use crate::inventory::ObjectKind;
 
-type Chosen = Vec<(&'static LookupKind, Candidate)>;
+type Chosen = Vec<(&'static LookupKind, Entry)>;
 
 /// The objects to export, and the kinds that could not be listed.
 ///
@@ -71,11 +71,7 @@ pub async fn select(
             }
         }
         listed.retain(|it| it.ownership == Ownership::Free && is_wanted(lookup_kind));
-        chosen.extend(
-            listed
-                .into_iter()
-                .map(|candidate| (*lookup_kind, candidate)),
-        );
+        chosen.extend(listed.into_iter().map(|entry| (*lookup_kind, entry)));
     }
     Ok((chosen, left_out))
 }

@@ -4,7 +4,7 @@ use opennebula_client::AclRule;
 
 use super::{Acl, syntax};
 use crate::arguments::{Identity, parse_id};
-use crate::framework::{Failure, Operation, Result};
+use crate::framework::{Context, Failure, Operation, Result};
 use crate::resources::sub_resource::SubResource;
 
 impl SubResource for Acl {
@@ -17,7 +17,7 @@ impl SubResource for Acl {
         }
     }
 
-    async fn write(&mut self, op: &Operation<'_>, prior: Option<&Self>) -> Result<()> {
+    async fn write(&mut self, op: &Operation<'_>, prior: Option<&mut Self>) -> Result<()> {
         if prior.is_some() {
             return Ok(());
         }
@@ -52,7 +52,7 @@ impl SubResource for Acl {
         Ok(op.acl_delete(self.identity.parse()?).await?)
     }
 
-    fn from_import_id(id: &str) -> Result<Self> {
+    fn from_import_id(_: &Context, id: &str) -> Result<Self> {
         Ok(Self {
             identity: Identity::of(parse_id::<u32>(id)?),
             ..Self::default()

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 
 use opennebula_client::{AddressRange, Client, Holder, Lease, NetworkId, Object, Vector, kind};
+use opennebula_runtime::marker;
+use opennebula_runtime::text::same_ip;
 
-use crate::framework::{Failure, Operation, Result, checks, in_use, marker};
+use crate::framework::{Failure, Operation, Result, in_use};
 
 const IN_USE: &str = "Move them off it first. To move a range and its NICs in one apply, set `create_before_destroy = true` in the `lifecycle` block of an `opennebula_virtual_network_address_range`.";
 
@@ -78,12 +80,11 @@ pub async fn remove(
         }
     };
     let is_gone = |client: Client| async move {
-        Ok(client
-            .info(id)
-            .await?
-            .range(range.id)
-            .is_none()
-            .then_some(()))
+        if client.info(id).await?.range(range.id).is_none() {
+            Ok(Some(()))
+        } else {
+            Ok(None)
+        }
     };
     Ok(op.once(remove, is_gone).await?)
 }
@@ -136,7 +137,7 @@ pub fn is_held(ranges: &[AddressRange], address: &str) -> bool {
         .flat_map(holds)
         .flat_map(|lease| [&lease.ip, &lease.ip6])
         .flatten();
-    addresses.any(|held| checks::same_ip(held, address))
+    addresses.any(|held| same_ip(held, address))
 }
 
 /// Releases each address of `before` that `after` drops, and holds each of `after`.
@@ -157,9 +158,8 @@ pub async fn hold(
         Ok::<_, opennebula_client::Error>(ranges)
     };
     let now = ranges(Client::clone(op)).await?;
-    let is_dropped = |address: &str| {
-        !op.cx.is_unclaimed && !after.iter().any(|kept| checks::same_ip(kept, address))
-    };
+    let is_dropped =
+        |address: &str| !op.cx.is_unclaimed && !after.iter().any(|kept| same_ip(kept, address));
     for address in before
         .iter()
         .filter(|address| is_dropped(address) && is_held(&now, address))
@@ -167,8 +167,13 @@ pub async fn hold(
         op.network_release(network, address, only).await?;
     }
     for address in after.iter().filter(|address| !is_held(&now, address)) {
-        let has_arrived =
-            |client| async move { Ok(is_held(&ranges(client).await?, address).then_some(())) };
+        let has_arrived = |client| async move {
+            if is_held(&ranges(client).await?, address) {
+                Ok(Some(()))
+            } else {
+                Ok(None)
+            }
+        };
         op.once(|| op.network_hold(network, address, only), has_arrived)
             .await
             .map_err(|error| {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use opennebula_client::{NetworkId, SecurityGroupId, Vector};
+use opennebula_runtime::text::same_ip;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Path};
 
 use crate::arguments::Identity;
@@ -26,8 +27,8 @@ pub struct AddressRange {
     /// The IPAM driver that hands out its addresses.
     #[arg(key = "IPAM_MAD", on_change = Replace)]
     pub ipam: Attr<String>,
-    /// Whether several NICs may lease one address. It needs OpenNebula 7.2.
-    #[arg(default = false, key = "SHARED=YES", on_change = Replace)]
+    /// Whether several NICs may lease one address.
+    #[arg(since = (7, 2), default = false, key = "SHARED=YES", on_change = Replace)]
     pub shared: Attr<bool>,
     /// Security groups for the NICs that lease from it, beside the network's. A change reaches
     /// only NICs that are attached later.
@@ -37,7 +38,7 @@ pub struct AddressRange {
     #[arg(check_keys = checks::tag_key, on_change = Update)]
     pub custom: Attr<Pairs>,
     /// Addresses to hold, so that nothing leases them.
-    #[arg(check = checks::ip, same = checks::same_ip, on_change = Update)]
+    #[arg(check = checks::ip, same = same_ip, on_change = Update)]
     pub hold_ips: Attr<BTreeSet<String>>,
     /// All addresses that are on hold, whoever held them.
     #[output(follows(hold_ips))]
@@ -58,16 +59,16 @@ pub struct Addresses {
     #[arg(check = checks::ip4, key = "IP", on_change = Replace)]
     pub ip4: Attr<String>,
     /// The first IPv6 address, for the `_STATIC` types.
-    #[arg(check = checks::ip6, same = checks::same_ip, key = "IP6", on_change = Replace)]
+    #[arg(check = checks::ip6, same = same_ip, key = "IP6", on_change = Replace)]
     pub ip6: Attr<String>,
     /// The length of the IPv6 prefix, for the `_STATIC` types.
     #[arg(check = checks::whole_number, key = "PREFIX_LENGTH", on_change = Update)]
     pub prefix_length: Attr<String>,
     /// The global /64 prefix, for `IP6` and `IP4_6`.
-    #[arg(check = checks::ip6, same = checks::same_ip, key = "GLOBAL_PREFIX", on_change = Update)]
+    #[arg(check = checks::ip6, same = same_ip, key = "GLOBAL_PREFIX", on_change = Update)]
     pub global_prefix: Attr<String>,
     /// The unique local /64 prefix, for `IP6` and `IP4_6`.
-    #[arg(check = checks::ip6, same = checks::same_ip, key = "ULA_PREFIX", on_change = Update)]
+    #[arg(check = checks::ip6, same = same_ip, key = "ULA_PREFIX", on_change = Update)]
     pub ula_prefix: Attr<String>,
 }
 
@@ -106,9 +107,9 @@ impl Addresses {
         let wanted = self.encode();
         ["TYPE", "IP", "IP6"].into_iter().all(|key| {
             let held = range.get(key).unwrap_or_default();
-            wanted.get(key).is_none_or(|wanted| {
-                wanted.eq_ignore_ascii_case(held) || checks::same_ip(wanted, held)
-            })
+            wanted
+                .get(key)
+                .is_none_or(|wanted| wanted.eq_ignore_ascii_case(held) || same_ip(wanted, held))
         })
     }
 

@@ -1,12 +1,11 @@
 //! The calls that manage a backup job.
 
 use opennebula_client::{BackupJobId, Object, Template, kind};
+use opennebula_runtime::create;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Path};
 
-use super::BackupJob;
-use super::schedule::{
-    Schedule, {self},
-};
+use super::schedule::Schedule;
+use super::{BackupJob, schedule};
 use crate::framework::{Failure, Operation, Result, codec};
 use crate::resources::pool_resource::PoolResource;
 
@@ -57,7 +56,7 @@ impl PoolResource for BackupJob {
     ) -> Result<BackupJobId> {
         template.extend(self.priority.get().map(|priority| ("PRIORITY", priority)));
         template.extend(self.schedule.items().iter().map(Schedule::encode));
-        Self::allocate_marked(op, &template, || op.backup_job_allocate(&template)).await
+        Ok(create::once_marked(op, &template, || op.backup_job_allocate(&template)).await?)
     }
 
     async fn observe(&mut self, _: &Operation<'_>, backup: &Object<kind::BackupJob>) -> Result<()> {

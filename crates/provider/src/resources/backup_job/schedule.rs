@@ -36,18 +36,21 @@ impl Schedule {
             "monthly" => (1..=31, usize::MAX),
             "yearly" => (0..=365, usize::MAX),
             "hourly" => (1..=167, 1),
-            _ => return (!days.is_empty()).then(|| "It needs `repeat`.".to_owned()),
+            _ if days.is_empty() => return None,
+            _ => return Some("It needs `repeat`.".to_owned()),
         };
         let fits = (1..=most).contains(&days.len()) && days.iter().all(|day| range.contains(*day));
         let count = if most == 1 { "one number" } else { "numbers" };
-        (!fits).then(|| {
-            format!(
+        if !fits {
+            Some(format!(
                 "To repeat {} it needs {count} from {} to {}.",
                 self.repeat.text(),
                 range.start(),
                 range.end()
-            )
-        })
+            ))
+        } else {
+            None
+        }
     }
 
     pub fn encode(&self) -> Vector {
@@ -78,11 +81,12 @@ impl Schedule {
         let period = action
             .parsed("REPEAT")
             .and_then(|number: usize| PERIODS.get(number));
-        let days = action
-            .get("DAYS")
-            .filter(|_| period.is_some())
-            .unwrap_or_default()
-            .split(',');
+        let days = if period.is_some() {
+            action.get("DAYS")
+        } else {
+            None
+        };
+        let days = days.unwrap_or_default().split(',');
         Self {
             time: start.unwrap_or(&held).into(),
             repeat: period.copied().into(),
@@ -114,7 +118,11 @@ pub async fn change(op: &Operation<'_>, backup: &BackupJob, planned: &[Schedule]
     let held = actions(backup);
     let has_count = |count: usize| {
         move |client: Client| async move {
-            Ok((actions(&client.info(backup.id).await?).len() == count).then_some(()))
+            if actions(&client.info(backup.id).await?).len() == count {
+                Ok(Some(()))
+            } else {
+                Ok(None)
+            }
         }
     };
     for (index, schedule) in planned.iter().enumerate() {

@@ -1,10 +1,12 @@
 //! The calls that manage a cluster.
 
 use opennebula_client::{ClusterId, Kind, Object, Template, kind};
+use opennebula_runtime::create;
+use opennebula_runtime::text::listed;
 use tfplugin::Attr;
 
 use super::Cluster;
-use crate::framework::{Failure, Operation, Result, listed};
+use crate::framework::{Failure, Operation, Result};
 use crate::resources::pool_resource::PoolResource;
 
 const NOT_EMPTY: &str = "Move them to another cluster and apply, then try again. To do both in one apply, first apply `create_before_destroy = true` in the cluster's `lifecycle` block.";
@@ -20,7 +22,7 @@ impl PoolResource for Cluster {
 
     async fn allocate(&mut self, op: &Operation<'_>, _: Template) -> Result<ClusterId> {
         let name = self.name.text();
-        Self::allocate_named(op, name, || op.cluster_allocate(name)).await
+        Ok(create::once_named(op, name, || op.cluster_allocate(name)).await?)
     }
 
     /// The server gives every cluster an empty `RESERVED_CPU` and `RESERVED_MEM`.

@@ -1,12 +1,14 @@
 //! The calls that manage a datastore.
 
 use opennebula_client::{DatastoreId, Object, Template, kind};
+use opennebula_runtime::create;
+use opennebula_runtime::text::listed;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
 use super::Datastore;
 use super::model::{Ceph, Drivers, TYPES};
 use crate::arguments::clusters;
-use crate::framework::{Context, Failure, Operation, Result, codec, listed, refuse_several};
+use crate::framework::{Context, Failure, Operation, Result, codec, refuse_several};
 use crate::resources::pool_resource::PoolResource;
 
 /// What the server shows for a driver that a type of datastore does not have.
@@ -67,7 +69,9 @@ impl PoolResource for Datastore {
             let is_local = self.is("SYSTEM") && ceph.local_storage.is_true();
             template.set("TM_MAD", if is_local { "ssh" } else { "ceph" });
             template.set("DISK_TYPE", "RBD");
-            template.extend((!self.is("SYSTEM")).then_some(("DS_MAD", "ceph")));
+            if !self.is("SYSTEM") {
+                template.set("DS_MAD", "ceph");
+            }
         }
         if self.is("BACKUP") {
             template.remove("TM_MAD");
@@ -115,7 +119,10 @@ impl PoolResource for Datastore {
         // The server takes any other spelling for an image datastore.
         template.set("TYPE", format!("{}_DS", self.r#type.text().to_uppercase()));
         let cluster = clusters::first(&self.cluster_ids);
-        Self::allocate_marked(op, &template, || op.datastore_allocate(&template, cluster)).await
+        Ok(
+            create::once_marked(op, &template, || op.datastore_allocate(&template, cluster))
+                .await?,
+        )
     }
 
     async fn observe(

@@ -6,9 +6,8 @@ use opennebula_client::{AclRule, GroupId};
 use tfplugin::Attr;
 
 use crate::framework::{Failure, Operation, Result};
-use crate::resources::acl::syntax::{
-    ALL, CREATE, GROUP, KINDS, SCOPE, {self},
-};
+use crate::resources::acl::syntax;
+use crate::resources::acl::syntax::{ALL, CREATE, GROUP, KINDS, SCOPE};
 
 type Kinds = Attr<BTreeSet<String>>;
 
@@ -28,7 +27,11 @@ pub async fn observe(op: &Operation<'_>, group: GroupId, expected: &Kinds) -> Re
     let mut rules = op.acl_rules().await?.into_values();
     if !op.is_import() {
         let is_there = rules.any(|held| held == wanted);
-        return Ok(expected.value().filter(|_| is_there).into());
+        return Ok(if is_there {
+            expected.value().into()
+        } else {
+            Attr::Unset
+        });
     }
     let has_form = |held: &AclRule| {
         let resource = held.resource & SCOPE;

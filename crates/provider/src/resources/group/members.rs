@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use opennebula_client::{GroupId, Object, UserId, kind};
+use opennebula_runtime::text::listed;
 use tfplugin::Diagnostic;
 
-use crate::framework::{Failure, Operation, Result, listed};
+use crate::framework::{Failure, Operation, Result};
 
 /// The group `users`, which cannot be deleted.
 const ORDINARY_USERS: GroupId = GroupId::new(1);

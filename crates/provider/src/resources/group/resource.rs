@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use opennebula_client::{GroupId, Object, Template, UserId, VdcId, Version, kind};
+use opennebula_runtime::create;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
 use super::{Group, creation_rule, members};
@@ -44,12 +45,12 @@ impl PoolResource for Group {
         {
             return Err(Failure::new("This server allows no space in a group's name.").at("name"));
         }
-        plan.planned.quotas.check(cx).await
+        Ok(())
     }
 
     async fn allocate(&mut self, op: &Operation<'_>, _: Template) -> Result<GroupId> {
         let name = self.name.text();
-        Self::allocate_named(op, name, || op.group_allocate(name)).await
+        Ok(create::once_named(op, name, || op.group_allocate(name)).await?)
     }
 
     async fn observe(&mut self, op: &Operation<'_>, group: &Object<kind::Group>) -> Result<()> {

@@ -4,7 +4,7 @@ use opennebula_client::{GroupId, UserId};
 
 use super::GroupAdmins;
 use crate::arguments::{Identity, parse_id};
-use crate::framework::{Operation, Result};
+use crate::framework::{Context, Operation, Result};
 use crate::resources::group::set_admins;
 use crate::resources::sub_resource::{SubResource, given, mention};
 
@@ -15,7 +15,7 @@ impl SubResource for GroupAdmins {
         format!("the administrators of {}", mention(self.group_id))
     }
 
-    async fn write(&mut self, op: &Operation<'_>, _: Option<&Self>) -> Result<()> {
+    async fn write(&mut self, op: &Operation<'_>, _: Option<&mut Self>) -> Result<()> {
         let id = given(&self.group_id, "group_id")?;
         let _guard = op.exclusive(id).await;
         let group = op.info(id).await?;
@@ -46,7 +46,7 @@ impl SubResource for GroupAdmins {
         set_admins(op, &group, &others.collect()).await
     }
 
-    fn from_import_id(id: &str) -> Result<Self> {
+    fn from_import_id(_: &Context, id: &str) -> Result<Self> {
         Ok(Self {
             identity: Identity::of(parse_id::<GroupId>(id)?),
             ..Self::default()

@@ -1,6 +1,7 @@
 //! The calls that manage a hook.
 
 use opennebula_client::{HookId, LcmState, Object, Template, VmState, kind};
+use opennebula_runtime::create;
 use tfplugin::{Attr, Diagnostic, Diagnostics};
 
 use super::Hook;
@@ -79,8 +80,10 @@ impl PoolResource for Hook {
 
     async fn allocate(&mut self, op: &Operation<'_>, mut template: Template) -> Result<HookId> {
         template.set("TYPE", self.r#type.text().to_lowercase());
-        template.extend(self.lcm_state.is_set().then_some(("ON", "CUSTOM")));
-        Self::allocate_marked(op, &template, || op.hook_allocate(&template)).await
+        if self.lcm_state.is_set() {
+            template.set("ON", "CUSTOM");
+        }
+        Ok(create::once_marked(op, &template, || op.hook_allocate(&template)).await?)
     }
 
     async fn observe(&mut self, _: &Operation<'_>, hook: &Object<kind::Hook>) -> Result<()> {

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use opennebula_client::{Client, HostId, Object, Progress, Template, UpdateMode, Version, kind};
+use opennebula_client::{Client, HostId, Object, Template, UpdateMode, Version, kind};
+use opennebula_runtime::{ErrorKind, conditions, create, wait};
 use tfplugin::Operation::{Create, Delete};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
@@ -18,10 +19,6 @@ const IN_USE: &str = "Migrate or terminate them, then try again.";
 
 /// How long to wait for a first report that nothing in the configuration depends on.
 const REPORT_WAIT: Duration = Duration::from_secs(30);
-
-/// The states of a host that has not reported yet, and of one whose monitoring failed.
-const UNHEARD: [i32; 2] = [0, 6];
-const FAILED: [i32; 2] = [3, 5];
 
 /// The server's names for what `overcommit` has, in the order of [`Host::capacity`].
 const RESOURCES: [&str; 2] = ["CPU", "MEM"];
@@ -94,10 +91,10 @@ impl PoolResource for Host {
             (hypervisor, _) => (hypervisor, hypervisor),
         };
         let (name, cluster) = (self.name.text(), self.cluster_id.value());
-        Self::allocate_named(op, name, || {
+        Ok(create::once_named(op, name, || {
             op.host_allocate(name, information, virtualization, cluster)
         })
-        .await
+        .await?)
     }
 
     async fn wait_until_ready(&self, op: &Operation<'_>, id: HostId) -> Result<Object<kind::Host>> {
@@ -105,7 +102,7 @@ impl PoolResource for Host {
             return Ok(wait_for_report(op, id).await?);
         }
         match wait_for_report(&op.within(REPORT_WAIT), id).await {
-            Err(error) if error.is_timeout() => {
+            Err(error) if *error.kind() == ErrorKind::TimedOut => {
                 let detail = "It takes no VMs until it does. If it stays so, check its drivers and the front-end's monitor.log.";
                 op.cx.report(Diagnostic::warning(
                     format!("Host {id} has not reported yet"),
@@ -159,10 +156,8 @@ impl PoolResource for Host {
         host: &Object<kind::Host>,
         prior: Option<&mut Self>,
     ) -> Result<()> {
-        let written = prior
-            .filter(|_| !op.cx.is_unclaimed)
-            .cloned()
-            .unwrap_or_default();
+        let written = if op.cx.is_unclaimed { None } else { prior };
+        let written = written.cloned().unwrap_or_default();
         // Adding moves a host. Removing would also take it out of a cluster that it has since joined.
         let cluster = self
             .cluster_id
@@ -224,21 +219,6 @@ fn total(host: &Object<kind::Host>, resource: &str) -> Option<i64> {
 async fn wait_for_report(
     client: &Client,
     id: HostId,
-) -> opennebula_client::Result<Object<kind::Host>> {
-    let is_in = |host: &Object<kind::Host>, states: [i32; 2]| {
-        host.parsed("STATE")
-            .is_some_and(|state| states.contains(&state))
-    };
-    let judge = |seen: Option<&Object<kind::Host>>| match seen {
-        None => Progress::Failed("it was deleted".into()),
-        Some(host) if is_in(host, FAILED) => Progress::Failed(format!(
-            "it is in state ERROR: {}",
-            host.error().unwrap_or("the driver gave no reason")
-        )),
-        Some(host) if is_in(host, UNHEARD) || total(host, "CPU").is_none() => {
-            Progress::Pending("it has not reported yet".into())
-        }
-        Some(host) => Progress::Done(host.clone()),
-    };
-    client.wait(id, "to be monitored", judge).await
+) -> opennebula_runtime::Result<Object<kind::Host>> {
+    wait::until(client, id, "to be monitored", conditions::host_monitored).await
 }

@@ -4,4 +4,3 @@ mod model;
 mod resource;
 
 pub use model::Image;
-pub use resource::wait_until_usable;

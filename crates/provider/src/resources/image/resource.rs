@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use opennebula_client::{ImageId, ImageState, ImageType, Object, Progress, Template, kind};
+use opennebula_runtime::{conditions, create, marker, wait};
 use tfplugin::Operation::{Create, Delete};
 use tfplugin::{Attr, Plan};
 
 use super::Image;
 use crate::framework::{
-    Context, Failure, Operation, Result, Timeouts, codec, in_use, marker, minutes, suppress_replace,
+    Context, Failure, Operation, Result, Timeouts, codec, in_use, minutes, suppress_replace,
 };
 use crate::resources::pool_resource::PoolResource;
 
@@ -85,12 +86,12 @@ impl PoolResource for Image {
                     .await
                     .map_err(|error| Failure::from(error).at("clone_from_image"))?,
             };
-            wait_until_usable(op, original).await?;
+            wait::until(op, original, "to be ready", conditions::image_ready).await?;
             let name = self.name.text();
-            return Self::allocate_named(op, name, || {
+            return Ok(create::once_named(op, name, || {
                 op.image_clone(original, name, Some(datastore))
             })
-            .await;
+            .await?);
         }
         let size = self.size.get().map(i64::to_string);
         let persistent = if self.persistent.is_true() {
@@ -110,7 +111,7 @@ impl PoolResource for Image {
             template.remove(key);
             template.extend(value.map(|value| (key, value)));
         }
-        Self::allocate_marked(op, &template, || op.image_allocate(&template, datastore)).await
+        Ok(create::once_marked(op, &template, || op.image_allocate(&template, datastore)).await?)
     }
 
     async fn wait_until_ready(
@@ -118,7 +119,7 @@ impl PoolResource for Image {
         op: &Operation<'_>,
         id: ImageId,
     ) -> Result<Object<kind::Image>> {
-        wait_until_usable(op, id).await
+        Ok(wait::until(op, id, "to be ready", conditions::image_ready).await?)
     }
 
     async fn observe(&mut self, _: &Operation<'_>, image: &Object<kind::Image>) -> Result<()> {
@@ -134,10 +135,11 @@ impl PoolResource for Image {
         self.format = image.field("FORMAT").into();
         // A clone's PATH is where its original is stored.
         if !self.path.is_set() {
-            self.path = image
-                .field("PATH")
-                .filter(|_| !self.clone_from_image.is_set())
-                .into();
+            self.path = if !self.clone_from_image.is_set() {
+                image.field("PATH").into()
+            } else {
+                Attr::Unset
+            };
         }
         let size = image.size().cast_signed();
         let has_grown =
@@ -175,15 +177,9 @@ impl PoolResource for Image {
 
     async fn delete(&self, op: &Operation<'_>, image: &Object<kind::Image>) -> Result<()> {
         in_use::wait_until_free(op, &image.vms(), Vec::new(), IN_USE).await?;
-        let is_idle = |image: &Object<kind::Image>| {
-            image.state() != ImageState::Clone && image.parsed("CLONING_OPS").unwrap_or(0) == 0
-        };
-        if !is_idle(image) {
-            let judge = |seen: Option<&Object<kind::Image>>| match seen {
-                Some(image) if !is_idle(image) => Progress::Pending("it is being cloned".into()),
-                _ => Progress::Done(()),
-            };
-            op.wait(image.id, "to be free", judge).await?;
+        if conditions::image_idle(Some(image)) != Progress::Done(()) {
+            op.wait(image.id, "to be free", conditions::image_idle)
+                .await?;
         }
         match image.state() {
             ImageState::Delete => {}
@@ -196,34 +192,11 @@ impl PoolResource for Image {
             },
             _ => op.delete(image.id).await?,
         }
-        let failure = |image: &Object<kind::Image>| {
-            (image.state() == ImageState::Error).then(|| reason(image))
-        };
-        match Self::wait_until_deleted(op, image.id, failure).await {
+        match wait::until_deleted(op, image.id, conditions::image_deleted).await {
             Err(_) if image.state() == ImageState::Error => {
                 Ok(op.image_force_delete(image.id).await?)
             }
-            outcome => outcome,
+            outcome => Ok(outcome?),
         }
     }
-}
-
-fn reason(image: &Object<kind::Image>) -> String {
-    format!(
-        "it is in state {}: {}",
-        image.state(),
-        image.error().unwrap_or("the driver gave no reason")
-    )
-}
-
-pub async fn wait_until_usable(op: &Operation<'_>, id: ImageId) -> Result<Object<kind::Image>> {
-    let judge = |seen: Option<&Object<kind::Image>>| match seen {
-        None => Progress::Failed("it does not exist".into()),
-        Some(image) if image.state().is_failure() => Progress::Failed(reason(image)),
-        Some(image) if image.state().is_stable() || image.state() == ImageState::Clone => {
-            Progress::Done(image.clone())
-        }
-        Some(image) => Progress::Pending(format!("it is in state {}", image.state())),
-    };
-    Ok(op.wait(id, "to be ready", judge).await?)
 }

@@ -1,13 +1,15 @@
 //! The calls that manage a marketplace.
 
 use opennebula_client::{MarketplaceId, Object, Template, Version, kind};
+use opennebula_runtime::create;
+use opennebula_runtime::text::{is_yes, listed};
 use tfplugin::Operation::{Create, Update};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Plan};
 
 use super::Marketplace;
 use super::model::S3;
 use crate::framework::{
-    Context, Failure, Operation, Result, Timeouts, codec, listed, minutes, refuse_several,
+    Context, Failure, Operation, Result, Timeouts, codec, minutes, refuse_several,
 };
 use crate::resources::pool_resource::PoolResource;
 
@@ -57,7 +59,14 @@ impl PoolResource for Marketplace {
             ("one", encode(&self.one)),
             ("linuxcontainers", encode(&self.lxc)),
             ("turnkeylinux", encode(&self.turnkey)),
-            ("dockerhub", self.dockerhub.is_true().then(Template::new)),
+            (
+                "dockerhub",
+                if self.dockerhub.is_true() {
+                    Some(Template::new())
+                } else {
+                    None
+                },
+            ),
         ];
         let mut template = codec::encode(self);
         for (driver, settings) in backends {
@@ -102,7 +111,7 @@ impl PoolResource for Marketplace {
     }
 
     async fn allocate(&mut self, op: &Operation<'_>, template: Template) -> Result<MarketplaceId> {
-        Self::allocate_marked(op, &template, || op.marketplace_allocate(&template)).await
+        Ok(create::once_marked(op, &template, || op.marketplace_allocate(&template)).await?)
     }
 
     async fn observe(
@@ -197,7 +206,7 @@ impl S3 {
 
     fn service(held: &Template) -> &'static str {
         match (
-            held.get("AWS").is_none_or(codec::is_yes),
+            held.get("AWS").is_none_or(is_yes),
             held.get("SIGNATURE_VERSION"),
         ) {
             (true, _) => "aws",
@@ -212,10 +221,11 @@ fn encode<B: Model>(blocks: &Attr<Vec<B>>) -> Option<Template> {
 }
 
 fn decode<B: Model>(held: &Template, is_its_driver: bool) -> Attr<Vec<B>> {
-    is_its_driver
-        .then(|| codec::decode(&B::default(), held))
-        .into_iter()
-        .collect()
+    Attr::Set(if is_its_driver {
+        vec![codec::decode(&B::default(), held)]
+    } else {
+        Vec::new()
+    })
 }
 
 fn is_disabled(marketplace: &Object<kind::Marketplace>) -> bool {
@@ -224,5 +234,9 @@ fn is_disabled(marketplace: &Object<kind::Marketplace>) -> bool {
 
 fn appliances(marketplace: &Object<kind::Marketplace>) -> Option<String> {
     let ids = marketplace.ids::<kind::Appliance>("MARKETPLACEAPPS");
-    (!ids.is_empty()).then(|| listed(ids.iter().map(|id| format!("appliance {id}"))))
+    if !ids.is_empty() {
+        Some(listed(ids.iter().map(|id| format!("appliance {id}"))))
+    } else {
+        None
+    }
 }

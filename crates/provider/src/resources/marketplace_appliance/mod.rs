@@ -4,4 +4,4 @@ mod model;
 mod resource;
 
 pub use model::Appliance;
-pub use resource::{content, is_disabled, wait_until_uploaded};
+pub use resource::{content, is_disabled};

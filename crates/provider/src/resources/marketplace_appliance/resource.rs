@@ -1,17 +1,15 @@
 //! The calls that manage an appliance.
 
-use opennebula_client::{ApplianceId, Object, Progress, Template, kind};
+use opennebula_client::{ApplianceId, Object, Template, kind};
+use opennebula_runtime::{conditions, create, marker, wait};
 use tfplugin::Operation::{Create, Delete, Update};
 use tfplugin::{Attr, Plan};
 
 use super::Appliance;
 use super::model::TYPES;
-use crate::framework::{Context, Failure, Operation, Result, Timeouts, codec, marker, minutes};
-use crate::resources::image;
+use crate::framework::{Context, Failure, Operation, Result, Timeouts, codec, minutes};
 use crate::resources::pool_resource::PoolResource;
 
-const READY: i32 = 1;
-const ERROR: i32 = 3;
 const DISABLED: i32 = 4;
 
 impl PoolResource for Appliance {
@@ -51,15 +49,13 @@ impl PoolResource for Appliance {
             .market_id
             .value()
             .ok_or_else(|| Failure::new("`market_id` is not set."))?;
-        if let Some(origin) = self
-            .origin_id
-            .value()
-            .filter(|_| self.r#type.text() == "IMAGE")
+        if let Some(origin) = self.origin_id.value()
+            && self.r#type.text() == "IMAGE"
         {
-            image::wait_until_usable(op, origin.into())
+            wait::until(op, origin.into(), "to be ready", conditions::image_ready)
                 .await
-                .map_err(|failure| {
-                    failure
+                .map_err(|error| {
+                    Failure::from(error)
                         .advise("`origin_id` must name an image that is ready.")
                         .at("origin_id")
                 })?;
@@ -67,15 +63,18 @@ impl PoolResource for Appliance {
         template.set("TYPE", self.r#type.text());
         template.set("ORIGIN_ID", self.origin_id.value().map_or(-1, i64::from));
         // Without it here, any update would empty the version that the server chose.
-        template.extend((!self.version.is_set()).then_some(("VERSION", "0.0")));
-        let outcome = Self::allocate_marked(op, &template, || {
+        if !self.version.is_set() {
+            template.set("VERSION", "0.0");
+        }
+        let outcome = create::once_marked(op, &template, || {
             op.appliance_allocate(&template, marketplace)
         })
         .await;
         if outcome.is_err() {
             // A refusal can leave an appliance behind, which the state must then know.
-            let left = marker::find::<kind::Appliance>(
+            let left = create::find::<kind::Appliance>(
                 &op.cleanup_client(),
+                self.name.text(),
                 template.get(marker::KEY).unwrap_or_default(),
             )
             .await;
@@ -83,7 +82,7 @@ impl PoolResource for Appliance {
                 self.identity.id = id.to_string().into();
             }
         }
-        outcome
+        Ok(outcome?)
     }
 
     async fn wait_until_ready(
@@ -91,7 +90,7 @@ impl PoolResource for Appliance {
         op: &Operation<'_>,
         id: ApplianceId,
     ) -> Result<Object<kind::Appliance>> {
-        wait_until_uploaded(op, id).await
+        Ok(wait::until(op, id, "to be ready", conditions::appliance_ready).await?)
     }
 
     async fn observe(
@@ -115,7 +114,7 @@ impl PoolResource for Appliance {
         _: Option<&mut Self>,
     ) -> Result<()> {
         if self.disabled.is_true() != is_disabled(appliance) {
-            wait_until_uploaded(op, appliance.id).await?;
+            wait::until(op, appliance.id, "to be ready", conditions::appliance_ready).await?;
             op.appliance_enable(appliance.id, !self.disabled.is_true())
                 .await?;
         }
@@ -124,11 +123,14 @@ impl PoolResource for Appliance {
 
     async fn delete(&self, op: &Operation<'_>, appliance: &Object<kind::Appliance>) -> Result<()> {
         op.delete(appliance.id).await?;
-        let earlier = failure(appliance);
-        Self::wait_until_deleted(op, appliance.id, |seen| {
-            failure(seen).filter(|new| Some(new) != earlier.as_ref())
-        })
-        .await
+        let earlier = conditions::appliance_deleted(Some(appliance));
+        // An error that it had before does not say that the deletion failed.
+        let condition =
+            |seen: Option<&Object<kind::Appliance>>| match conditions::appliance_deleted(seen) {
+                now if now == earlier => conditions::deleted(seen, |_| None),
+                now => now,
+            };
+        Ok(wait::until_deleted(op, appliance.id, condition).await?)
     }
 }
 
@@ -141,26 +143,4 @@ pub fn content(appliance: &Object<kind::Appliance>) -> Option<&'static str> {
 
 pub fn is_disabled(appliance: &Object<kind::Appliance>) -> bool {
     appliance.parsed("STATE") == Some(DISABLED)
-}
-
-fn failure(appliance: &Object<kind::Appliance>) -> Option<String> {
-    let reason = appliance.error().unwrap_or("the driver gave no reason");
-    (appliance.parsed("STATE") == Some(ERROR)).then(|| format!("it is in state ERROR: {reason}"))
-}
-
-pub async fn wait_until_uploaded(
-    op: &Operation<'_>,
-    id: ApplianceId,
-) -> Result<Object<kind::Appliance>> {
-    let judge = |seen: Option<&Object<kind::Appliance>>| match seen {
-        None => Progress::Failed("it does not exist".into()),
-        Some(appliance) if matches!(appliance.parsed("STATE"), Some(READY | DISABLED)) => {
-            Progress::Done(appliance.clone())
-        }
-        Some(appliance) => failure(appliance).map_or(
-            Progress::Pending("it is being uploaded".into()),
-            Progress::Failed,
-        ),
-    };
-    Ok(op.wait(id, "to be ready", judge).await?)
 }

@@ -1,18 +1,16 @@
 //! The calls that manage an export from a marketplace. The server has no call for an export: a client makes the two objects.
 
 use opennebula_client::{ApplianceId, ImageId, Kind, Object, Template, Vector, VmTemplateId, kind};
+use opennebula_runtime::{conditions, create, marker, wait};
 use tfplugin::Attr;
 use tfplugin::Operation::{Create, Delete};
 
 use super::MarketplaceExport;
 use crate::arguments::Access;
-use crate::framework::{Failure, Operation, Result, Timeouts, codec, in_use, marker, minutes};
-use crate::resources::image::{
-    Image, {self},
-};
+use crate::framework::{Failure, Operation, Result, Timeouts, checks, in_use, minutes};
+use crate::resources::image::Image;
 use crate::resources::marketplace_appliance as appliance;
 use crate::resources::pool_resource::PoolResource;
-use crate::resources::template::VmTemplate;
 
 const IN_USE: &str = "Terminate them or detach the disk, then try again. To replace an export that VMs use, give the new one another name and set `create_before_destroy` in its `lifecycle` block.";
 
@@ -45,7 +43,7 @@ impl PoolResource for MarketplaceExport {
             .map_err(|failure| failure.at("appliance_id"))?;
         let mut template = embedded(&source, "APPTEMPLATE64")?;
         template.merge(ours.with("FROM_APP", source.id));
-        Self::allocate_marked(op, &template, || op.image_allocate(&template, datastore)).await
+        Ok(create::once_marked(op, &template, || op.image_allocate(&template, datastore)).await?)
     }
 
     async fn wait_until_ready(
@@ -53,7 +51,7 @@ impl PoolResource for MarketplaceExport {
         op: &Operation<'_>,
         id: ImageId,
     ) -> Result<Object<kind::Image>> {
-        image::wait_until_usable(op, id).await
+        Ok(wait::until(op, id, "to be ready", conditions::image_ready).await?)
     }
 
     async fn observe(&mut self, op: &Operation<'_>, image: &Object<kind::Image>) -> Result<()> {
@@ -140,7 +138,13 @@ impl PoolResource for MarketplaceExport {
 impl MarketplaceExport {
     /// The appliance, once it is uploaded: the server would export half of one without a word.
     async fn source(&self, op: &Operation<'_>) -> Result<Object<kind::Appliance>> {
-        let source = appliance::wait_until_uploaded(op, self.appliance()?).await?;
+        let source = wait::until(
+            op,
+            self.appliance()?,
+            "to be ready",
+            conditions::appliance_ready,
+        )
+        .await?;
         match appliance::content(&source) {
             _ if appliance::is_disabled(&source) => {
                 Err(Failure::new(format!("{source} is disabled.")))
@@ -173,7 +177,7 @@ impl MarketplaceExport {
         template.set("NAME", self.name.text());
         template.set(marker::KEY, marker::fresh());
         template.push(Vector::new("DISK").with("IMAGE_ID", image.id));
-        VmTemplate::allocate_marked(op, &template, || op.template_allocate(&template)).await
+        Ok(create::once_marked(op, &template, || op.template_allocate(&template)).await?)
     }
 
     async fn share<K: Kind>(&self, op: &Operation<'_>, object: &Object<K>) -> Result<()> {
@@ -194,7 +198,7 @@ fn embedded(source: &Object<kind::Appliance>, key: &str) -> Result<Template> {
         .get(key)
         .or(source.field(key))
         .unwrap_or_default();
-    let text = codec::from_base64(encoded).and_then(|bytes| String::from_utf8(bytes).ok());
+    let text = checks::from_base64(encoded).and_then(|bytes| String::from_utf8(bytes).ok());
     let unreadable =
         |reason: String| Failure::new(format!("The {key} of {source} cannot be read: {reason}"));
     let text = text.ok_or_else(|| unreadable("it is not text in Base64".into()))?;

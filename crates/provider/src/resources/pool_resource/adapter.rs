@@ -9,7 +9,7 @@ use tfplugin::{Diagnostics, Plan, Resource};
 use super::PoolResource;
 use super::lifecycle::{create, delete, id_of, read, set_id, update};
 use crate::arguments::{CustomSections, Lock, Tags, parse_id};
-use crate::framework::{Context, Provider, Timeouts, codec};
+use crate::framework::{Context, Provider, Timeouts, codec, create_only, versions};
 
 /// The resource for a [`PoolResource`] declaration.
 pub struct PoolAdapter<M>(PhantomData<M>);
@@ -24,12 +24,12 @@ impl<M: PoolResource> Resource for PoolAdapter<M> {
     fn validate(config: &M, diagnostics: &mut Diagnostics) {
         if config.part::<Tags>().is_some() || config.part::<CustomSections>().is_some() {
             let arguments = codec::encode(config);
-            config
-                .part::<Tags>()
-                .inspect(|tags| tags.validate(&arguments, diagnostics));
-            config
-                .part::<CustomSections>()
-                .inspect(|sections| sections.validate(&arguments, diagnostics));
+            if let Some(tags) = config.part::<Tags>() {
+                tags.validate(&arguments, diagnostics);
+            }
+            if let Some(sections) = config.part::<CustomSections>() {
+                sections.validate(&arguments, diagnostics);
+            }
         }
         config.validate(diagnostics);
     }
@@ -43,7 +43,9 @@ impl<M: PoolResource> Resource for PoolAdapter<M> {
     }
 
     async fn plan(cx: &Context, plan: &mut Plan<M>) -> tfplugin::Result<()> {
-        let refined = M::plan(cx, plan).await;
+        create_only::ignore_deleted(plan);
+        let supported = versions::check(cx, plan).await;
+        let refined = supported.and(M::plan(cx, plan).await);
         let (arguments, inherited) = (plan.planned.render(), plan.planned.inherited_tags().clone());
         if let Some(tags) = plan.planned.part_mut::<Tags>() {
             tags.plan(
@@ -61,7 +63,9 @@ impl<M: PoolResource> Resource for PoolAdapter<M> {
         record_upcoming(cx, plan, &arguments);
         let subject = subject(&mut plan.planned);
         // No destroy could work either, and going on would first destroy whatever depends on it.
-        if let Some(level) = lock.filter(|_| !plan.replace.is_empty()) {
+        if let Some(level) = lock
+            && !plan.replace.is_empty()
+        {
             let refusal = Lock::refusal::<M::Kind>(level).during("replace it");
             return Err(refusal.at("lock").explain("plan", subject));
         }
@@ -105,7 +109,9 @@ fn record_upcoming<M: PoolResource>(cx: &Context, plan: &mut Plan<M>, arguments:
     let upcoming = &cx.provider.upcoming;
     let id = plan.prior.as_ref().and_then(|prior| id_of(prior).ok());
     if let Some((id, prior)) = id.zip(plan.prior.as_ref()) {
-        upcoming.set_edited(id, prior.render() != *arguments);
+        if M::IS_TEMPLATE {
+            upcoming.set_edited(id, prior.render() != *arguments);
+        }
     }
     let old = plan.prior.as_mut().map(|prior| prior.name().clone());
     let new = plan.planned.name();

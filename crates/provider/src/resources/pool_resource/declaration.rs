@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use opennebula_client::{Client, Id, Kind, Object, Progress, Template};
+use opennebula_client::{Id, Kind, Object, Template};
 use tfplugin::{Attr, Diagnostics, Model, Plan};
 
-use crate::framework::{Context, Operation, Pairs, Result, Timeouts, codec, marker};
+use crate::framework::{Context, Operation, Pairs, Result, Timeouts, codec};
 
 /// A declaration that stands for an object in a pool. It flattens in [`Identity`].
 pub trait PoolResource: Model {
@@ -16,8 +16,14 @@ pub trait PoolResource: Model {
     /// Attributes that the server or this resource keeps in the template, beside the keyed arguments.
     /// An import does not take them for tags or sections.
     const RESERVED: &'static [&'static str] = &[];
-    /// Tags and sections that the server moves out of that template at creation. `change` sees to them.
-    const NOT_IN_USER_TEMPLATE: &'static [&'static str] = &[];
+    /// Whether the plans of VMs need to know that it is about to be edited.
+    const IS_TEMPLATE: bool = false;
+
+    /// Whether the server moves a tag or section of this name out of that template at creation.
+    /// `change` sees to those.
+    fn is_kept_apart(_name: &str) -> bool {
+        false
+    }
 
     fn name(&mut self) -> &mut Attr<String>;
 
@@ -105,59 +111,5 @@ pub trait PoolResource: Model {
         object: &Object<Self::Kind>,
     ) -> impl Future<Output = Result<()>> + Send {
         async move { Ok(op.delete(object.id).await?) }
-    }
-
-    /// Runs `write`, which sends `template`. If its reply is lost, the template's marker tells
-    /// whether it arrived.
-    fn allocate_marked<W>(
-        op: &Operation<'_>,
-        template: &Template,
-        write: impl Fn() -> W + Send,
-    ) -> impl Future<Output = Result<Id<Self::Kind>>> + Send
-    where
-        W: Future<Output = opennebula_client::Result<Id<Self::Kind>>> + Send,
-    {
-        let mark = template.get(marker::KEY).unwrap_or_default();
-        async move {
-            Ok(op
-                .once(write, |client: Client| async move {
-                    marker::find(&client, mark).await
-                })
-                .await?)
-        }
-    }
-
-    /// Runs `write`, a call that takes no marker and makes an object called `name`. If its reply is
-    /// lost, only a single new object of ours with that name is taken for its result.
-    fn allocate_named<W>(
-        op: &Operation<'_>,
-        name: &str,
-        write: impl Fn() -> W + Send,
-    ) -> impl Future<Output = Result<Id<Self::Kind>>> + Send
-    where
-        W: Future<Output = opennebula_client::Result<Id<Self::Kind>>> + Send,
-    {
-        async move {
-            let before = &marker::named::<Self::Kind>(op, name).await?;
-            Ok(op
-                .once(write, |client: Client| async move {
-                    marker::find_new(&client, name, before).await
-                })
-                .await?)
-        }
-    }
-
-    /// Waits for an asynchronous deletion. `failure` says why an object that is still there will stay.
-    fn wait_until_deleted(
-        op: &Operation<'_>,
-        id: Id<Self::Kind>,
-        failure: impl Fn(&Object<Self::Kind>) -> Option<String> + Send,
-    ) -> impl Future<Output = Result<()>> + Send {
-        let judge = move |seen: Option<&Object<Self::Kind>>| match seen.map(&failure) {
-            None => Progress::Done(()),
-            Some(Some(reason)) => Progress::Failed(reason),
-            Some(None) => Progress::Pending("it is still there".into()),
-        };
-        async move { Ok(op.wait(id, "to be deleted", judge).await?) }
     }
 }

@@ -1,12 +1,13 @@
 //! Creating, reading, updating and deleting an object in a pool.
 
 use opennebula_client::{Id, Object, Template};
+use opennebula_runtime::marker;
 use tfplugin::{Member, OnChange, Presence, Value};
 
 use super::PoolResource;
 use crate::arguments::{Access, CustomSections, Identity, Lock, Tags, parse_id};
 use crate::framework::in_use::InUseRetry;
-use crate::framework::{Context, Failure, Operation, Patch, Result, codec, marker};
+use crate::framework::{Context, Failure, Operation, Patch, Result, codec};
 
 pub fn id_of<M: PoolResource>(model: &M) -> Result<Id<M::Kind>> {
     parse_id(
@@ -69,7 +70,7 @@ pub async fn read<M: PoolResource>(cx: &Context, expected: &M) -> Result<Option<
         tags.observe(
             &held,
             &cx.provider.default_tags,
-            op.is_import().then_some(&is_free),
+            if op.is_import() { Some(&is_free) } else { None },
         );
     }
     match model.part_mut::<CustomSections>() {
@@ -141,7 +142,7 @@ async fn converge<M: PoolResource>(
         planned.add_secrets(op.cx, prior.as_deref(), &mut before, &mut after);
     }
     for side in [&mut before, &mut after] {
-        side.retain(|attribute| !M::NOT_IN_USER_TEMPLATE.contains(&attribute.name()));
+        side.retain(|attribute| !M::is_kept_apart(attribute.name()));
     }
     let sides = prior.as_deref().into_iter().chain([&*planned]);
     let patch = Patch {
@@ -163,7 +164,7 @@ async fn converge<M: PoolResource>(
     // If a later step fails, the state must have these, or taking the edit back would leave them.
     let recorded = prior.as_deref_mut().and_then(M::part_mut::<CustomSections>);
     if let Some((recorded, written)) = recorded.zip(planned.part::<CustomSections>()) {
-        recorded.take_from(written, |name| !M::NOT_IN_USER_TEMPLATE.contains(&name));
+        recorded.take_from(written, |name| !M::is_kept_apart(name));
     }
     planned.change(op, object, prior).await?;
     match planned.part::<Access>() {

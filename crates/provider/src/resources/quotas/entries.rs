@@ -3,10 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use opennebula_client::{Id, Kind, Object, Template, Vector, Version};
+use opennebula_client::{Id, Kind, Object, Template, Vector};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Value};
 
-use super::model::{Quotas, VmQuota};
+use super::model::Quotas;
 use crate::framework::{Operation, Result, codec};
 
 const DEFAULT: &str = "-1";
@@ -59,7 +59,9 @@ pub fn held<K: Kind>(holder: &Object<K>) -> Template {
         for entry in holder.xml().all(&format!("{section}_QUOTA/{section}")) {
             let mut entry = Vector::from(entry);
             entry.retain(|key, _| !key.ends_with("_USED"));
-            entries.extend((!entry.is_empty()).then_some(entry));
+            if !entry.is_empty() {
+                entries.push(entry);
+            }
         }
     }
     entries
@@ -170,23 +172,6 @@ pub fn validate<M: Model>(sets: &[M], diagnostics: &mut Diagnostics) {
 /// The server exempts oneadmin and its group, both of which have the ID 0.
 pub fn is_exempt<K>(holder: Attr<Id<K>>) -> bool {
     holder.value().is_some_and(|id| id.get() == 0)
-}
-
-/// An older server would take a quota of clusters for the quota of all VMs.
-pub async fn check_version(
-    op: &Operation<'_>,
-    quotas: &Attr<Vec<VmQuota>>,
-    block: &str,
-) -> Result<()> {
-    if quotas
-        .items()
-        .iter()
-        .all(|quota| quota.cluster_ids.is_unset())
-    {
-        return Ok(());
-    }
-    let supported = op.require_version(Version::new(7, 0), "cluster_ids").await;
-    supported.map_err(|failure| failure.at(block))
 }
 
 #[cfg(test)]

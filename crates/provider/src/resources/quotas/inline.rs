@@ -5,7 +5,7 @@ use tfplugin::{Attr, Diagnostics, Model};
 
 use super::entries;
 use super::model::{DatastoreQuota, ImageQuota, NetworkQuota, VmQuota};
-use crate::framework::{Context, Operation, Result, codec};
+use crate::framework::{Operation, Result, codec};
 
 #[derive(Clone, Default, Model)]
 pub struct InlineQuotas {
@@ -38,15 +38,6 @@ impl InlineQuotas {
 
     pub fn validate(&self, diagnostics: &mut Diagnostics) {
         entries::validate(self.quotas.items(), diagnostics);
-    }
-
-    pub async fn check(&self, cx: &Context) -> Result<()> {
-        if let Ok(op) = Operation::new(cx) {
-            for block in self.quotas.items() {
-                entries::check_version(&op, &block.vm_quotas, "quotas").await?;
-            }
-        }
-        Ok(())
     }
 
     pub fn observe<K: Kind>(&mut self, holder: &Object<K>) {

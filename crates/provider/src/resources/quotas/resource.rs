@@ -6,7 +6,7 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Model};
 use super::model::Quotas;
 use super::{GroupQuotas, UserQuotas, entries};
 use crate::arguments::{Identity, parse_id};
-use crate::framework::{Failure, Operation, Result, codec};
+use crate::framework::{Context, Failure, Operation, Result, codec};
 use crate::resources::sub_resource::{SubResource, given, mention};
 
 macro_rules! quotas_of {
@@ -26,11 +26,7 @@ macro_rules! quotas_of {
                 entries::validate(std::slice::from_ref(&self.quotas), diagnostics);
             }
 
-            async fn check(&self, op: &Operation<'_>) -> Result<()> {
-                entries::check_version(op, &self.quotas.vm, "vm").await
-            }
-
-            async fn write(&mut self, op: &Operation<'_>, prior: Option<&Self>) -> Result<()> {
+            async fn write(&mut self, op: &Operation<'_>, prior: Option<&mut Self>) -> Result<()> {
                 let holder = given(&self.$holder, stringify!($holder))?;
                 let prior = prior.map(|prior| &prior.quotas);
                 self.quotas.write(op, holder, prior).await
@@ -49,7 +45,7 @@ macro_rules! quotas_of {
                 self.quotas.remove::<kind::$kind>(op).await
             }
 
-            fn from_import_id(id: &str) -> Result<Self> {
+            fn from_import_id(_: &Context, id: &str) -> Result<Self> {
                 Ok(Self {
                     $holder: Attr::Unset,
                     quotas: Quotas::from_import_id(id)?,
@@ -71,7 +67,7 @@ impl Quotas {
     ) -> Result<()> {
         let _guard = op.exclusive(id).await;
         let holder = op.info(id).await?;
-        let ours = prior.filter(|_| !op.cx.is_unclaimed);
+        let ours = if !op.cx.is_unclaimed { prior } else { None };
         let before = ours.map(codec::encode).unwrap_or_default();
         entries::apply(op, &holder, &before, &codec::encode(self)).await?;
         self.identity = Identity::of(id);

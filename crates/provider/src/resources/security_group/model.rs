@@ -58,7 +58,13 @@ pub struct Rule {
 
 fn ports(range: &str) -> Result<(), String> {
     const MOST: usize = 15;
-    let port = |text: &str| text.parse::<u16>().ok().filter(|_| !text.starts_with('+'));
+    let port = |text: &str| {
+        if !text.starts_with('+') {
+            text.parse::<u16>().ok()
+        } else {
+            None
+        }
+    };
     let is_valid = |part: &str| match part.split_once(':') {
         Some((first, last)) => port(first)
             .zip(port(last))

@@ -1,6 +1,7 @@
 //! The calls that manage a security group.
 
 use opennebula_client::{Object, SecurityGroupId, Template, kind};
+use opennebula_runtime::create;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Path};
 
 use super::SecurityGroup;
@@ -51,7 +52,9 @@ impl PoolResource for SecurityGroup {
                 .iter()
                 .position(|other| other == rule)
                 .filter(|twin| *twin < index);
-            if let Some(twin) = twin.filter(|_| rule.to_value().is_known()) {
+            if let Some(twin) = twin
+                && rule.to_value().is_known()
+            {
                 diagnostics.push(Diagnostic::invalid(
                     path,
                     format!(
@@ -67,7 +70,7 @@ impl PoolResource for SecurityGroup {
         op: &Operation<'_>,
         template: Template,
     ) -> Result<SecurityGroupId> {
-        Self::allocate_marked(op, &template, || op.security_group_allocate(&template)).await
+        Ok(create::once_marked(op, &template, || op.security_group_allocate(&template)).await?)
     }
 
     async fn change(

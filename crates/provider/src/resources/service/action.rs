@@ -1,10 +1,11 @@
 //! Scaling a role on request.
 
 use opennebula_client::ServiceId;
+use opennebula_runtime::text::listed;
 use tfplugin::{Action, Attr, Model, Narrator};
 
 use super::scale::scale;
-use crate::framework::{Context, Failure, Operation, Provider, Result, listed};
+use crate::framework::{Context, Failure, Operation, Provider, Result};
 
 /// Gives a role of a service this many VMs and waits for them, unless it has that many already.
 ///

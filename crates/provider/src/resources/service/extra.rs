@@ -1,15 +1,13 @@
 //! `extra_template`: what it means, and what to send so that every server merges it alike.
 
 use opennebula_client::{RoleState, ServiceRole};
+use opennebula_runtime::text::listed;
 use serde_json::{Value, json};
 
-use crate::framework::listed;
-use crate::resources::service_template::form::{
-    Checked, Form, {self},
-};
-use crate::resources::service_template::networks::{
-    Choice, {self},
-};
+use crate::resources::service_template::form::Form;
+use crate::resources::service_template::json::Checked;
+use crate::resources::service_template::networks::Choice;
+use crate::resources::service_template::{form, json, networks};
 
 const CARDINALITY: &str = "cardinality";
 
@@ -23,10 +21,10 @@ fn or_empty(text: &str) -> &str {
 
 pub fn check(text: &str) -> Checked<()> {
     let extra = parse(text)?;
-    let mut counts = form::roles(&extra)
+    let mut counts = json::roles(&extra)
         .iter()
         .filter_map(|role| role.get(CARDINALITY));
-    if let Some(count) = counts.find(|count| form::number(count).is_none()) {
+    if let Some(count) = counts.find(|count| json::number(count).is_none()) {
         return Err(format!(
             "A role's `cardinality` is a whole number, and {count} is not."
         ));
@@ -43,14 +41,14 @@ pub fn is_scaling(a: &str, b: &str) -> bool {
     let fixed_part = |text| {
         let mut extra = form::meaning(or_empty(text))?;
         let mut roles = serde_json::Map::new();
-        for (place, role) in form::roles_mut(&mut extra).enumerate() {
+        for (place, role) in json::roles_mut(&mut extra).enumerate() {
             role.shift_remove(CARDINALITY);
             let name = role.shift_remove("name").unwrap_or(place.into());
             if !role.is_empty() {
                 roles.insert(name.to_string(), role.clone().into());
             }
         }
-        form::insert(&mut extra, "roles", roles);
+        json::insert(&mut extra, "roles", roles);
         Some(extra)
     };
     fixed_part(a).is_some_and(|a| Some(a) == fixed_part(b))
@@ -59,7 +57,7 @@ pub fn is_scaling(a: &str, b: &str) -> bool {
 /// Which of the roles called `names` each role of `extra` is: by its name, or else by its place.
 fn places(extra: &Value, names: &[&str]) -> Checked<Vec<usize>> {
     let mut places = Vec::new();
-    for (place, role) in form::roles(extra).iter().enumerate() {
+    for (place, role) in json::roles(extra).iter().enumerate() {
         let (found, label) = match role["name"].as_str() {
             Some(name) => (
                 names.iter().position(|other| *other == name),
@@ -87,9 +85,9 @@ pub fn cardinalities(extra: &Value, names: &[&str]) -> Checked<Vec<Option<u32>>>
     let asked = |place| {
         let (_, role) = places
             .iter()
-            .zip(form::roles(extra))
+            .zip(json::roles(extra))
             .find(|(at, _)| **at == place)?;
-        form::number(&role[CARDINALITY])
+        json::number(&role[CARDINALITY])
     };
     Ok((0..names.len()).map(asked).collect())
 }
@@ -100,22 +98,26 @@ pub fn drifted(text: &str, roles: &[ServiceRole]) -> Option<String> {
     let asked = parse(text).ok()?;
     let names: Vec<_> = roles.iter().map(|role| role.name.as_str()).collect();
     let mut held = asked.clone();
-    for (change, place) in form::roles_mut(&mut held).zip(places(&asked, &names).ok()?) {
+    for (change, place) in json::roles_mut(&mut held).zip(places(&asked, &names).ok()?) {
         match (change.get_mut(CARDINALITY), roles.get(place)?) {
             (Some(count), role) if role.state == RoleState::FailedScaling => *count = Value::Null,
             (Some(count), role)
-                if !role.is_elastic && form::number(count) != Some(role.cardinality) =>
+                if !role.is_elastic && json::number(count) != Some(role.cardinality) =>
             {
                 *count = role.cardinality.into();
             }
             _ => {}
         }
     }
-    (held != asked).then(|| held.to_string())
+    if held != asked {
+        Some(held.to_string())
+    } else {
+        None
+    }
 }
 
 pub fn role_names(body: &Value) -> Vec<&str> {
-    let names = form::roles(body).iter().map(|role| role["name"].as_str());
+    let names = json::roles(body).iter().map(|role| role["name"].as_str());
     names.map(Option::unwrap_or_default).collect()
 }
 
@@ -129,18 +131,21 @@ pub fn request(text: &str, template: &Value, form: Form) -> Checked<(Value, Vec<
         let role = |(place, name): (usize, &&str)| {
             let given = places
                 .iter()
-                .zip(form::roles(&extra))
+                .zip(json::roles(&extra))
                 .find(|(at, _)| **at == place);
             let given = given.map(|(_, role)| role.clone());
-            let mut role = given.or((form == Form::Six).then(|| json!({})))?;
-            form::insert(&mut role, "name", *name);
-            if let Some(count) = form::number(&role[CARDINALITY]) {
-                form::insert(&mut role, CARDINALITY, count);
+            let mut role = match given {
+                None if form == Form::Six => json!({}),
+                given => given?,
+            };
+            json::insert(&mut role, "name", *name);
+            if let Some(count) = json::number(&role[CARDINALITY]) {
+                json::insert(&mut role, CARDINALITY, count);
             }
             Some(role)
         };
         let roles: Vec<_> = names.iter().enumerate().filter_map(role).collect();
-        form::insert(&mut extra, "roles", roles);
+        json::insert(&mut extra, "roles", roles);
     } else if let Some(extra) = extra.as_object_mut() {
         extra.shift_remove("roles");
     }
@@ -156,7 +161,7 @@ pub fn request(text: &str, template: &Value, form: Form) -> Checked<(Value, Vec<
         values.resize(own.len() + 1, json!({}));
     }
     if !values.is_empty() {
-        form::insert(&mut extra, networks::KEY, values);
+        json::insert(&mut extra, networks::KEY, values);
     }
     Ok((extra, choices))
 }

@@ -3,22 +3,20 @@
 use std::time::Duration;
 
 use opennebula_client::{
-    Client, Error, NetworkId, Object, Progress, RoleState, ServiceId, ServiceState, ServiceStatus,
-    VmTemplateId, kind,
+    Error, NetworkId, Object, Progress, ServiceId, ServiceState, VmTemplateId, kind,
 };
+use opennebula_runtime::create;
+use opennebula_runtime::text::listed;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
+use super::status::describe;
 use super::{Service, extra, teardown};
-use crate::framework::{Failure, Operation, Result, listed, marker, minutes};
-use crate::resources::service_template::contents;
-use crate::resources::service_template::creation::{
-    MARKER, {self},
-};
-use crate::resources::service_template::form::{
-    Form, {self},
-};
+use crate::framework::{Failure, Operation, Result, minutes};
+use crate::resources::service_template::creation::MARKER;
+use crate::resources::service_template::form::Form;
 use crate::resources::service_template::networks::Choice;
+use crate::resources::service_template::{contents, creation, json};
 
 /// The key in a service's body where we note its template, for an import to find.
 pub const ORIGIN: &str = "tf_template_id";
@@ -42,10 +40,10 @@ impl Service {
             .map_err(|reason| Failure::new(reason).at("extra_template"))?;
         check_vm_templates(op, &body, &request).await?;
         op.require_same_in_flow(&template).await?;
-        form::insert(&mut request, MARKER, mark);
-        form::insert(&mut request, ORIGIN, template_id.get());
+        json::insert(&mut request, MARKER, mark);
+        json::insert(&mut request, ORIGIN, template_id.get());
         if let Some(name) = self.name.as_str() {
-            form::insert(&mut request, "name", name);
+            json::insert(&mut request, "name", name);
         }
 
         let names: Vec<_> = choices.iter().filter_map(Choice::own_name).collect();
@@ -95,7 +93,7 @@ impl Service {
 async fn named(op: &Operation<'_>, names: &[String]) -> Result<Vec<NetworkId>> {
     let mut found = Vec::new();
     for name in names {
-        found.extend(marker::named::<kind::Network>(op, name).await?);
+        found.extend(create::own_named::<kind::Network>(op, name).await?);
     }
     Ok(found)
 }
@@ -103,9 +101,9 @@ async fn named(op: &Operation<'_>, names: &[String]) -> Result<Vec<NetworkId>> {
 /// OneFlow 7 waits for ever, and says nothing, if a role's VM template is missing.
 async fn check_vm_templates(op: &Operation<'_>, template: &Value, request: &Value) -> Result<()> {
     let source =
-        |role: &Value| form::number(role.get("template_id").unwrap_or(&role["vm_template"]));
-    for role in form::roles(template) {
-        let change = form::roles(request)
+        |role: &Value| json::number(role.get("template_id").unwrap_or(&role["vm_template"]));
+    for role in json::roles(template) {
+        let change = json::roles(request)
             .iter()
             .find(|change| change["name"] == role["name"]);
         if let Some(id) = change.and_then(source).or(source(role)) {
@@ -146,19 +144,23 @@ async fn missing_networks(
         .map(|choice| &choice.name)
         .filter(|name| !is_made(name))
         .collect();
-    Ok((!missing.is_empty()).then(|| {
-        Failure::new(format!(
-            "OneFlow did not create the network for {}: {}",
-            listed(missing),
-            describe(&status)
-        ))
-        .advise("OneFlow's log has the reason. A network that is reserved from may be full.")
-    }))
+    Ok(if !missing.is_empty() {
+        Some(
+            Failure::new(format!(
+                "OneFlow did not create the network for {}: {}",
+                listed(missing),
+                describe(&status)
+            ))
+            .advise("OneFlow's log has the reason. A network that is reserved from may be full."),
+        )
+    } else {
+        None
+    })
 }
 
 /// A NIC whose network was not filled in gives a VM that runs and cannot be reached.
 pub fn check_nics(service: &Object<kind::Service>) -> Result<()> {
-    for role in form::roles(&service.flow_body()?) {
+    for role in json::roles(&service.flow_body()?) {
         let text = role["vm_template_contents"]
             .as_str()
             .map(contents::from_text);
@@ -167,7 +169,7 @@ pub fn check_nics(service: &Object<kind::Service>) -> Result<()> {
         let nics = contents::attributes(added).filter(|(key, _)| key.eq_ignore_ascii_case("NIC"));
         let mut ids = nics
             .filter_map(|(_, nic)| nic.get("NETWORK_ID"))
-            .map(contents::scalar);
+            .map(json::scalar);
         // OneFlow fills in `${parent.…}` for each VM, and never in the body.
         if let Some(id) =
             ids.find(|id| id.is_empty() || (id.starts_with('$') && !id.starts_with("${")))
@@ -181,89 +183,4 @@ pub fn check_nics(service: &Object<kind::Service>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Waits until OneFlow has nothing more to do for a live service.
-pub async fn wait_until_up(
-    op: &Operation<'_>,
-    id: ServiceId,
-    goal: &str,
-) -> Result<Object<kind::Service>> {
-    let mut last = None;
-    let judge = |seen: Option<&Object<kind::Service>>| {
-        let (service, status) = match seen.map(|service| (service, service.status())) {
-            None => return Progress::Failed("it was deleted".into()),
-            Some((_, Err(error))) => return Progress::Failed(error.to_string()),
-            Some((service, Ok(status))) => (service, &*last.insert(status)),
-        };
-        let has_role = |state| status.roles.iter().any(|role| role.state == state);
-        match status.state {
-            ServiceState::Running
-            | ServiceState::Warning
-            | ServiceState::Cooldown
-            | ServiceState::Hold => Progress::Done(service.clone()),
-            // With only some roles on hold, it stays in this state until they are released.
-            ServiceState::Deploying
-                if has_role(RoleState::Hold) && !has_role(RoleState::Deploying) =>
-            {
-                Progress::Done(service.clone())
-            }
-            ServiceState::Pending
-            | ServiceState::DeployingNets
-            | ServiceState::Deploying
-            | ServiceState::Scaling
-            | ServiceState::Other(_) => Progress::Pending(describe(status)),
-            _ => Progress::Failed(describe(status)),
-        }
-    };
-    let outcome = op.wait(id, goal, judge).await;
-    match (outcome, last) {
-        (Err(error @ (Error::Failed { .. } | Error::TimedOut { .. })), Some(status)) => {
-            let vm_errors = vm_errors(&op.cleanup_client(), &status).await;
-            Err(match error {
-                Error::Failed { goal, reason } => Error::Failed {
-                    goal,
-                    reason: reason + &vm_errors,
-                },
-                Error::TimedOut { goal, last } => Error::TimedOut {
-                    goal,
-                    last: last + &vm_errors,
-                },
-                other => other,
-            }
-            .into())
-        }
-        (outcome, _) => Ok(outcome?),
-    }
-}
-
-pub fn describe(status: &ServiceStatus) -> String {
-    match &status.error {
-        Some(error) => format!("it is in state {}, and its log says: {error}", status.state),
-        None => format!("it is in state {}", status.state),
-    }
-}
-
-/// What the first VM of each role that does not run has to say, since OneFlow does not pass it on.
-pub async fn vm_errors(client: &Client, status: &ServiceStatus) -> String {
-    let mut said = String::new();
-    for role in &status.roles {
-        for id in &role.nodes {
-            if let Some(vm) = client
-                .find(*id)
-                .await
-                .ok()
-                .flatten()
-                .filter(|vm| !vm.is_running())
-            {
-                let reason = vm.error().or(vm.user_template().get("SCHED_MESSAGE"));
-                let reason = reason
-                    .map(|reason| format!(": {reason}"))
-                    .unwrap_or_default();
-                said += &format!("; {vm} is {}{reason}", vm.state_name());
-                break;
-            }
-        }
-    }
-    said
 }

@@ -6,6 +6,7 @@ mod launch;
 mod model;
 mod resource;
 mod scale;
+mod status;
 mod teardown;
 
 pub use action::ScaleRole;

@@ -1,13 +1,14 @@
 use opennebula_client::{Client, Object, ServiceId, ServiceTemplateId, Template, kind};
+use opennebula_runtime::marker;
 use serde_json::Value;
 use tfplugin::Operation::{Create, Delete, Update};
 use tfplugin::{Attr, Plan};
 
 use super::model::Role;
-use super::{Service, extra, launch, scale, teardown};
-use crate::framework::{Context, Failure, Operation, Result, Timeouts, marker, minutes};
+use super::{Service, extra, launch, scale, status, teardown};
+use crate::framework::{Context, Failure, Operation, Result, Timeouts, minutes};
 use crate::resources::pool_resource::PoolResource;
-use crate::resources::service_template::{ServiceAccess, form};
+use crate::resources::service_template::{ServiceAccess, json};
 
 impl PoolResource for Service {
     type Kind = kind::Service;
@@ -49,7 +50,7 @@ impl PoolResource for Service {
         op: &Operation<'_>,
         id: ServiceId,
     ) -> Result<Object<kind::Service>> {
-        let service = launch::wait_until_up(op, id, "to run").await?;
+        let service = status::wait_until_up(op, id, "to run").await?;
         launch::check_nics(&service)?;
         Ok(service)
     }
@@ -92,17 +93,18 @@ impl PoolResource for Service {
 impl Service {
     async fn set_owners(&self, op: &Operation<'_>, service: &Object<kind::Service>) -> Result<()> {
         let (user, group) = self.access.prepare(op, service).await?;
-        let Some(owner) = service
-            .owner
-            .as_ref()
-            .filter(|_| user.is_some() || group.is_some())
-        else {
+        if user.is_none() && group.is_none() {
+            return Ok(());
+        }
+        let Some(owner) = &service.owner else {
             return Ok(());
         };
         op.require_same_in_flow(service).await?;
         // OneFlow leaves the networks behind, and adds VMs in the name of the new owner.
         for network in service.status()?.networks {
-            if let Some(id) = network.id.filter(|_| network.is_owned) {
+            if let Some(id) = network.id
+                && network.is_owned
+            {
                 let handed = op.chown(id, user, group).await;
                 handed.map_err(|error| {
                     Failure::from(error).during(format!("hand over its network {id}"))
@@ -128,7 +130,7 @@ impl Service {
 
 /// The template that a service came from. OneFlow notes only when that template was registered.
 async fn origin(op: &Operation<'_>, service: &Value) -> Result<Option<ServiceTemplateId>> {
-    if let Some(id) = form::number(&service[launch::ORIGIN]) {
+    if let Some(id) = json::number(&service[launch::ORIGIN]) {
         return Ok(Some(id.into()));
     }
     let is_origin = |body: Value| {
@@ -139,8 +141,8 @@ async fn origin(op: &Operation<'_>, service: &Value) -> Result<Option<ServiceTem
     let mut found = pool
         .iter()
         .filter(|template| template.flow_body().is_ok_and(is_origin));
-    Ok(found
-        .next()
-        .filter(|_| found.next().is_none())
-        .map(|template| template.id))
+    match (found.next(), found.next()) {
+        (Some(only), None) => Ok(Some(only.id)),
+        _ => Ok(None),
+    }
 }

@@ -1,11 +1,11 @@
 //! Changing how many VMs each role has.
 
 use opennebula_client::{Client, Object, ServiceId, ServiceState, kind};
+use opennebula_runtime::vm::wait_until_safe_to_end;
 
-use super::{Service, extra, launch};
+use super::{Service, extra, status};
 use crate::framework::{Failure, Operation, Result};
-use crate::resources::service_template::form;
-use crate::resources::virtual_machine::termination::wait_until_safe_to_end;
+use crate::resources::service_template::json;
 
 /// Scales, one at a time, the roles that are not as `planned` asks.
 pub async fn apply(
@@ -39,7 +39,7 @@ pub async fn apply(
     }
     if has_failed {
         recover(op, service.id, status.state).await?;
-        launch::wait_until_up(op, service.id, "to finish the scaling that failed").await?;
+        status::wait_until_up(op, service.id, "to finish the scaling that failed").await?;
     }
     for (role, wanted) in steps {
         let scaled = scale(op, service.id, role, wanted).await;
@@ -55,14 +55,14 @@ async fn in_template(op: &Operation<'_>, service: &Service, role: &str) -> Resul
     };
     let body = op.find(id).await?.map(|template| template.flow_body());
     let body = body.transpose()?.unwrap_or_default();
-    let role = form::roles(&body)
+    let role = json::roles(&body)
         .iter()
         .find(|other| other["name"] == role);
-    Ok(role.and_then(|role| form::number(&role["cardinality"])))
+    Ok(role.and_then(|role| json::number(&role["cardinality"])))
 }
 
 pub async fn scale(op: &Operation<'_>, id: ServiceId, role: &str, wanted: u32) -> Result<()> {
-    let status = launch::wait_until_up(op, id, "to be ready")
+    let status = status::wait_until_up(op, id, "to be ready")
         .await?
         .status()?;
     match status.state {
@@ -70,7 +70,7 @@ pub async fn scale(op: &Operation<'_>, id: ServiceId, role: &str, wanted: u32) -
         // A cooldown lasts five minutes by default. It is there to pace policies, not people.
         ServiceState::Cooldown => recover(op, id, status.state).await?,
         _ => {
-            let reason = launch::describe(&status) + &launch::vm_errors(op, &status).await;
+            let reason = status::describe(&status) + &status::vm_errors(op, &status).await;
             return Err(Failure::new(reason).advise("OneFlow scales a service only while all of its VMs run. Resume or release them first."));
         }
     }
@@ -81,20 +81,28 @@ pub async fn scale(op: &Operation<'_>, id: ServiceId, role: &str, wanted: u32) -
     }
     let has_begun = |client: Client| async move {
         let roles = client.info(id).await?.status()?.roles;
-        Ok(roles
+        if roles
             .iter()
             .any(|held| held.name == role && held.cardinality == wanted)
-            .then_some(()))
+        {
+            Ok(Some(()))
+        } else {
+            Ok(None)
+        }
     };
     op.once(|| op.service_scale(id, role, wanted), has_begun)
         .await?;
-    launch::wait_until_up(op, id, "to scale").await.map(drop)
+    status::wait_until_up(op, id, "to scale").await.map(drop)
 }
 
 /// Gets a service out of the state `from`, unless it leaves by itself first.
 async fn recover(op: &Operation<'_>, id: ServiceId, from: ServiceState) -> Result<()> {
     let has_left = |client: Client| async move {
-        Ok((client.info(id).await?.status()?.state != from).then_some(()))
+        if client.info(id).await?.status()?.state != from {
+            Ok(Some(()))
+        } else {
+            Ok(None)
+        }
     };
     match op.once(|| op.service_recover(id), has_left).await {
         Err(error) if error.is_wrong_state() => return Ok(()),

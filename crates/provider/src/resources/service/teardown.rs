@@ -11,13 +11,11 @@ use opennebula_client::{
     Client, Error, LcmState, NetworkId, NetworkState, Object, Progress, RouterId, ServiceState,
     ServiceStatus, VmAction, VmId, kind,
 };
+use opennebula_runtime::vm::{check_disks_can_be_saved, has_unsaved_disks, wait_until_safe_to_end};
 use tfplugin::Diagnostic;
 
-use super::launch;
+use super::status;
 use crate::framework::{Failure, Operation, Result, minutes};
-use crate::resources::virtual_machine::termination::{
-    check_disks_can_be_saved, has_unsaved_disks, wait_until_safe_to_end,
-};
 
 /// The longest that OneFlow gets, within half of the time limit.
 const UNDEPLOY_WAIT: Duration = minutes(10);
@@ -147,9 +145,11 @@ async fn undeploy(
                 ServiceState::Undeploying | ServiceState::UndeployingNets
             )
         };
-        Ok(status
-            .is_none_or(|status| is_ending(status.state))
-            .then_some(()))
+        if status.is_none_or(|status| is_ending(status.state)) {
+            Ok(Some(()))
+        } else {
+            Ok(None)
+        }
     };
     let ask = |force| op.once(move || op.service_undeploy(id, force), has_begun);
     let asked = match ask(!is_at_rest).await {
@@ -173,7 +173,7 @@ async fn undeploy(
         };
         parts.note(&status);
         match status.state {
-            ServiceState::Undeploying => Progress::Pending(launch::describe(&status)),
+            ServiceState::Undeploying => Progress::Pending(status::describe(&status)),
             // Here OneFlow has told oned to delete the networks, and may wait for one that never was.
             _ => Progress::Done(()),
         }
@@ -209,7 +209,8 @@ async fn end_vm(op: &Operation<'_>, id: VmId) -> Result<()> {
     let ended = op
         .wait_for(&format!("virtual machine {id} to end"), step)
         .await;
-    ended.map_err(|error| Failure::from(error).during(format!("end its virtual machine {id}")))?
+    Ok(ended
+        .map_err(|error| Failure::from(error).during(format!("end its virtual machine {id}")))??)
 }
 
 async fn delete_network(op: &Operation<'_>, id: NetworkId) -> Result<()> {

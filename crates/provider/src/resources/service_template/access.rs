@@ -83,7 +83,8 @@ async fn changed<K: Kind>(
     held: IdOrName<'_, K>,
     path: &str,
 ) -> Result<Option<Id<K>>> {
-    match (id.value().filter(|_| id != held.0), name.as_str()) {
+    let new_id = if id == held.0 { None } else { id.value() };
+    match (new_id, name.as_str()) {
         (None, Some(wanted)) if name != held.1 => {
             let found = op.id_by_name(wanted).await;
             found

@@ -3,9 +3,8 @@
 use opennebula_client::{Attribute, Template, Vector};
 use serde_json::{Map, Value};
 
-use super::form::{
-    Checked, {self},
-};
+use super::json;
+use super::json::{Checked, scalar};
 
 pub fn from_text(text: &str) -> Checked<Value> {
     let template = Template::from_text(text)
@@ -80,14 +79,6 @@ fn unwrap_single(value: &mut Value) {
     }
 }
 
-pub fn scalar(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Null => String::new(),
-        other => other.to_string(),
-    }
-}
-
 /// Each attribute, and a repeated one each time.
 pub fn attributes(contents: &Value) -> impl Iterator<Item = (&str, &Value)> {
     contents
@@ -105,7 +96,7 @@ pub fn attributes(contents: &Value) -> impl Iterator<Item = (&str, &Value)> {
 /// Where a section in the form of 7 has a value of several lines, as `CONTEXT/KEY of role "web"`.
 pub fn multiline_values(body: &Value) -> Vec<String> {
     let mut places = Vec::new();
-    for role in form::roles(body) {
+    for role in json::roles(body) {
         for (section, pairs) in attributes(&role["template_contents"]) {
             let broken = attributes(pairs).filter(|(_, value)| scalar(value).contains('\n'));
             places

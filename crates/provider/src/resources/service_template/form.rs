@@ -6,10 +6,8 @@ use opennebula_client::{Version, check_name, check_value};
 use serde_json::{Map, Value, json};
 
 use super::creation::MARKER;
+use super::json::{Checked, insert, number, roles_mut};
 use super::{contents, networks};
-
-/// An error is a sentence for the user.
-pub type Checked<T> = Result<T, String>;
 
 const RENAMED_IN_SEVEN: [(&str, &str); 2] = [
     ("custom_attrs", "user_inputs"),
@@ -127,10 +125,6 @@ fn as_number(value: &mut Value) {
     }
 }
 
-pub fn number(value: &Value) -> Option<u32> {
-    contents::scalar(value).trim().parse().ok()
-}
-
 /// The body in a configuration's JSON. Nulls, which is how HCL leaves a key out, are dropped.
 pub fn parse(text: &str) -> Checked<Value> {
     let json: Value = serde_json::from_str(text.trim_start_matches('\u{FEFF}'))
@@ -173,21 +167,6 @@ pub fn without_stamps(mut body: Value) -> Value {
         object.retain(|key, _| key != "registration_time" && key != MARKER);
     }
     body
-}
-
-pub fn insert(object: &mut Value, key: &str, value: impl Into<Value>) {
-    if let Some(object) = object.as_object_mut() {
-        object.insert(key.to_owned(), value.into());
-    }
-}
-
-pub fn roles(body: &Value) -> &[Value] {
-    body["roles"].as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn roles_mut(body: &mut Value) -> impl Iterator<Item = &mut Map<String, Value>> {
-    let roles = body.get_mut("roles").and_then(Value::as_array_mut);
-    roles.into_iter().flatten().filter_map(Value::as_object_mut)
 }
 
 pub fn check_template(text: &str) -> Checked<()> {

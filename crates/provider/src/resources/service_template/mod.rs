@@ -4,6 +4,7 @@ mod access;
 pub mod contents;
 pub mod creation;
 pub mod form;
+pub mod json;
 mod model;
 pub mod networks;
 mod resource;

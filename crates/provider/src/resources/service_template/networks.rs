@@ -3,10 +3,8 @@
 use opennebula_client::Template;
 use serde_json::{Map, Value, json};
 
-use super::contents::scalar;
-use super::form::{
-    Checked, {self},
-};
+use super::json;
+use super::json::{Checked, scalar};
 
 pub const KEY: &str = "networks_values";
 const SELECTORS: [&str; 3] = ["id", "template_id", "reserve_from"];
@@ -34,7 +32,7 @@ impl Choice {
                 );
             }
         };
-        let Some(source) = form::number(source) else {
+        let Some(source) = json::number(source) else {
             return refuse(&format!("needs the ID of an object in `{selector}`"));
         };
         let mut settings = Map::from_iter([(selector.clone(), source.to_string().into())]);
@@ -80,10 +78,10 @@ impl Choice {
 
     /// The name that `extra` gives to a reservation. A network from a template gets OneFlow's.
     pub fn own_name(&self) -> Option<String> {
-        let extra = self
-            .extra()
-            .ok()
-            .filter(|_| self.settings.contains_key("reserve_from"))?;
+        if !self.settings.contains_key("reserve_from") {
+            return None;
+        }
+        let extra = self.extra().ok()?;
         extra.get("NAME").map(str::to_owned)
     }
 }

@@ -1,15 +1,12 @@
 use opennebula_client::{Object, ServiceTemplateId, Template, kind};
+use opennebula_runtime::marker;
 use serde_json::{Value, json};
 use tfplugin::{Attr, Diagnostic, Plan};
 
-use super::creation::{
-    MARKER, {self},
-};
-use super::form::{
-    Form, {self},
-};
-use super::{ServiceAccess, ServiceTemplate, contents};
-use crate::framework::{Context, Failure, Operation, Result, marker};
+use super::creation::MARKER;
+use super::form::Form;
+use super::{ServiceAccess, ServiceTemplate, contents, creation, form, json};
+use crate::framework::{Context, Failure, Operation, Result};
 use crate::resources::pool_resource::PoolResource;
 
 impl PoolResource for ServiceTemplate {
@@ -50,7 +47,7 @@ impl PoolResource for ServiceTemplate {
     ) -> Result<ServiceTemplateId> {
         let mark = template.get(marker::KEY).unwrap_or_default();
         let mut body = self.body(op).await?;
-        form::insert(&mut body, MARKER, mark);
+        json::insert(&mut body, MARKER, mark);
         let write = || op.service_template_allocate(&body);
         let (id, twins) = creation::create(op, mark, write).await?;
         self.identity.id = id.to_string().into();

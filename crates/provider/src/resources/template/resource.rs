@@ -1,7 +1,8 @@
 //! The calls that manage a VM template.
 
 use opennebula_client::{Object, Template, VmTemplateId, kind};
-use tfplugin::{Attr, Diagnostic, Diagnostics, Path, Plan};
+use opennebula_runtime::create;
+use tfplugin::{Attr, Diagnostic, Diagnostics, Path};
 
 use super::VmTemplate;
 use crate::arguments::vm_spec::context;
@@ -12,6 +13,7 @@ impl PoolResource for VmTemplate {
     type Kind = kind::VmTemplate;
 
     const NAME: &'static str = "opennebula_template";
+    const IS_TEMPLATE: bool = true;
 
     fn name(&mut self) -> &mut Attr<String> {
         &mut self.name
@@ -53,17 +55,8 @@ impl PoolResource for VmTemplate {
             .add_secrets(cx, prior.map(|prior| &prior.vm_sections), before, after);
     }
 
-    async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
-        crate::arguments::vm_spec::require_versions(
-            cx,
-            plan.prior.as_ref().map(Self::render),
-            &plan.planned.render(),
-        )
-        .await
-    }
-
     async fn allocate(&mut self, op: &Operation<'_>, template: Template) -> Result<VmTemplateId> {
-        Self::allocate_marked(op, &template, || op.template_allocate(&template)).await
+        Ok(create::once_marked(op, &template, || op.template_allocate(&template)).await?)
     }
 
     async fn observe(

@@ -1,6 +1,7 @@
 //! The calls that manage a user.
 
 use opennebula_client::{Object, Template, UserId, kind};
+use opennebula_runtime::create;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
 use super::User;
@@ -37,7 +38,11 @@ impl PoolResource for User {
     }
 
     async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
-        let kept = plan.prior.as_ref().filter(|_| plan.replace.is_empty());
+        let kept = if plan.replace.is_empty() {
+            plan.prior.as_ref()
+        } else {
+            None
+        };
         plan.config.login.check(kept.map(|prior| &prior.login))?;
         if kept.is_some_and(|prior| plan.planned.releases_quotas(cx, prior)) {
             cx.report(Diagnostic::warning(
@@ -45,13 +50,13 @@ impl PoolResource for User {
                 "The state has a `quotas` block that this provider did not write. It goes from the state, and the quotas stay as they are on the server. Manage them with opennebula_user_quotas.",
             ));
         }
-        plan.planned.quotas.check(cx).await
+        Ok(())
     }
 
     async fn allocate(&mut self, op: &Operation<'_>, _: Template) -> Result<UserId> {
         let (name, login, groups) = (self.name.text(), &self.login, self.all_groups()?);
         let write = || op.user_allocate(name, login.secret(), login.auth_driver.text(), &groups);
-        Self::allocate_named(op, name, write).await
+        Ok(create::once_named(op, name, write).await?)
     }
 
     async fn observe(&mut self, op: &Operation<'_>, user: &Object<kind::User>) -> Result<()> {

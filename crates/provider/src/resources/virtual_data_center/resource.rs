@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use opennebula_client::{GroupId, Object, Template, VdcGrant, VdcId, kind};
+use opennebula_runtime::create;
 use tfplugin::{Attr, Diagnostic, Diagnostics};
 
 use super::model::Zone;
@@ -40,7 +41,7 @@ impl PoolResource for VirtualDataCenter {
     }
 
     async fn allocate(&mut self, op: &Operation<'_>, template: Template) -> Result<VdcId> {
-        Self::allocate_marked(op, &template, || op.vdc_allocate(&template)).await
+        Ok(create::once_marked(op, &template, || op.vdc_allocate(&template)).await?)
     }
 
     async fn observe(&mut self, _: &Operation<'_>, center: &Object<kind::Vdc>) -> Result<()> {
@@ -62,7 +63,8 @@ impl PoolResource for VirtualDataCenter {
         prior: Option<&mut Self>,
     ) -> Result<()> {
         let (prior, held) = (prior.as_deref(), center.grants());
-        let wanted = match prior.filter(|_| !op.cx.is_unclaimed) {
+        let written = if op.cx.is_unclaimed { None } else { prior };
+        let wanted = match written {
             _ if self.zones.is_set() => self.grants(),
             Some(prior) => &held - &prior.grants(),
             None => held.clone(),
@@ -70,11 +72,10 @@ impl PoolResource for VirtualDataCenter {
         let members: BTreeSet<GroupId> = center.ids("GROUPS").into_iter().collect();
         // Unset, the groups are planned as they were, whatever has been added since.
         let is_changed = prior.is_none_or(|prior| prior.group_ids != self.group_ids);
-        let groups = self
-            .group_ids
-            .get()
-            .filter(|_| is_changed)
-            .unwrap_or(&members);
+        let groups = match self.group_ids.get() {
+            Some(ids) if is_changed => ids,
+            _ => &members,
+        };
 
         // Removals come first: beside -10, the server accepts an ID and does nothing with it.
         if !members.is_subset(groups) || !held.is_subset(&wanted) {

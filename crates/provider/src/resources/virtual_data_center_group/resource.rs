@@ -4,7 +4,7 @@ use opennebula_client::{GroupId, VdcId};
 
 use super::VirtualDataCenterGroup;
 use crate::arguments::{Identity, parse_id};
-use crate::framework::{Failure, Operation, Result};
+use crate::framework::{Context, Failure, Operation, Result};
 use crate::resources::sub_resource::{SubResource, given, mention};
 use crate::resources::virtual_data_center::keeping_other_grants;
 
@@ -16,7 +16,7 @@ impl SubResource for VirtualDataCenterGroup {
         format!("the membership of {group} in {center}")
     }
 
-    async fn write(&mut self, op: &Operation<'_>, _: Option<&Self>) -> Result<()> {
+    async fn write(&mut self, op: &Operation<'_>, _: Option<&mut Self>) -> Result<()> {
         let (center, group) = self.ids()?;
         let _guard = op.exclusive(center).await;
         op.vdc_add_group(center, group).await?;
@@ -28,7 +28,7 @@ impl SubResource for VirtualDataCenterGroup {
         let (center, group) = self.ids()?;
         let held = op.look(center).await?;
         let is_member = held.is_some_and(|center| center.ids("GROUPS").contains(&group));
-        Ok(is_member.then(|| self.clone()))
+        Ok(if is_member { Some(self.clone()) } else { None })
     }
 
     async fn remove(&self, op: &Operation<'_>) -> Result<()> {
@@ -40,7 +40,7 @@ impl SubResource for VirtualDataCenterGroup {
         }
     }
 
-    fn from_import_id(id: &str) -> Result<Self> {
+    fn from_import_id(_: &Context, id: &str) -> Result<Self> {
         let parse = |(center, group)| Some(Self::of(parse_id(center).ok()?, parse_id(group).ok()?));
         id.split_once(':').and_then(parse).ok_or_else(|| {
             Failure::new(format!(

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use opennebula_client::{DatastoreId, ImageId, VmAction, VmId, check_name};
+use opennebula_runtime::vm;
+use opennebula_runtime::vm::{Transition, Vm};
 use tfplugin::{Action, Attr, Model, Narrator};
 
-use super::power::{
-    HOTPLUG_SIGN, Step, Vm, {self},
-};
+use super::model::shutdown;
 use crate::framework::{Context, Failure, Operation, Provider, Result, minutes};
 
 #[derive(Clone, Default, Model)]
@@ -18,7 +18,7 @@ struct Target {
 }
 
 /// An action on one VM. It flattens in [`Target`].
-trait OnVm: Model {
+trait VmOperation: Model {
     /// Completes "Cannot … virtual machine 7".
     const VERB: &'static str;
 
@@ -26,7 +26,11 @@ trait OnVm: Model {
     fn run(&self, op: &Operation<'_>, vm: &Vm) -> impl Future<Output = Result<String>> + Send;
 }
 
-async fn invoke<A: OnVm>(action: &A, cx: &Context, say: Narrator<'_>) -> tfplugin::Result<()> {
+async fn invoke<A: VmOperation>(
+    action: &A,
+    cx: &Context,
+    say: Narrator<'_>,
+) -> tfplugin::Result<()> {
     let id = action
         .part()
         .and_then(|at: &Target| at.virtual_machine_id.value());
@@ -37,7 +41,7 @@ async fn invoke<A: OnVm>(action: &A, cx: &Context, say: Narrator<'_>) -> tfplugi
         if op.find(id).await?.is_none() {
             return Err(Failure::new("It does not exist.").at("virtual_machine_id"));
         }
-        let vm = power::at_rest(&op, id).await?;
+        let vm = vm::wait_until_at_rest(&op, id).await?;
         say(format!("{vm} {}", action.run(&op, &vm).await?));
         Ok(())
     };
@@ -82,12 +86,12 @@ pub struct Reboot {
     hard_shutdown: Attr<bool>,
 }
 
-impl OnVm for Reboot {
+impl VmOperation for Reboot {
     const VERB: &'static str = "reboot";
 
     async fn run(&self, op: &Operation<'_>, vm: &Vm) -> Result<String> {
         if !vm.is_running() {
-            return Err(Failure::new(power::describe(vm)).advise("Resume it instead."));
+            return Err(Failure::new(vm::describe(vm)).advise("Resume it instead."));
         }
         let action = match self.hard_shutdown.is_true() {
             true => VmAction::RebootHard,
@@ -115,11 +119,11 @@ pub struct PowerOff {
     hard_shutdown: Attr<bool>,
 }
 
-impl OnVm for PowerOff {
+impl VmOperation for PowerOff {
     const VERB: &'static str = "power off";
 
     async fn run(&self, op: &Operation<'_>, vm: &Vm) -> Result<String> {
-        power::power_off(op, vm.id, self.hard_shutdown.is_true()).await?;
+        vm::power_off(op, vm.id, shutdown(self.hard_shutdown)).await?;
         Ok("is powered off".into())
     }
 }
@@ -133,11 +137,11 @@ pub struct Resume {
     target: Target,
 }
 
-impl OnVm for Resume {
+impl VmOperation for Resume {
     const VERB: &'static str = "resume";
 
     async fn run(&self, op: &Operation<'_>, vm: &Vm) -> Result<String> {
-        power::resume(op, vm.id).await?;
+        vm::resume(op, vm.id).await?;
         Ok("is running".into())
     }
 }
@@ -155,7 +159,7 @@ pub struct TakeSnapshot {
     name: Attr<String>,
 }
 
-impl OnVm for TakeSnapshot {
+impl VmOperation for TakeSnapshot {
     const VERB: &'static str = "take a snapshot of";
 
     async fn run(&self, op: &Operation<'_>, vm: &Vm) -> Result<String> {
@@ -165,11 +169,8 @@ impl OnVm for TakeSnapshot {
                 .filter_map(|one| one.parsed::<u32>("SNAPSHOT_ID"))
                 .max()
         };
-        let step = Step {
-            goal: "to take a snapshot",
-            is_done: &|now| newest(now) > newest(vm),
-            first_sign: HOTPLUG_SIGN,
-        };
+        let is_done = |now: &Vm| newest(now) > newest(vm);
+        let step = Transition::immediate("to take a snapshot", &is_done);
         let take = || async {
             op.vm_create_snapshot(vm.id, self.name.text())
                 .await
@@ -199,7 +200,7 @@ pub struct BackUp {
     reset: Attr<bool>,
 }
 
-impl OnVm for BackUp {
+impl VmOperation for BackUp {
     const VERB: &'static str = "back up";
 
     async fn run(&self, op: &Operation<'_>, vm: &Vm) -> Result<String> {
@@ -211,11 +212,8 @@ impl OnVm for BackUp {
             let increment = vm.parsed::<u32>("BACKUPS/BACKUP_CONFIG/LAST_INCREMENT_ID");
             (image, increment)
         };
-        let step = Step {
-            goal: "to be backed up",
-            is_done: &|now| newest(now) > newest(vm),
-            first_sign: HOTPLUG_SIGN,
-        };
+        let is_done = |now: &Vm| newest(now) > newest(vm);
+        let step = Transition::immediate("to be backed up", &is_done);
         let start = || op.vm_backup(vm.id, datastore, self.reset.is_true());
         let (image, _) = newest(&step.run(op, vm.id, start).await?);
         let place = image.map(|id| format!(" in image {id}"));

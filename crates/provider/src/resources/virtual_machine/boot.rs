@@ -1,9 +1,10 @@
 //! The boot order, which names devices by IDs that a detach can take away.
 
 use opennebula_client::Template;
+use opennebula_runtime::vm::device::id_of;
 
-use super::devices::kind::id_of;
 use super::devices::lists::{DeviceLists, recorded_id};
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 
 /// The devices of one kind that a boot order can name.
 pub struct Bootable {

@@ -1,10 +1,10 @@
 //! A VM's CPU share, vCPUs and memory.
 
 use opennebula_client::Template;
+use opennebula_runtime::vm::{Vm, hotplug};
 
-use super::power::{Vm, hot_plug};
 use crate::arguments::vm_spec::Capacity;
-use crate::framework::{Operation, Result, codec};
+use crate::framework::{Failure, Operation, Result, codec};
 
 /// Whether its vCPUs are pinned to the host's. The server then makes its CPU share its number of vCPUs.
 pub fn is_pinned(vm: &Template) -> bool {
@@ -38,8 +38,10 @@ impl Capacity {
 pub async fn resize(op: &Operation<'_>, vm: &mut Vm, wanted: &Capacity) -> Result<()> {
     let (id, changes) = (vm.id, wanted.changes(&vm.template));
     let is_done = |vm: &Vm| wanted.changes(&vm.template).is_empty();
-    let resized = hot_plug(op, vm, "to be resized", &is_done, || {
+    let resized = hotplug::change(op, vm, "to be resized", &is_done, || {
         op.vm_resize(id, &changes, true)
     });
-    resized.await.map_err(|failure| failure.during("resize it"))
+    resized
+        .await
+        .map_err(|error| Failure::from(error).during("resize it"))
 }

@@ -3,42 +3,23 @@
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE;
 use opennebula_client::{Template, UpdateMode, Vector, VmId};
+use opennebula_runtime::text::is_yes;
+use opennebula_runtime::vm;
+use opennebula_runtime::vm::Vm;
 use tfplugin::Model;
 
-use super::boot::{
-    Bootable, {self},
-};
-use super::context_files;
-use super::power::{
-    Vm, {self},
-};
+use super::boot::Bootable;
+use super::{boot, context_files, storage};
 use crate::arguments::vm_spec::{VmSections, context};
-use crate::framework::{Failure, Operation, Patch, Result, codec};
+use crate::framework::{Failure, Operation, Patch, Result};
 
 pub const BACKUP: &str = "BACKUP_CONFIG";
-
-/// The sections that `updateconf` changes. A replacing call deletes each that it is not sent, but
-/// CONTEXT and the backup settings.
-pub const SECTIONS: [&str; 9] = [
-    BACKUP,
-    "CONTEXT",
-    "CPU_MODEL",
-    "FEATURES",
-    "GRAPHICS",
-    "INPUT",
-    "OS",
-    "RAW",
-    "VIDEO",
-];
-
-/// What the server chose, which outlives the block that it shows in.
-const CHOSEN: [(&str, &str); 2] = [("OS", "UUID"), ("GRAPHICS", "PORT")];
 
 /// Those of a template's attributes that are such sections.
 pub fn sections(template: &Template) -> Template {
     template
         .all_vectors()
-        .filter(|vector| SECTIONS.contains(&vector.name()))
+        .filter(|vector| storage::is_section(vector.name()))
         .cloned()
         .collect()
 }
@@ -72,7 +53,7 @@ impl Reconfiguration {
                 .is_none_or(|new| old.iter().any(|(key, _)| new.get(key).is_none()))
         };
         let source = if self.before.all_vectors().any(drops) {
-            super::launch::source(op, vm).await?
+            opennebula_runtime::vm::source_template(op, vm).await?
         } else {
             Template::new()
         };
@@ -101,13 +82,18 @@ impl Reconfiguration {
         is_unclaimed: bool,
     ) -> Result<Template> {
         let mut after = self.after.clone();
-        for (name, key) in CHOSEN {
+        for (name, key) in storage::server_chosen() {
             let is_removed = self.before.contains(name) && !after.contains(name) && !is_unclaimed;
-            let fallback = inherited
-                .vector(name)
-                .cloned()
-                .or_else(|| (name == "OS").then(|| Vector::new(name)));
-            if let Some(mut fallback) = fallback.filter(|_| is_removed) {
+            let fallback = inherited.vector(name).cloned().or_else(|| {
+                if name == "OS" {
+                    Some(Vector::new(name))
+                } else {
+                    None
+                }
+            });
+            if let Some(mut fallback) = fallback
+                && is_removed
+            {
                 fallback.extend(
                     held.vector(name)
                         .and_then(|held| held.get(key))
@@ -171,8 +157,7 @@ impl Reconfiguration {
             // The plan has said that the server cannot add one.
             Some(_) if !held.contains("CONTEXT") => drop(next.remove("CONTEXT")),
             Some(variables)
-                if had("CONTEXT", "NETWORK")
-                    && !variables.get("NETWORK").is_some_and(codec::is_yes) =>
+                if had("CONTEXT", "NETWORK") && !variables.get("NETWORK").is_some_and(is_yes) =>
             {
                 variables.retain(|key, _| {
                     !(key.starts_with("ETH") && context::is_generated(key))
@@ -206,7 +191,7 @@ async fn send(
     mode: UpdateMode,
 ) -> Result<()> {
     let differs = |name: &str| !held.vectors(name).eq(next.vectors(name));
-    if !SECTIONS.into_iter().any(differs) {
+    if !storage::section_names().any(differs) {
         return Ok(());
     }
     let is_needed = |name: &str| {
@@ -220,11 +205,11 @@ async fn send(
     if let Some((sent, held)) = sent.vector_mut("CONTEXT").zip(held.vector("CONTEXT")) {
         context_files::keep(op, sent, held, mode).await?;
     }
-    let before = power::at_rest(op, id).await?;
+    let before = vm::wait_until_at_rest(op, id).await?;
     op.vm_update_conf(id, &sent, mode)
         .await
         .map_err(|error| Failure::from(error).during("change its configuration"))?;
-    let after = power::at_rest(op, id).await?;
+    let after = vm::wait_until_at_rest(op, id).await?;
     match after.error().filter(|error| Some(*error) != before.error()) {
         Some(error) => Err(Failure::new(format!(
             "The server stored the change, but could not give it to the running guest: {error}"

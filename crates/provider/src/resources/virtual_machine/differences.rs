@@ -1,49 +1,15 @@
 //! In which respects two configurations of one VM differ.
 
 use opennebula_client::{Attribute, Template, Vector};
+use opennebula_runtime::text::same_text;
+use tfplugin::Model;
 
 use super::devices::Networking;
 use super::devices::lists::differ;
-use super::{VirtualMachine, configuration};
+use super::model::Machine;
+use super::{VirtualMachine, configuration, storage};
 use crate::arguments::vm_spec::context;
-use crate::framework::{codec, same_text};
-
-/// What the server moves from a new VM's user template to its own.
-pub const NOT_IN_USER_TEMPLATE: &[&str] = &[
-    "BACKUP_CONFIG",
-    "CONTEXT",
-    "CPU",
-    "CPU_COST",
-    "CPU_MODEL",
-    "DISK",
-    "DISK_COST",
-    "EMULATOR",
-    "FEATURES",
-    "GRAPHICS",
-    "HYPERV_OPTIONS",
-    "INPUT",
-    "MEMORY",
-    "MEMORY_COST",
-    "MEMORY_MAX",
-    "MEMORY_RESIZE_MODE",
-    "MEMORY_SLOTS",
-    "NIC",
-    "NIC_ALIAS",
-    "NIC_DEFAULT",
-    "NUMA_NODE",
-    "OS",
-    "PCI",
-    "RAW",
-    "SCHED_ACTION",
-    "SPICE_OPTIONS",
-    "TM_MAD_SYSTEM",
-    "TOPOLOGY",
-    "TPM",
-    "VCPU",
-    "VCPU_MAX",
-    "VIDEO",
-    "VMGROUP",
-];
+use crate::framework::{codec, create_only};
 
 impl Networking {
     pub fn differs_from(&self, prior: &Self) -> bool {
@@ -61,6 +27,7 @@ impl VirtualMachine {
             || (before.desired_state != after.desired_state && !after.desired_state.is_unset())
             || codec::encode(&before.fixed_hardware) != codec::encode(&after.fixed_hardware)
             || prior.moved() != self.moved()
+            || self.has_other_create_only_value_than(prior)
             || self.is_released_from(prior)
             || self.has_other_devices_than(prior)
     }
@@ -69,6 +36,22 @@ impl VirtualMachine {
         differ(&prior.machine.disks, &self.machine.disks)
             || self.networking.differs_from(&prior.networking)
             || prior.machine.keeps_template_devices() != self.machine.keeps_template_devices()
+    }
+
+    fn has_other_create_only_value_than(&self, prior: &Self) -> bool {
+        // Those inside sections differ only if the sections do.
+        let mut arguments = create_only::arguments(Machine::schema());
+        arguments.retain(|argument| argument.path == argument.member.name.into());
+        arguments
+            .iter()
+            .any(|it| it.value_in(&prior.attributes()) != it.value_in(&self.attributes()))
+    }
+
+    /// What its keyed arguments and custom sections say.
+    pub(super) fn attributes(&self) -> Template {
+        let mut all = configuration::sections(&self.sections.encode());
+        all.merge(codec::encode(&self.machine));
+        all
     }
 
     pub(super) fn is_released_from(&self, prior: &Self) -> bool {
@@ -102,7 +85,7 @@ impl VirtualMachine {
     pub(super) fn moved(&self) -> Template {
         let all = self.tags.encode().into_iter().chain(self.sections.encode());
         let mut moved: Vec<Attribute> = all
-            .filter(|attribute| NOT_IN_USER_TEMPLATE.contains(&attribute.name()))
+            .filter(|attribute| storage::is_outside_user_template(attribute.name()))
             .collect();
         moved.sort_by_key(|attribute| attribute.name().to_owned());
         moved.into_iter().collect()

@@ -1,19 +1,109 @@
-//! What a new VM is asked to be.
+//! Making a VM: its request, and the steps after its first boot.
 
-use opennebula_client::{Template, VmTemplateId};
+use opennebula_client::{Template, VmId};
+use opennebula_runtime::vm::{NewVm, Power, Vm};
+use opennebula_runtime::{marker, vm};
+use tfplugin::Attr;
 
-use super::model::Machine;
-use super::power::Vm;
-use crate::framework::{Context, Operation, Result, codec, marker};
+use super::changes::{ChangeSet, Observed, Runner};
+use super::devices::creation;
+use super::model::{Machine, shutdown};
+use super::{VirtualMachine, plan};
+use crate::framework::{Context, Failure, Operation, Pairs, Result, codec};
 
-/// The template that `vm` was made from, as it is today; empty if there is none that we can read.
-pub async fn source(op: &Operation<'_>, vm: &Vm) -> Result<Template> {
-    let Some(id) = vm.template.parsed::<VmTemplateId>("TEMPLATE_ID") else {
-        return Ok(Template::new());
-    };
-    match op.find(id).await {
-        Err(error) if error.is_unauthorized() => Ok(Template::new()),
-        found => Ok(found?.map(|found| found.template).unwrap_or_default()),
+impl VirtualMachine {
+    pub(super) async fn instantiate(
+        &mut self,
+        op: &Operation<'_>,
+        mut request: Template,
+    ) -> Result<VmId> {
+        let source = match self.template_id.value() {
+            Some(id) => Some(
+                op.info(id)
+                    .await
+                    .map_err(|error| Failure::from(error).at("template_id"))?,
+            ),
+            None => None,
+        };
+        self.prepare(
+            op,
+            &mut request,
+            source.as_ref().map(|source| &source.template),
+        )
+        .await?;
+        let mut new = NewVm::new(request).on_hold(self.machine.pending.is_true());
+        if let Some(source) = &source {
+            new = new.over(source);
+        }
+        Ok(new.create(op).await?)
+    }
+
+    pub(super) async fn finish_creation(&mut self, op: &Operation<'_>, vm: &Vm) -> Result<()> {
+        let small = creation::finish_creation(op.cx, &vm.template, &mut self.machine.disks);
+        creation::finish_creation(op.cx, &vm.template, &mut self.networking.nics);
+        creation::finish_creation(op.cx, &vm.template, &mut self.networking.aliases);
+        let (mut vm, shutdown) = (vm.clone(), shutdown(self.machine.hard_shutdown));
+        if !small.is_empty() {
+            let changes = ChangeSet::for_new_vm(&small, &Observed::of(op, &vm).await?);
+            let mut runner = Runner::new(op, &vm, &changes);
+            runner.shutdown = shutdown;
+            runner.run().await?;
+        }
+        self.machine.wait_for_guest(op, &vm).await?;
+        match Power::parse(self.machine.desired_state.text()) {
+            Some(goal) => Ok(vm::set_power_state(op, &mut vm, goal, shutdown).await?),
+            None => Ok(()),
+        }
+    }
+
+    /// Completes the `request` for a new VM, which is to be laid over the template `source`.
+    pub async fn prepare(
+        &mut self,
+        op: &Operation<'_>,
+        request: &mut Template,
+        source: Option<&Template>,
+    ) -> Result<()> {
+        self.yield_default_tags(request, source, &op.cx.provider.default_tags);
+        self.machine.prepare(op.cx, request, source);
+        let base = creation::Base {
+            template: source,
+            keeps_devices: self.machine.keeps_template_devices(),
+            is_on_hold: self.machine.pending.is_true(),
+        };
+        creation::prepare(op, &mut self.machine.disks, &base, request).await?;
+        self.networking.prepare(op, &base, request).await?;
+        if self.machine.vmgroup.is_set() {
+            op.cx.set_note(plan::OWN_GROUP_NOTE, true);
+        }
+        op.cx.provider.wait_for_leases().await;
+        Ok(())
+    }
+
+    /// With a template, `tags_all` could not be planned: the template's attributes beat the defaults.
+    fn yield_default_tags(
+        &mut self,
+        request: &mut Template,
+        source: Option<&Template>,
+        defaults: &Attr<Pairs>,
+    ) {
+        let inherited = source
+            .into_iter()
+            .flat_map(Template::singles)
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect();
+        self.tags.plan(
+            None,
+            defaults,
+            &inherited,
+            &codec::encode(&self.machine.user_template),
+        );
+        let missing: Template = self
+            .tags
+            .encode()
+            .into_iter()
+            .filter(|tag| tag.name() != "NAME" && !request.contains(tag.name()))
+            .collect();
+        request.merge(missing);
     }
 }
 
@@ -23,12 +113,8 @@ impl Machine {
         request.merge(codec::encode(self));
         self.vm_sections
             .add_secrets(cx, None, &mut Template::new(), request);
-        // The server replaces whole vectors.
-        let inherited = source.and_then(|source| source.vector("CONTEXT"));
-        if let Some((ours, inherited)) = request.vector_mut("CONTEXT").zip(inherited) {
-            let mut merged = inherited.clone();
-            merged.extend(ours.iter());
-            *ours = merged;
+        if let Some(source) = source {
+            vm::inherit_context(request, source);
         }
         if let Some(os) = request.vector_mut("OS") {
             let order: String = os
@@ -36,7 +122,9 @@ impl Machine {
                 .unwrap_or_default()
                 .split_whitespace()
                 .collect();
-            os.extend((!order.is_empty()).then_some(("BOOT", order)));
+            if !order.is_empty() {
+                os.set("BOOT", order);
+            }
         }
         let singles = source
             .into_iter()

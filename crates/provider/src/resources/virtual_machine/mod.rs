@@ -13,15 +13,16 @@ mod model;
 pub mod parts;
 mod pci;
 mod plan;
-pub mod power;
+mod read;
 mod readiness;
 mod resource;
 mod restart;
-pub mod termination;
+mod storage;
 mod update;
+mod validate;
 mod variables;
 
+#[cfg(test)]
+pub use changes::tests::is_changed_or_refused;
 pub use devices::Networking;
-pub use devices::observe::is_attachment;
 pub use model::VirtualMachine;
-pub use termination::wait_until_gone;

@@ -1,10 +1,10 @@
 //! The arguments of a VM.
 
 use opennebula_client::{HostId, VmTemplateId, check_name};
+use opennebula_runtime::vm::{Power, Shutdown};
 use tfplugin::{Attr, Model};
 
 use super::devices::{Disks, Networking};
-use super::power::Power;
 use crate::arguments::vm_spec::{
     Capacity, FixedHardware, Passthrough, UserTemplate, VmGroup, VmSections,
 };
@@ -120,5 +120,14 @@ pub struct Machine {
 impl Machine {
     pub fn keeps_template_devices(&self) -> bool {
         self.template_devices.text() == "keep"
+    }
+}
+
+/// What `hard_shutdown` asks for.
+pub fn shutdown(hard_shutdown: Attr<bool>) -> Shutdown {
+    if hard_shutdown.is_true() {
+        Shutdown::Hard
+    } else {
+        Shutdown::Graceful
     }
 }

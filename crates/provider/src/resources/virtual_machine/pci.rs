@@ -1,8 +1,9 @@
 //! Devices passed through from the host. They hold no data, so alike ones are interchangeable.
 
 use opennebula_client::{Template, Vector};
+use opennebula_runtime::vm::{Vm, hotplug};
+use tfplugin::Attr;
 
-use super::power::{Vm, hot_plug};
 use crate::arguments::vm_spec::{Passthrough, Pci};
 use crate::framework::{Failure, Operation, Result, codec, pairing};
 
@@ -25,7 +26,11 @@ fn locate(blocks: &[Pci], held: &[&Vector]) -> Vec<Option<usize>> {
                 .get(key)
                 .is_some_and(|held| held.eq_ignore_ascii_case(value))
         };
-        wanted[block].iter().all(has).then_some(0)
+        if wanted[block].iter().all(has) {
+            Some(0)
+        } else {
+            None
+        }
     })
 }
 
@@ -43,7 +48,11 @@ impl Passthrough {
             let block: Pci = codec::decode_vector(device);
             // The scheduler notes the address of whichever device it chose.
             let is_chosen = block.vendor.is_set() || block.device.is_set() || block.class.is_set();
-            let short_address = block.short_address.value().filter(|_| !is_chosen).into();
+            let short_address = if !is_chosen {
+                block.short_address.value().into()
+            } else {
+                Attr::Unset
+            };
             Pci {
                 short_address,
                 attributes: Default::default(),
@@ -98,25 +107,25 @@ impl Replug {
         for device in &self.leaving {
             count -= 1;
             let is_done = |vm: &Vm| held(&vm.template).len() <= count;
-            let detached = hot_plug(op, vm, "to detach a PCI device", &is_done, || {
+            let detached = hotplug::change(op, vm, "to detach a PCI device", &is_done, || {
                 op.vm_detach_pci(id, *device)
             });
-            let failure_at_device = |failure: Failure| {
-                failure
+            let failed = |error| {
+                Failure::from(error)
                     .during(format!("detach PCI device {device}"))
                     .at("pci")
             };
-            detached.await.map_err(failure_at_device)?;
+            detached.await.map_err(failed)?;
         }
         for device in &self.new {
             count += 1;
             let is_done = |vm: &Vm| held(&vm.template).len() >= count;
-            let attached = hot_plug(op, vm, "to attach a PCI device", &is_done, || {
+            let attached = hotplug::change(op, vm, "to attach a PCI device", &is_done, || {
                 op.vm_attach_pci(id, device)
             });
             attached
                 .await
-                .map_err(|failure| failure.during("attach a PCI device").at("pci"))?;
+                .map_err(|error| Failure::from(error).during("attach a PCI device").at("pci"))?;
         }
         Ok(())
     }

@@ -1,36 +1,23 @@
 //! A VM's plan: whether it is replaced, what its outputs will be, and what its change set costs.
 
 use opennebula_client::{Template, Vector};
+use opennebula_runtime::text::listed;
+use opennebula_runtime::vm::device::{DeviceKind, describe, holds_own_data};
+use opennebula_runtime::vm::{Power, Vm};
 use tfplugin::{Attr, Model, Path, Plan};
 
-use super::boot::{
-    Bootable, {self},
-};
-use super::changes::{
-    Action, ChangeSet, Observed, REPLACE, replacement_for_unknown, {self},
-};
-use super::devices::kind::{DeviceKind, describe, holds_own_data};
+use super::boot::Bootable;
+use super::changes::{Action, ChangeSet, Observed, REPLACE, replacement_for_unknown};
 use super::devices::lists::DeviceLists;
 use super::devices::outputs::{forget, forget_deployment, plan_outputs};
-use super::power::{Power, Vm};
-use super::{VirtualMachine, restart, variables};
-use crate::arguments::vm_spec;
-use crate::framework::{Context, Failure, Operation, Result, codec, listed, suppress_replace};
+use super::{VirtualMachine, boot, changes, restart, variables};
+use crate::framework::{Context, Failure, Operation, Result, codec, suppress_replace};
 
 /// Set when we put the VM in its group, as opposed to its template or an import.
 pub const OWN_GROUP_NOTE: &str = "joined_vmgroup";
 
 pub async fn plan(cx: &Context, plan: &mut Plan<VirtualMachine>) -> Result<()> {
-    let asked = |vm: &VirtualMachine| -> Template {
-        let devices = vm.networking.encode().into_iter();
-        devices
-            .chain(codec::encode(&vm.machine.fixed_hardware))
-            .collect()
-    };
-    let supported =
-        vm_spec::require_versions(cx, plan.prior.as_ref().map(asked), &asked(&plan.planned)).await;
     let Some(prior) = plan.prior.clone() else {
-        supported?;
         return plan_creation(cx, &mut plan.planned).await;
     };
     decide_replacement(cx, plan, &prior);
@@ -40,7 +27,7 @@ pub async fn plan(cx: &Context, plan: &mut Plan<VirtualMachine>) -> Result<()> {
     if !plan.replace.is_empty() && plan.planned.machine.protect_disks.is_true() {
         protect_from_replacement(cx, plan, &prior).await?;
     }
-    supported
+    Ok(())
 }
 
 fn subject(vm: &VirtualMachine) -> String {

@@ -1,9 +1,9 @@
 //! A restart that was cut short. The VM ran before it, so the next apply starts it again.
 
 use opennebula_client::VmState;
+use opennebula_runtime::vm::Vm;
 use tfplugin::Purpose;
 
-use super::power::Vm;
 use crate::framework::Context;
 
 /// The note that we powered the VM off, and have not yet seen it run again.

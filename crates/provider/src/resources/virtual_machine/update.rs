@@ -1,22 +1,23 @@
 //! Applies a VM's change set, and keeps the state true to the server whichever step fails.
 
 use opennebula_client::Vector;
+use opennebula_runtime::vm::device::id_of;
+use opennebula_runtime::vm::hotplug::find_marked;
+use opennebula_runtime::vm::{Power, Vm};
+use opennebula_runtime::{marker, vm};
 use tfplugin::{Attr, Model, OnChange, Value};
 
 use super::changes::{Action, ChangeSet, OWN_BLOCKS_NOTE, Observed, Owner, Runner};
 use super::configuration::Reconfiguration;
 use super::devices::assignment::{Assignment, Kept};
-use super::devices::calls::find_marked;
-use super::devices::kind::id_of;
 use super::devices::lists::{DeviceLists, recorded_id, set_marker, with_outputs};
 use super::devices::matching::Origin;
 use super::devices::observe::{locate, warn_of_overrides};
 use super::devices::taken_over::TakenOver;
-use super::power::{
-    Power, Vm, {self},
-};
+use super::model::shutdown;
 use super::{VirtualMachine, restart};
-use crate::framework::{Context, Failure, Operation, Result, codec, marker};
+use crate::framework::{Context, Failure, Operation, Result, codec};
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 
 pub async fn apply(
     op: &Operation<'_>,
@@ -37,7 +38,7 @@ pub async fn apply(
     );
     if !vm.is_stable() && !changes.steps.is_empty() {
         // No read of a busy VM can be trusted.
-        vm = power::at_rest(op, vm.id).await?;
+        vm = vm::wait_until_at_rest(op, vm.id).await?;
         changes = ChangeSet::between(
             prior,
             planned,
@@ -61,7 +62,7 @@ pub async fn apply(
         &mut after,
     );
     let mut runner = Runner::new(op, &vm, &changes);
-    runner.is_hard = planned.machine.hard_shutdown.is_true();
+    runner.shutdown = shutdown(planned.machine.hard_shutdown);
     runner.sections = Reconfiguration { before, after };
     if let Err(failure) = runner.run().await {
         if changes.refusals.is_empty() {

@@ -1,11 +1,13 @@
 //! The calls that manage a VM group.
 
 use opennebula_client::{Object, Template, VmGroupId, kind};
+use opennebula_runtime::create;
+use opennebula_runtime::text::listed;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Path, Plan};
 
 use super::model::Role;
 use super::{VmGroup, roles};
-use crate::framework::{Context, Operation, Patch, Result, listed};
+use crate::framework::{Context, Operation, Patch, Result};
 use crate::resources::pool_resource::PoolResource;
 
 impl PoolResource for VmGroup {
@@ -13,7 +15,10 @@ impl PoolResource for VmGroup {
 
     const NAME: &'static str = "opennebula_virtual_machine_group";
     /// These name roles, so they are written after roles are added and before any is removed.
-    const NOT_IN_USER_TEMPLATE: &'static [&'static str] = &["AFFINED", "ANTI_AFFINED"];
+
+    fn is_kept_apart(name: &str) -> bool {
+        matches!(name, "AFFINED" | "ANTI_AFFINED")
+    }
 
     fn name(&mut self) -> &mut Attr<String> {
         &mut self.name
@@ -69,7 +74,7 @@ impl PoolResource for VmGroup {
 
     async fn allocate(&mut self, op: &Operation<'_>, mut template: Template) -> Result<VmGroupId> {
         template.extend(self.role.items().iter().map(Role::encode));
-        Self::allocate_marked(op, &template, || op.vm_group_allocate(&template)).await
+        Ok(create::once_marked(op, &template, || op.vm_group_allocate(&template)).await?)
     }
 
     async fn observe(&mut self, _: &Operation<'_>, group: &Object<kind::VmGroup>) -> Result<()> {
@@ -120,12 +125,16 @@ impl VmGroup {
     /// The tags that relate roles to each other.
     fn rules(&self) -> Template {
         let mut rules = self.tags.encode();
-        rules.retain(|attribute| Self::NOT_IN_USER_TEMPLATE.contains(&attribute.name()));
+        rules.retain(|attribute| Self::is_kept_apart(attribute.name()));
         rules
     }
 }
 
 fn members(group: &Object<kind::VmGroup>) -> Option<String> {
     let vms = roles::vms(group);
-    (!vms.is_empty()).then(|| listed(vms.iter().map(|id| format!("virtual machine {id}"))))
+    if !vms.is_empty() {
+        Some(listed(vms.iter().map(|id| format!("virtual machine {id}"))))
+    } else {
+        None
+    }
 }

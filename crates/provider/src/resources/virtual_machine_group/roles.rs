@@ -72,7 +72,9 @@ pub async fn write(op: &Operation<'_>, group: &Group, planned: &[Role]) -> Resul
                     .unwrap_or_default()
                     .eq_ignore_ascii_case(value)
             });
-            if let Some(id) = current.id.value().filter(|_| !is_same) {
+            if let Some(id) = current.id.value()
+                && !is_same
+            {
                 in_use::wait_until_free(op, &members(&held), Vec::new(), IN_USE).await?;
                 op.vm_group_update_role(group.id, id, &wanted).await?;
             }
@@ -88,16 +90,18 @@ pub async fn write(op: &Operation<'_>, group: &Group, planned: &[Role]) -> Resul
 pub async fn prune(op: &Operation<'_>, group: &Group, planned: &[Role]) -> Result<()> {
     for held in vectors(group).collect::<Vec<_>>() {
         let name = held.get("NAME").unwrap_or_default();
-        let Some(id) = held
-            .parsed("ID")
-            .filter(|_| planned.iter().all(|role| role.name.text() != name))
-        else {
+        if planned.iter().any(|role| role.name.text() == name) {
+            continue;
+        }
+        let Some(id) = held.parsed("ID") else {
             continue;
         };
         let is_gone = |client: Client| async move {
-            Ok(find(&client.info(group.id).await?, name)
-                .is_none()
-                .then_some(()))
+            if find(&client.info(group.id).await?, name).is_none() {
+                Ok(Some(()))
+            } else {
+                Ok(None)
+            }
         };
         let step = async {
             in_use::wait_until_free(op, &members(&held), Vec::new(), IN_USE).await?;

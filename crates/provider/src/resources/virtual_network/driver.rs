@@ -6,19 +6,6 @@ use tfplugin::Attr;
 use super::model::Link;
 use crate::framework::{Context, Failure, Operation, Result};
 
-pub const DRIVERS: &[&str] = &[
-    "dummy",
-    "bridge",
-    "fw",
-    "ebtables",
-    "802.1Q",
-    "vxlan",
-    "ovswitch",
-    "ovswitch_vxlan",
-    "elastic",
-    "nodeport",
-];
-
 /// Refuses a change to a driver that the server no longer has. What already uses it is left alone.
 pub async fn check_driver(
     cx: &Context,

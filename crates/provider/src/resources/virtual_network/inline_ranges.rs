@@ -1,10 +1,11 @@
 //! The deprecated `ar` blocks.
 
 use opennebula_client::{AddressRange, Object, Vector, kind};
+use opennebula_runtime::marker;
 use tfplugin::Attr;
 
 use super::model::InlineRange;
-use crate::framework::{Operation, Result, marker, pairing};
+use crate::framework::{Operation, Result, pairing};
 use crate::resources::address_range::calls;
 
 impl InlineRange {
@@ -34,8 +35,11 @@ fn locate(blocks: &[InlineRange], ranges: &[AddressRange]) -> Vec<Option<usize>>
             .as_str()
             .is_none_or(|id| id == range.id.to_string());
         let is_resized = block.addresses.size != range.attributes.parsed("SIZE").into();
-        (has_id && block.starts(range))
-            .then_some(u32::from(is_resized) + u32::from(!block.id.is_set()))
+        if has_id && block.starts(range) {
+            Some(u32::from(is_resized) + u32::from(!block.id.is_set()))
+        } else {
+            None
+        }
     })
 }
 

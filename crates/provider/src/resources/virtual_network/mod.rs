@@ -7,5 +7,5 @@ mod reserved_ranges;
 mod resource;
 mod upgrade;
 
-pub use driver::{DRIVERS, check_driver};
-pub use model::{GuestSettings, Network};
+pub use driver::check_driver;
+pub use model::{DRIVERS, GuestSettings, Network};

@@ -3,12 +3,25 @@
 use std::collections::BTreeSet;
 
 use opennebula_client::{ClusterId, NetworkId, NetworkTemplateId, SecurityGroupId, check_name};
-use tfplugin::{Attr, Model};
+use opennebula_runtime::text::same_ip;
+use tfplugin::{Attr, Member, Model};
 
-use super::DRIVERS;
 use crate::arguments::{Access, CustomSections, Identity, Lock, Tags};
 use crate::framework::checks;
 use crate::resources::address_range::Addresses;
+
+pub const DRIVERS: &[&str] = &[
+    "dummy",
+    "bridge",
+    "fw",
+    "ebtables",
+    "802.1Q",
+    "vxlan",
+    "ovswitch",
+    "ovswitch_vxlan",
+    "elastic",
+    "nodeport",
+];
 
 /// A network that NICs lease addresses from, or a reservation of another network's addresses.
 #[derive(Clone, Default, Model)]
@@ -23,7 +36,7 @@ pub struct Network {
     pub description: Attr<String>,
     /// The network template to make it from. It then takes its ranges, `type`, `mtu` and
     /// `guest_mtu` from there, and whatever else is unset here.
-    #[arg(conflicts_with(reservation_vnet, r#type, mtu, guest_mtu, ar), on_change = Replace)]
+    #[arg(conflicts_with = not_with_template(), on_change = Replace)]
     pub template_id: Attr<NetworkTemplateId>,
     #[flatten(conflicts_with(reservation_vnet))]
     pub link: Link,
@@ -40,13 +53,13 @@ pub struct Network {
     #[arg(at_least = 1, on_change = Replace)]
     pub reservation_size: Attr<i64>,
     /// The range to reserve from.
-    #[arg(on_change = Replace)]
+    #[arg(create_only, on_change = Replace)]
     pub reservation_ar_id: Attr<u32>,
     /// The first IPv4 address to reserve. It needs `reservation_ar_id`.
-    #[arg(check = checks::ip4, on_change = Replace)]
+    #[arg(create_only, check = checks::ip4, on_change = Replace)]
     pub reservation_first_ip: Attr<String>,
     /// The first IPv6 address to reserve. It needs `reservation_ar_id`.
-    #[arg(check = checks::ip6, same = checks::same_ip, on_change = Replace)]
+    #[arg(create_only, check = checks::ip6, same = same_ip, on_change = Replace)]
     pub reservation_first_ip6: Attr<String>,
     /// A further range of a reservation, which comes and goes in place. One that asks for other
     /// addresses than it has is given back and reserved anew.
@@ -56,7 +69,7 @@ pub struct Network {
     #[block(set, exact, conflicts_with(reservation_vnet), deprecated = "Use `opennebula_virtual_network_address_range`.", on_change = Update)]
     pub ar: Attr<Vec<InlineRange>>,
     /// Addresses to hold, so that nothing leases them.
-    #[arg(check = checks::ip, same = checks::same_ip, conflicts_with(reservation_vnet), deprecated = "Use `hold_ips` in `opennebula_virtual_network_address_range`.", on_change = Update)]
+    #[arg(check = checks::ip, same = same_ip, conflicts_with(reservation_vnet), deprecated = "Use `hold_ips` in `opennebula_virtual_network_address_range`.", on_change = Update)]
     pub hold_ips: Attr<Vec<String>>,
     /// Another name for `owner`.
     #[arg(sticky, on_change = Update)]
@@ -71,11 +84,22 @@ pub struct Network {
     pub sections: CustomSections,
 }
 
+fn not_with_template() -> &'static [&'static str] {
+    let inherited = Link::inherited().map(|member| member.name);
+    Vec::from_iter(
+        ["reservation_vnet"]
+            .into_iter()
+            .chain(inherited)
+            .chain(["ar"]),
+    )
+    .leak()
+}
+
 /// What a reservation inherits from its network.
 #[derive(Clone, Default, Model)]
 pub struct Link {
     /// The driver that sets it up on hosts. OpenNebula 7 has no `ebtables`.
-    #[arg(default = "bridge", one_of = DRIVERS, key = "VN_MAD", on_change = Update)]
+    #[arg(inherited, default = "bridge", one_of = DRIVERS, key = "VN_MAD", on_change = Update)]
     pub r#type: Attr<String>,
     /// The bridge on each host.
     #[arg(server_default, key = "BRIDGE", on_change = Update)]
@@ -96,13 +120,23 @@ pub struct Link {
     #[arg(on_change = Replace)]
     pub automatic_outer_vlan_id: Attr<bool>,
     /// The MTU on hosts.
-    #[arg(default = 1500, at_least = 0, key = "MTU", on_change = Update)]
+    #[arg(inherited, default = 1500, at_least = 0, key = "MTU", on_change = Update)]
     pub mtu: Attr<i64>,
     /// The MTU in guests, which is at most `mtu`.
-    #[arg(default = 1500, at_least = 0, key = "GUEST_MTU", on_change = Update)]
+    #[arg(inherited, default = 1500, at_least = 0, key = "GUEST_MTU", on_change = Update)]
     pub guest_mtu: Attr<i64>,
     #[flatten]
     pub guests: GuestSettings,
+}
+
+impl Link {
+    /// The arguments whose defaults must not override a template's values.
+    pub fn inherited() -> impl Iterator<Item = &'static Member> {
+        Self::schema()
+            .members
+            .iter()
+            .filter(|member| member.is_inherited)
+    }
 }
 
 /// What guests are told about a network.
@@ -161,7 +195,7 @@ pub struct ReservedRange {
     #[arg(check = checks::ip4, on_change = Reattach)]
     pub first_ip: Attr<String>,
     /// The first IPv6 address to reserve. It needs `ar_id`.
-    #[arg(check = checks::ip6, same = checks::same_ip, on_change = Reattach)]
+    #[arg(check = checks::ip6, same = same_ip, on_change = Reattach)]
     pub first_ip6: Attr<String>,
     /// The first IPv4 address that it got.
     #[output]

@@ -1,10 +1,11 @@
 //! A reservation's further ranges. They are known by their first MAC, since IDs are reused.
 
 use opennebula_client::{AddressRange, Client, Object, Template, kind};
+use opennebula_runtime::text::same_ip;
 use tfplugin::Attr;
 
 use super::model::ReservedRange;
-use crate::framework::{Failure, Operation, Result, checks, pairing};
+use crate::framework::{Failure, Operation, Result, pairing};
 use crate::resources::address_range::calls;
 
 impl ReservedRange {
@@ -35,7 +36,7 @@ impl ReservedRange {
         let starts = |wanted: &Attr<String>, held: &Attr<String>| {
             wanted
                 .as_str()
-                .is_none_or(|wanted| checks::same_ip(wanted, held.text()))
+                .is_none_or(|wanted| same_ip(wanted, held.text()))
         };
         self.size == held.size
             && (!self.ar_id.is_set() || self.ar_id == held.ar_id)
@@ -78,7 +79,7 @@ pub async fn change(
         let (block, range) = (&planned[block], &ours[range]);
         let fits = block.is(range)
             || (!block.computed_mac.is_set() && block.accepts(&ReservedRange::of(range)));
-        fits.then_some(0)
+        if fits { Some(0) } else { None }
     });
     let dropped =
         (0..ours.len()).filter(|place| !op.cx.is_unclaimed && !kept.contains(&Some(*place)));

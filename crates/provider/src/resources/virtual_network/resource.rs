@@ -1,6 +1,7 @@
 //! The calls that manage a virtual network.
 
-use opennebula_client::{NetworkId, NetworkState, Object, Progress, Template, kind};
+use opennebula_client::{NetworkId, NetworkState, Object, Template, kind};
+use opennebula_runtime::{conditions, create, wait};
 use tfplugin::Operation::Create;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Plan};
 
@@ -8,14 +9,10 @@ use super::driver::{check_driver, check_link};
 use super::model::{Link, ReservedRange};
 use super::{Network, inline_ranges, reserved_ranges};
 use crate::arguments::clusters;
-use crate::framework::{
-    Context, Failure, Operation, Result, Timeouts, codec, minutes, suppress_replace,
-};
+use crate::framework::{Context, Failure, Operation, Result, Timeouts, codec, minutes};
 use crate::resources::address_range::calls;
 use crate::resources::pool_resource::PoolResource;
 
-/// Arguments with a default, which must not override a template's value.
-const INHERITED_KEYS: [&str; 3] = ["VN_MAD", "MTU", "GUEST_MTU"];
 const IN_USE: &str = "Remove the NICs and reservations that use it and apply, then try again. To replace a network that is in use, give the new one another name and set `create_before_destroy` in its `lifecycle` block.";
 
 impl PoolResource for Network {
@@ -37,14 +34,18 @@ impl PoolResource for Network {
             }
         }
         if self.template_id.is_set() {
-            template.retain(|attribute| !INHERITED_KEYS.contains(&attribute.name()));
+            template.retain(|attribute| {
+                Link::inherited().all(|member| member.key != Some(attribute.name()))
+            });
         }
         template
     }
 
     fn validate(&self, diagnostics: &mut Diagnostics) {
         let mut refuse = |name: &str, is_wrong: bool, detail: &str| {
-            diagnostics.extend(is_wrong.then(|| Diagnostic::invalid(name, detail)))
+            if is_wrong {
+                diagnostics.push(Diagnostic::invalid(name, detail));
+            }
         };
         let Link { mtu, guest_mtu, .. } = &self.link;
         let has_first_address =
@@ -126,22 +127,6 @@ impl PoolResource for Network {
         if has_new_vlan && prior.link.automatic_vlan_id.is_true() {
             plan.replace.push("vlan_id".into());
         }
-        // These say where a reservation starts. Once it is made, not saying so changes nothing.
-        let Self {
-            reservation_ar_id,
-            reservation_first_ip,
-            reservation_first_ip6,
-            ..
-        } = plan.config.clone();
-        let choices = [
-            ("reservation_ar_id", reservation_ar_id.is_unset()),
-            ("reservation_first_ip", reservation_first_ip.is_unset()),
-            ("reservation_first_ip6", reservation_first_ip6.is_unset()),
-        ];
-        choices
-            .into_iter()
-            .filter(|(_, is_unset)| *is_unset)
-            .for_each(|(name, _)| suppress_replace(plan, name));
         Ok(())
     }
 
@@ -156,10 +141,10 @@ impl PoolResource for Network {
             };
             let request = first.request().with("NAME", self.name.text());
             let _guard = op.exclusive(parent).await;
-            return Self::allocate_named(op, self.name.text(), || {
+            return Ok(create::once_named(op, self.name.text(), || {
                 op.network_reserve(parent, &request)
             })
-            .await;
+            .await?);
         }
         if self.link.automatic_vlan_id.is_true() {
             template.set("AUTOMATIC_VLAN_ID", "YES");
@@ -169,13 +154,13 @@ impl PoolResource for Network {
         }
         if let Some(source) = self.template_id.value() {
             let name = self.name.text();
-            return Self::allocate_marked(op, &template, || {
+            return Ok(create::once_marked(op, &template, || {
                 op.network_template_instantiate(source, name, &template)
             })
-            .await;
+            .await?);
         }
         let cluster = clusters::first(&self.cluster_ids);
-        Self::allocate_marked(op, &template, || op.network_allocate(&template, cluster)).await
+        Ok(create::once_marked(op, &template, || op.network_allocate(&template, cluster)).await?)
     }
 
     async fn wait_until_ready(
@@ -183,17 +168,7 @@ impl PoolResource for Network {
         op: &Operation<'_>,
         id: NetworkId,
     ) -> Result<Object<kind::Network>> {
-        let judge = |seen: Option<&Object<kind::Network>>| match seen {
-            None => Progress::Failed("it was deleted".into()),
-            Some(network) if network.state() == NetworkState::Ready => {
-                Progress::Done(network.clone())
-            }
-            Some(network) => match failure(network) {
-                Some(reason) => Progress::Failed(reason),
-                None => Progress::Pending(format!("it is in state {}", network.state())),
-            },
-        };
-        Ok(op.wait(id, "to be ready", judge).await?)
+        Ok(wait::until(op, id, "to be ready", conditions::network_ready).await?)
     }
 
     async fn observe(&mut self, op: &Operation<'_>, network: &Object<kind::Network>) -> Result<()> {
@@ -209,19 +184,31 @@ impl PoolResource for Network {
             self.link.physical_device = network.field("PHYDEV").into();
             let is_automatic = network.field("OUTER_VLAN_ID_AUTOMATIC") == Some("1");
             self.link.automatic_outer_vlan_id = is_automatic.into();
-            self.link.outer_vlan_id = network
-                .field("OUTER_VLAN_ID")
-                .filter(|_| !is_automatic)
-                .into();
+            self.link.outer_vlan_id = if !is_automatic {
+                network.field("OUTER_VLAN_ID").into()
+            } else {
+                Attr::Unset
+            };
             if self.template_id.is_set() {
-                self.link.r#type = configured.r#type;
-                (self.link.mtu, self.link.guest_mtu) = (configured.mtu, configured.guest_mtu);
+                let (mut link, configured) = (self.link.to_value(), configured.to_value());
+                for member in Link::inherited() {
+                    link.set(member.name, configured.get(member.name).clone());
+                }
+                self.link = Link::from_value(&link);
             }
         }
         // A generated configuration must not spell out what a reservation cannot set.
         let is_shown = !is_reservation || !op.cx.is_unclaimed;
-        self.link.bridge = network.field("BRIDGE").filter(|_| is_shown).into();
-        self.link.vlan_id = network.field("VLAN_ID").filter(|_| is_shown).into();
+        self.link.bridge = if is_shown {
+            network.field("BRIDGE").into()
+        } else {
+            Attr::Unset
+        };
+        self.link.vlan_id = if is_shown {
+            network.field("VLAN_ID").into()
+        } else {
+            Attr::Unset
+        };
         self.link.automatic_vlan_id =
             (is_shown && network.field("VLAN_ID_AUTOMATIC") == Some("1")).into();
         self.cluster_ids = clusters::observe(op, network);
@@ -288,14 +275,6 @@ impl PoolResource for Network {
             calls::release_holds(op, network.id, &network.ranges(), IN_USE).await?;
             op.delete(network.id).await?;
         }
-        Self::wait_until_deleted(op, network.id, failure).await
+        Ok(wait::until_deleted(op, network.id, conditions::network_deleted).await?)
     }
-}
-
-fn failure(network: &Object<kind::Network>) -> Option<String> {
-    let reason = network.error().unwrap_or("the driver gave no reason");
-    network
-        .state()
-        .is_failure()
-        .then(|| format!("it is in state {}: {reason}", network.state()))
 }

@@ -1,6 +1,7 @@
 //! The calls that manage a virtual network template.
 
 use opennebula_client::{NetworkTemplateId, Template, kind};
+use opennebula_runtime::create;
 use tfplugin::{Attr, Diagnostics, Path, Plan};
 
 use super::NetworkTemplate;
@@ -41,6 +42,6 @@ impl PoolResource for NetworkTemplate {
         op: &Operation<'_>,
         template: Template,
     ) -> Result<NetworkTemplateId> {
-        Self::allocate_marked(op, &template, || op.network_template_allocate(&template)).await
+        Ok(create::once_marked(op, &template, || op.network_template_allocate(&template)).await?)
     }
 }

@@ -3,15 +3,14 @@
 use std::time::Duration;
 
 use opennebula_client::{Client, LcmState, RouterId, Template, VmId, VmTemplateId, kind};
+use opennebula_runtime::vm::Vm;
+use opennebula_runtime::{marker, vm};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Plan, Purpose};
 
 use super::template::is_for_routers;
 use super::{RouterObject, vms_of};
-use crate::framework::{Context, Failure, Operation, Pairs, Result, Timeouts, marker};
+use crate::framework::{Context, Failure, Operation, Pairs, Result, Timeouts};
 use crate::resources::pool_resource::PoolResource;
-use crate::resources::virtual_machine::power::{
-    Vm, {self},
-};
 use crate::resources::virtual_machine::{Networking, VirtualMachine};
 
 /// One of a virtual router's VMs, laid over the router's template.
@@ -38,7 +37,10 @@ impl PoolResource for RouterInstance {
     const NAME: &'static str = "opennebula_virtual_router_instance";
     const TIMEOUTS: Timeouts = VirtualMachine::TIMEOUTS;
     const RESERVED: &'static [&'static str] = &["VROUTER"];
-    const NOT_IN_USER_TEMPLATE: &'static [&'static str] = VirtualMachine::NOT_IN_USER_TEMPLATE;
+
+    fn is_kept_apart(name: &str) -> bool {
+        VirtualMachine::is_kept_apart(name)
+    }
 
     fn name(&mut self) -> &mut Attr<String> {
         self.vm.name()
@@ -115,7 +117,7 @@ impl PoolResource for RouterInstance {
         self.virtual_router_id = router.into();
         // One of the router's NICs may be arriving in the same apply.
         if op.cx.purpose == Purpose::Apply && vm.lcm_state() == LcmState::HotplugNic {
-            let vm = power::at_rest(op, vm.id).await?;
+            let vm = vm::wait_until_at_rest(op, vm.id).await?;
             return self.vm.observe(op, &vm).await;
         }
         self.vm.observe(op, vm).await

@@ -1,12 +1,14 @@
 //! The calls that manage a virtual router.
 
 use opennebula_client::{Permissions, RouterId, Template, Version, kind};
+use opennebula_runtime::create;
+use opennebula_runtime::text::listed;
+use opennebula_runtime::vm::{wait_until_gone, wait_until_safe_to_end};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
 use super::{Router, RouterObject, vms_of};
-use crate::framework::{Context, Failure, Operation, Result, listed};
+use crate::framework::{Context, Failure, Operation, Result};
 use crate::resources::pool_resource::PoolResource;
-use crate::resources::virtual_machine::termination::{wait_until_gone, wait_until_safe_to_end};
 
 impl PoolResource for Router {
     type Kind = kind::Router;
@@ -28,12 +30,19 @@ impl PoolResource for Router {
     }
 
     async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
-        let Some(prior) = plan.prior.as_ref().filter(|_| cx.provider.is_reachable()) else {
+        if !cx.provider.is_reachable() {
+            return Ok(());
+        }
+        let Some(prior) = &plan.prior else {
             return Ok(());
         };
         let (before, after) = (&prior.access, &plan.planned.access);
         let permissions = after.permissions.as_str();
-        let permissions = permissions.filter(|_| after.permissions != before.permissions);
+        let permissions = if after.permissions != before.permissions {
+            permissions
+        } else {
+            None
+        };
         let is_handed_over = after.uid.is_unknown() || after.gid.is_unknown();
         if permissions.is_none() && !is_handed_over {
             return Ok(());
@@ -53,7 +62,7 @@ impl PoolResource for Router {
     }
 
     async fn allocate(&mut self, op: &Operation<'_>, template: Template) -> Result<RouterId> {
-        Self::allocate_marked(op, &template, || op.router_allocate(&template)).await
+        Ok(create::once_marked(op, &template, || op.router_allocate(&template)).await?)
     }
 
     async fn change(

@@ -1,9 +1,10 @@
 //! The template of a router's VMs, which is any template without NICs.
 
 use opennebula_client::{Object, Template, VmTemplateId, kind};
-use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Plan};
+use opennebula_runtime::text::is_yes;
+use tfplugin::{Attr, Diagnostic, Diagnostics, Model};
 
-use crate::framework::{Context, Failure, Operation, Result, codec};
+use crate::framework::{Context, Failure, Operation, Result};
 use crate::resources::pool_resource::PoolResource;
 use crate::resources::template::VmTemplate;
 
@@ -23,13 +24,14 @@ fn is_nic(name: &str) -> bool {
 
 /// Whether a router can be instantiated from `template`.
 pub fn is_for_routers(template: &Template) -> bool {
-    template.get(FLAG).is_some_and(codec::is_yes)
+    template.get(FLAG).is_some_and(is_yes)
 }
 
 impl PoolResource for RouterTemplate {
     type Kind = kind::VmTemplate;
 
     const NAME: &'static str = "opennebula_virtual_router_instance_template";
+    const IS_TEMPLATE: bool = true;
     const RESERVED: &'static [&'static str] = &[FLAG];
 
     fn name(&mut self) -> &mut Attr<String> {
@@ -53,13 +55,6 @@ impl PoolResource for RouterTemplate {
     ) {
         self.template
             .add_secrets(cx, prior.map(|prior| &prior.template), before, after);
-    }
-
-    async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
-        let mut inner = plan.map(|own| own.template.clone());
-        let outcome = VmTemplate::plan(cx, &mut inner).await;
-        (plan.planned.template, plan.replace) = (inner.planned, inner.replace);
-        outcome
     }
 
     async fn allocate(&mut self, op: &Operation<'_>, template: Template) -> Result<VmTemplateId> {

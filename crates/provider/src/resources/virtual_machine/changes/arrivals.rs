@@ -1,12 +1,12 @@
 //! Which NICs and aliases are to be attached: the new, the changed, and those that these displace.
 
 use opennebula_client::Vector;
+use opennebula_runtime::text::listed;
+use opennebula_runtime::vm::device::id_of;
 
 use super::observed::Observed;
 use super::step::Owner;
-use crate::framework::listed;
 use crate::resources::virtual_machine::devices::assignment::{Assignment, BlockPlan};
-use crate::resources::virtual_machine::devices::kind::id_of;
 use crate::resources::virtual_machine::devices::matching::{DesiredDevice, Device};
 
 /// A device that is to be attached.

@@ -6,15 +6,14 @@ use opennebula_client::kind::{Image, Network};
 use opennebula_client::{
     AddressRange, Holder, ImageState, ImageType, NetworkState, Object, Vector,
 };
+use opennebula_runtime::text::{is_yes, listed, same_ip};
+use opennebula_runtime::vm::device::{DeviceKind, describe, is_automatic, source_of};
 
 use super::leases::address_of;
 use super::observed::Observed;
-use crate::framework::checks::same_ip;
-use crate::framework::{Failure, Result, listed};
+use crate::framework::{Failure, Result};
 use crate::resources::virtual_machine::devices::assignment::{Assignment, BlockPlan};
-use crate::resources::virtual_machine::devices::kind::{
-    ADDRESSES, DeviceKind, describe, is_automatic, source_of,
-};
+use crate::resources::virtual_machine::devices::kind::{ADDRESSES, BlockKind};
 
 pub const REPLACE: &str = "Undo the change, or make a new VM with `apply -replace=ADDRESS`, which loses its non-persistent disks.";
 
@@ -223,10 +222,7 @@ pub fn is_full(network: &Object<Network>) -> bool {
 }
 
 fn is_shared(range: &AddressRange) -> bool {
-    range
-        .attributes
-        .get("SHARED")
-        .is_some_and(crate::framework::codec::is_yes)
+    range.attributes.get("SHARED").is_some_and(is_yes)
 }
 
 fn contains(range: &AddressRange, ip: Ipv4Addr) -> bool {

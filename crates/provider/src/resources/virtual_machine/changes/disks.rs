@@ -1,20 +1,18 @@
 //! The steps for disks. What can fail comes before what cannot be undone.
 
 use opennebula_client::Vector;
+use opennebula_runtime::text::listed;
+use opennebula_runtime::vm::Power;
+use opennebula_runtime::vm::device::{DeviceKind, describe, holds_own_data, id_of};
 
-use super::checks::{
-    REPLACE, {self},
-};
+use super::checks::REPLACE;
 use super::observed::Observed;
 use super::step::{Action, Attach, Cost, Loss, Owner, Step};
-use super::{Draft, reattach};
-use crate::framework::{Failure, listed};
+use super::{Draft, checks, reattach};
+use crate::framework::Failure;
 use crate::resources::virtual_machine::devices::assignment::{Assignment, BlockPlan, Kept};
-use crate::resources::virtual_machine::devices::kind::{
-    DeviceKind, describe, holds_own_data, id_of,
-};
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 use crate::resources::virtual_machine::devices::matching::{Device, Origin};
-use crate::resources::virtual_machine::power::Power;
 
 const KIND: DeviceKind = DeviceKind::Disk;
 const NEW_DISK: &str = "To get a new disk in its place, apply once without its block and then with it. To get a new VM, use `apply -replace=ADDRESS`, or set `on_disk_change = \"recreate\"`.";

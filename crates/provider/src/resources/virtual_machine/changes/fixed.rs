@@ -1,14 +1,15 @@
 //! What only a new VM can be given.
 
 use opennebula_client::{Attribute, Template};
+use opennebula_runtime::text::is_yes;
 use tfplugin::{Model, Path};
 
 use super::checks::REPLACE;
 use super::observed::Observed;
-use crate::framework::{Failure, Result, codec};
-use crate::resources::virtual_machine::VirtualMachine;
-use crate::resources::virtual_machine::configuration::SECTIONS;
+use crate::framework::{Failure, Result, create_only};
 use crate::resources::virtual_machine::devices::matching::Origin;
+use crate::resources::virtual_machine::model::Machine;
+use crate::resources::virtual_machine::{VirtualMachine, storage};
 
 /// Refuses changes to what only a new VM can have.
 pub fn check(prior: &VirtualMachine, planned: &VirtualMachine, observed: &Observed) -> Result<()> {
@@ -32,21 +33,10 @@ pub fn check(prior: &VirtualMachine, planned: &VirtualMachine, observed: &Observ
         return refuse("context".into(), "add a first context".into())
             .map_err(|failure: Failure| failure.advise(advice));
     }
-    for (block, name, section, key) in [
-        ("os", "kernel_ds", "OS", "KERNEL_DS"),
-        ("os", "initrd_ds", "OS", "INITRD_DS"),
-        ("os", "firmware_secure", "OS", "FIRMWARE_SECURE"),
-        ("graphics", "port", "GRAPHICS", "PORT"),
-    ] {
-        let [before, after, held] = [&before, &after, vm]
-            .map(|template| template.vector(section).and_then(|vector| vector.get(key)));
-        let is_removed = after.is_none() && before.is_some() && block == "os" && !is_imported;
-        let is_held = after == held || (after == Some("YES") && held.is_some_and(codec::is_yes));
-        if is_removed || (after.is_some() && after != before && !is_held) {
-            return refuse(
-                Path::from(block).index(0).attribute(name),
-                format!("change `{name}`"),
-            );
+    let [old, new] = [prior, planned].map(VirtualMachine::attributes);
+    for argument in create_only::arguments(Machine::schema()) {
+        if argument.is_changed([&old, &new, vm], is_imported) {
+            return refuse(argument.path, format!("change `{}`", argument.member.name));
         }
     }
     let asks = |template: &Template, key| {
@@ -67,7 +57,7 @@ pub fn check(prior: &VirtualMachine, planned: &VirtualMachine, observed: &Observ
     let makes_one_up = vm
         .vector("GRAPHICS")
         .and_then(|graphics| graphics.get("RANDOM_PASSWD"))
-        .is_some_and(codec::is_yes);
+        .is_some_and(is_yes);
     if wants_no_password && makes_one_up && asks(&before, "RANDOM_PASSWD") && !is_imported {
         return refuse(
             Path::from("graphics").index(0).attribute("random_passwd"),
@@ -97,7 +87,7 @@ pub fn check(prior: &VirtualMachine, planned: &VirtualMachine, observed: &Observ
         .iter()
         .filter(|old| lacks(&after, old))
         .chain(after.iter().filter(|new| lacks(&before, new)));
-    match changed.find(|attribute| !SECTIONS.contains(&attribute.name())) {
+    match changed.find(|attribute| !storage::is_section(attribute.name())) {
         Some(Attribute::Vector(vector)) => refuse(
             "template_section".into(),
             format!("change the section {}", vector.name()),

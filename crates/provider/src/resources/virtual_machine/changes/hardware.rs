@@ -1,21 +1,20 @@
 //! The steps for capacity, PCI devices, the context and the other sections.
 
 use opennebula_client::Template;
+use opennebula_runtime::text::listed;
+use opennebula_runtime::vm::Power;
 use tfplugin::{Model, Path};
 
 use super::observed::Observed;
 use super::route::dropped_snapshots;
 use super::step::{Action, Cost, Loss, Step};
 use super::{Draft, fixed};
-use crate::framework::{Failure, listed};
-use crate::resources::virtual_machine::VirtualMachine;
-use crate::resources::virtual_machine::boot::{
-    Bootable, {self},
-};
+use crate::framework::Failure;
+use crate::resources::virtual_machine::boot::Bootable;
 use crate::resources::virtual_machine::capacity::is_pinned;
-use crate::resources::virtual_machine::configuration::{BACKUP, SECTIONS};
+use crate::resources::virtual_machine::configuration::BACKUP;
 use crate::resources::virtual_machine::devices::matching::Origin;
-use crate::resources::virtual_machine::power::Power;
+use crate::resources::virtual_machine::{VirtualMachine, boot, storage};
 
 pub fn resize(planned: &VirtualMachine, observed: &Observed, draft: &mut Draft) {
     let capacity = &planned.machine.capacity;
@@ -112,7 +111,7 @@ pub fn changed_sections(
         let is_released = is_imported && !after.contains(name);
         has_other_secret || (!is_released && !before.vectors(name).eq(after.vectors(name)))
     };
-    SECTIONS.into_iter().filter(differs).collect()
+    storage::section_names().filter(differs).collect()
 }
 
 /// `devices` is what the boot order can name afterwards; none while that is unknown.
@@ -176,7 +175,9 @@ pub fn reach_guest(
     let reconfigure = steps
         .iter_mut()
         .find(|it| matches!(it.action, Action::Reconfigure));
-    if let Some(step) = reconfigure.filter(|_| !at_next_boot.is_empty()) {
+    if let Some(step) = reconfigure
+        && !at_next_boot.is_empty()
+    {
         let text = format!(
             "The new {} waits for its next boot: the guest gets that when it is powered off and on.",
             listed(at_next_boot)

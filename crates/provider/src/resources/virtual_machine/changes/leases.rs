@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use opennebula_client::Vector;
+use opennebula_runtime::vm::device::DeviceKind;
 
 use crate::framework::Context;
-use crate::resources::virtual_machine::devices::kind::{ADDRESSES, DeviceKind};
+use crate::resources::virtual_machine::devices::kind::ADDRESSES;
 
 const NOTE: &str = "lost_leases";
 const KIND: &str = "KIND";

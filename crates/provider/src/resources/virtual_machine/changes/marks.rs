@@ -1,11 +1,11 @@
 //! The markers by which an update, and the state after it, know the devices that it attaches.
 
 use opennebula_client::Vector;
+use opennebula_runtime::marker;
+use opennebula_runtime::vm::device::DeviceKind;
 
 use super::ChangeSet;
 use super::step::{Action, Attach, Owner};
-use crate::framework::marker;
-use crate::resources::virtual_machine::devices::kind::DeviceKind;
 
 impl ChangeSet {
     /// Gives each device that may be attached a marker, so that the state can name it beforehand.

@@ -27,13 +27,16 @@ mod route;
 mod run;
 mod step;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod wording;
 
 pub use checks::REPLACE;
 pub use hardware::dangling_boot;
 pub use leases::has_lost_lease;
 pub use observed::{OWN_BLOCKS_NOTE, Observed};
+use opennebula_runtime::text::listed;
+use opennebula_runtime::vm::Power;
+use opennebula_runtime::vm::device::{DeviceKind, describe, holds_own_data, id_of};
 pub use run::Runner;
 pub use step::{Action, Cost, Loss, Owner, Step};
 pub use wording::replacement_for_unknown;
@@ -42,12 +45,11 @@ use self::route::Goal;
 use super::VirtualMachine;
 use super::boot::Bootable;
 use super::devices::assignment::{Assignment, BlockPlan, Desired};
-use super::devices::kind::{DeviceKind, describe, holds_own_data, id_of};
 use super::devices::lists::{DeviceLists, differ};
 use super::devices::matching::{DesiredDevice, Device, Origin};
 use super::devices::recorded::Recorded;
-use super::power::Power;
-use crate::framework::{Failure, Result, listed};
+use crate::framework::{Failure, Result};
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 
 pub struct ChangeSet {
     pub steps: Vec<Step>,

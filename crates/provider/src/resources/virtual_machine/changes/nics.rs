@@ -3,17 +3,15 @@
 use std::collections::BTreeMap;
 
 use opennebula_client::Vector;
+use opennebula_runtime::vm::device::{DeviceKind, describe, id_of, source_of};
 
-use super::arrivals::{
-    Arrival, {self},
-};
+use super::arrivals::Arrival;
 use super::leases::address_of;
 use super::observed::Observed;
 use super::step::{Action, Attach, Cost, Loss, NicEdit, Owner, Step};
-use super::{Draft, checks, reattach};
+use super::{Draft, arrivals, checks, reattach};
 use crate::framework::Failure;
 use crate::resources::virtual_machine::devices::assignment::Assignment;
-use crate::resources::virtual_machine::devices::kind::{DeviceKind, describe, id_of, source_of};
 use crate::resources::virtual_machine::devices::matching::{DesiredDevice, Device, Origin};
 
 struct NicSteps<'a> {

@@ -1,17 +1,18 @@
 //! All that a change set needs to know of the cloud, as plain data.
 
 use opennebula_client::{ClusterId, Template, Vector, VmId, VmState, VmTemplateId};
+use opennebula_runtime::text::is_yes;
+use opennebula_runtime::vm::device::DeviceKind;
+use opennebula_runtime::vm::{Power, Vm};
 use tfplugin::Purpose;
 
 use super::leases;
 use crate::framework::{Context, Operation, Result, codec};
 use crate::resources::virtual_machine::devices::catalog::Catalog;
-use crate::resources::virtual_machine::devices::kind::DeviceKind;
 use crate::resources::virtual_machine::devices::lists::{DeviceLists, differ, recorded};
 use crate::resources::virtual_machine::devices::matching::Origin;
 use crate::resources::virtual_machine::devices::taken_over::TakenOver;
-use crate::resources::virtual_machine::power::{Power, Vm};
-use crate::resources::virtual_machine::{VirtualMachine, launch, restart};
+use crate::resources::virtual_machine::{VirtualMachine, restart};
 
 /// The note that the blocks in the state are the configuration's own, although not all their devices have markers.
 pub const OWN_BLOCKS_NOTE: &str = "own_blocks";
@@ -117,7 +118,7 @@ impl Observed {
         let configuration = op.configuration().await?;
         let mut drivers = configuration.vectors("VM_MAD");
         let driver = drivers.find(|driver| driver.get("NAME") == name);
-        let can = |key| driver.is_none_or(|driver| driver.get(key).is_some_and(codec::is_yes));
+        let can = |key| driver.is_none_or(|driver| driver.get(key).is_some_and(is_yes));
         let observed = Self {
             id: Some(vm.id),
             power: Power::of(vm),
@@ -157,7 +158,7 @@ impl Observed {
         let id = vm.template.parsed::<VmTemplateId>("TEMPLATE_ID");
         observed.is_template_unknown = op.cx.purpose == Purpose::Plan
             && id.is_some_and(|id| op.cx.provider.upcoming.is_edited(id));
-        let template = launch::source(op, vm).await?;
+        let template = opennebula_runtime::vm::source_template(op, vm).await?;
         for kind in [DeviceKind::Disk, DeviceKind::Nic, DeviceKind::Alias] {
             for device in template.vectors(kind.vector()) {
                 let resolved = observed.catalog.resolve(op, device).await?;

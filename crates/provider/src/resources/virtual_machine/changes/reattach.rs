@@ -1,15 +1,16 @@
 //! The request that attaches a device again as it was, but for what its block now says.
 
 use opennebula_client::Vector;
+use opennebula_runtime::marker;
+use opennebula_runtime::vm::device::{DeviceKind, groups, network_groups, source_of};
 
 use super::leases::address_of;
 use super::observed::Observed;
-use crate::framework::{codec, marker};
-use crate::resources::virtual_machine::devices::catalog::network_groups;
+use crate::framework::codec;
 use crate::resources::virtual_machine::devices::kind::{
-    ADDRESSES, DERIVED_ADDRESSES, DeviceKind, is_numbered, source_of,
+    ADDRESSES, BlockKind, DERIVED_ADDRESSES, is_numbered,
 };
-use crate::resources::virtual_machine::devices::matching::{Device, group_list, groups};
+use crate::resources::virtual_machine::devices::matching::{Device, group_list};
 
 /// What the server sets anew at each attach, and what is seen to by name below.
 const NOT_CARRIED: [&str; 15] = [
@@ -84,9 +85,11 @@ fn settings_to_keep(device: &Device, observed: &Observed) -> Vector {
     );
     let mut templates = observed.template.vectors(held.name());
     let template = templates.find(|other| source_of(other) == source_of(held));
-    let network = catalog
-        .found_network(held)
-        .filter(|_| kind != DeviceKind::Disk);
+    let network = if kind != DeviceKind::Disk {
+        catalog.found_network(held)
+    } else {
+        None
+    };
     let range = network.and_then(|network| network.range(held.parsed("AR_ID")?));
     let supplied = |key: &str| {
         [

@@ -1,16 +1,16 @@
 //! After a step has failed, puts back what the update took.
 
 use opennebula_client::Vector;
+use opennebula_runtime::vm::device::{DeviceKind, describe, id_of};
+use opennebula_runtime::vm::hotplug;
+use opennebula_runtime::vm::hotplug::find_marked;
+use opennebula_runtime::{marker, vm};
 
 use super::leases;
 use super::run::Runner;
 use super::step::{Action, Owner};
-use crate::framework::{Failure, Result, marker};
-use crate::resources::virtual_machine::devices::calls::{
-    find_marked, {self},
-};
-use crate::resources::virtual_machine::devices::kind::{DeviceKind, describe, id_of};
-use crate::resources::virtual_machine::{power, restart};
+use crate::framework::{Failure, Result};
+use crate::resources::virtual_machine::restart;
 
 impl Runner<'_> {
     /// The template's devices that were attached in place of blocks' devices, while all of those are still there.
@@ -38,10 +38,10 @@ impl Runner<'_> {
                 .and_then(|nic| nic.get("NAME"))
                 .map(|name| ("PARENT", name)),
         );
-        let held = calls::attach(self.op, &mut self.vm, &request).await?;
+        let held = hotplug::attach(self.op, &mut self.vm, &request).await?;
         match id_of(&held).zip(old.parsed("SIZE")) {
             Some((disk, size)) if Some(size) > held.parsed("SIZE") => {
-                calls::grow(self.op, &mut self.vm, disk, size).await
+                Ok(hotplug::grow(self.op, &mut self.vm, disk, size).await?)
             }
             _ => Ok(()),
         }
@@ -68,7 +68,7 @@ impl Runner<'_> {
     /// Brings back the devices and the power state that the failed update took, and says how that went.
     pub(super) async fn recover(&mut self, mut failure: Failure) -> Failure {
         let op = self.op;
-        let is_at_rest = power::at_rest(op, self.vm.id)
+        let is_at_rest = vm::wait_until_at_rest(op, self.vm.id)
             .await
             .map(|vm| self.vm = vm)
             .is_ok();
@@ -103,12 +103,12 @@ impl Runner<'_> {
         leases::note_lost(op.cx, &lost);
         for edit in std::mem::take(&mut self.unrecorded) {
             if let Err(second) =
-                calls::edit_nic(op, &mut self.vm, &edit.held, &edit.wanted, &edit.held).await
+                hotplug::edit_nic(op, &mut self.vm, &edit.held, &edit.wanted, &edit.held).await
             {
                 let nic = describe(&edit.held);
                 failure = failure.also(format!(
                     "The {nic} keeps its new security groups and limits. {}",
-                    second.cause()
+                    Failure::from(second).cause()
                 ));
             }
         }
@@ -116,16 +116,17 @@ impl Runner<'_> {
         let has_switched = made
             .iter()
             .any(|it| matches!(it.action, Action::SetPower(_)));
-        if let Some(goal) = self.final_power().filter(|_| has_switched)
+        if let Some(goal) = self.final_power()
+            && has_switched
             && self.completed + 1 < self.changes.steps.len()
         {
-            match power::set_power_state(op, &mut self.vm, goal, self.is_hard).await {
+            match vm::set_power_state(op, &mut self.vm, goal, self.shutdown).await {
                 Ok(()) => restart::set_resume_pending(op.cx, false),
                 Err(second) => {
                     failure = failure.also(format!(
                         "It is not {} either. {}",
                         goal.name(),
-                        second.cause()
+                        Failure::from(second).cause()
                     ))
                 }
             }

@@ -1,11 +1,12 @@
 //! What a plan says of devices that no step touches.
 
 use opennebula_client::{Template, Vector};
+use opennebula_runtime::text::listed;
+use opennebula_runtime::vm::device::{describe, source_of};
 
 use super::step::{Cost, Loss};
-use crate::framework::listed;
 use crate::resources::virtual_machine::devices::assignment::{Assignment, BlockPlan};
-use crate::resources::virtual_machine::devices::kind::{describe, source_of};
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 use crate::resources::virtual_machine::devices::matching::Device;
 use crate::resources::virtual_machine::devices::observe::suspected_duplicate;
 

@@ -1,9 +1,11 @@
 //! The power states that an update passes through, so that the server takes each of its steps.
 
+use opennebula_runtime::text::listed;
+use opennebula_runtime::vm::Power;
+
 use super::observed::Observed;
 use super::step::{Action, Cost, Loss, Step};
-use crate::framework::{Failure, Result, listed};
-use crate::resources::virtual_machine::power::Power;
+use crate::framework::{Failure, Result};
 
 /// What the configuration says of the VM's power.
 #[derive(Clone, Copy, Default)]

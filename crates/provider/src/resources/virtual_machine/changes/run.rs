@@ -1,6 +1,10 @@
 //! Runs a change set.
 
 use opennebula_client::{Vector, VmAction};
+use opennebula_runtime::vm;
+use opennebula_runtime::vm::device::{DeviceKind, describe, id_of};
+use opennebula_runtime::vm::hotplug::find_marked;
+use opennebula_runtime::vm::{Power, Shutdown, Vm, hotplug};
 use tokio::sync::RwLockReadGuard;
 
 use super::step::{Action, Attach, NicEdit, Owner};
@@ -9,13 +13,7 @@ use crate::framework::{Failure, Operation, Result};
 use crate::resources::virtual_machine::boot::Bootable;
 use crate::resources::virtual_machine::configuration::Reconfiguration;
 use crate::resources::virtual_machine::devices::assignment::Assignment;
-use crate::resources::virtual_machine::devices::calls::{
-    find_marked, {self},
-};
-use crate::resources::virtual_machine::devices::kind::{DeviceKind, describe, id_of};
-use crate::resources::virtual_machine::power::{
-    Power, Vm, {self},
-};
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 use crate::resources::virtual_machine::{capacity, restart};
 
 pub struct Runner<'a> {
@@ -23,8 +21,8 @@ pub struct Runner<'a> {
     pub(super) changes: &'a ChangeSet,
     /// The VM as it was last seen.
     pub vm: Vm,
-    /// Whether it is powered off and rebooted without asking the guest.
-    pub is_hard: bool,
+    /// How it is powered off and rebooted.
+    pub shutdown: Shutdown,
     pub sections: Reconfiguration,
     /// How many steps have been completed.
     pub completed: usize,
@@ -42,7 +40,7 @@ impl<'a> Runner<'a> {
             op,
             changes,
             vm: vm.clone(),
-            is_hard: false,
+            shutdown: Shutdown::Graceful,
             sections: Reconfiguration::default(),
             completed: 0,
             detached: Vec::new(),
@@ -81,7 +79,7 @@ impl<'a> Runner<'a> {
                 if *goal == Power::Poweroff && self.final_power() == Some(Power::Running) {
                     restart::set_resume_pending(op.cx, true);
                 }
-                power::set_power_state(op, &mut self.vm, *goal, self.is_hard).await
+                Ok(vm::set_power_state(op, &mut self.vm, *goal, self.shutdown).await?)
             }
             Action::Resize(wanted) => capacity::resize(op, &mut self.vm, wanted).await,
             Action::ReplugPci(replug) => replug.apply(op, &mut self.vm).await,
@@ -92,24 +90,23 @@ impl<'a> Runner<'a> {
                 })
             }
             Action::Try { owner, request } => {
-                let failure_at_device =
-                    |failure| failure_at_device(failure, "attach", *owner, request);
-                let held = calls::attach(op, &mut self.vm, request)
+                let failed = |error| failure_at_device(error, "attach", *owner, request);
+                let held = hotplug::attach(op, &mut self.vm, request)
                     .await
-                    .map_err(failure_at_device)?;
+                    .map_err(failed)?;
                 self.detach(&held).await
             }
             Action::Grow { block, disk, size } => {
                 let path = DeviceKind::Disk.path(*block);
-                let grown = calls::grow(op, &mut self.vm, *disk, *size).await;
-                grown.map_err(|failure| failure.during(format!("grow {path}")).at(path))
+                let grown = hotplug::grow(op, &mut self.vm, *disk, *size).await;
+                grown.map_err(|error| Failure::from(error).during(format!("grow {path}")).at(path))
             }
             Action::EditNic(edit) => {
                 if !edit.has_record {
                     self.unrecorded.push(edit);
                 }
                 let edited =
-                    calls::edit_nic(op, &mut self.vm, &edit.held, &edit.written, &edit.wanted)
+                    hotplug::edit_nic(op, &mut self.vm, &edit.held, &edit.written, &edit.wanted)
                         .await;
                 edited
                     .map_err(|failure| failure_at_device(failure, "change", edit.owner, &edit.held))
@@ -128,7 +125,7 @@ impl<'a> Runner<'a> {
                 self.sections.apply(op, &self.vm, &devices).await
             }
             Action::Reboot => {
-                let action = if self.is_hard {
+                let action = if self.shutdown == Shutdown::Hard {
                     VmAction::RebootHard
                 } else {
                     VmAction::Reboot
@@ -144,24 +141,24 @@ impl<'a> Runner<'a> {
         if is_lease && self.lease_guard.is_none() && leases::address_of(&attach.request).is_none() {
             self.op.cx.provider.wait_for_leases().await;
         }
-        let held = calls::attach(self.op, &mut self.vm, &attach.request).await?;
+        let held = hotplug::attach(self.op, &mut self.vm, &attach.request).await?;
         self.detached
             .retain(|(old, _)| !attach.succeeds.contains(old));
         if self.detached.is_empty() {
             self.lease_guard = None;
         }
         match id_of(&held).zip(attach.grow_to) {
-            Some((disk, size)) => calls::grow(self.op, &mut self.vm, disk, size).await,
+            Some((disk, size)) => Ok(hotplug::grow(self.op, &mut self.vm, disk, size).await?),
             None => Ok(()),
         }
     }
 
     pub(super) async fn detach(&mut self, held: &Vector) -> Result<()> {
         let is_running = self.vm.is_running();
-        let Err(failure) = calls::detach(self.op, &mut self.vm, held).await else {
+        let Err(error) = hotplug::detach(self.op, &mut self.vm, held).await else {
             return Ok(());
         };
-        let failure = failure.during(format!("detach {}", describe(held)));
+        let failure = Failure::from(error).during(format!("detach {}", describe(held)));
         Err(match is_running && failure.is_from_driver() {
             true => failure.advise("A running guest must agree to give a device up. Apply again, or power the VM off first, which `desired_state = \"poweroff\"` does."),
             false => failure,
@@ -195,9 +192,16 @@ impl<'a> Runner<'a> {
     }
 }
 
-fn failure_at_device(failure: Failure, verb: &str, owner: Owner, device: &Vector) -> Failure {
+fn failure_at_device(
+    failure: impl Into<Failure>,
+    verb: &str,
+    owner: Owner,
+    device: &Vector,
+) -> Failure {
     let kind = DeviceKind::of(device);
-    let failure = failure.during(format!("{verb} {}", owner.name(kind)));
+    let failure = failure
+        .into()
+        .during(format!("{verb} {}", owner.name(kind)));
     match owner {
         Owner::Block(index) => failure.at(kind.path(index)),
         _ => failure,

@@ -1,11 +1,12 @@
 //! One step of an update: what it does, the power states that allow it, and what it costs.
 
 use opennebula_client::Vector;
+use opennebula_runtime::vm::Power;
+use opennebula_runtime::vm::device::{DeviceKind, describe, holds_own_data};
 
 use crate::arguments::vm_spec::Capacity;
-use crate::resources::virtual_machine::devices::kind::{DeviceKind, describe, holds_own_data};
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 use crate::resources::virtual_machine::pci::Replug;
-use crate::resources::virtual_machine::power::Power;
 
 #[derive(Clone)]
 pub struct Step {

@@ -1,12 +1,12 @@
 //! Who has each device of one kind after an update: a block, the template, someone else or nobody.
 
 use opennebula_client::Vector;
+use opennebula_runtime::vm::device::{DeviceKind, id_of, source_of};
 
-use super::kind::{ADDRESSES, DERIVED_ADDRESSES, DeviceKind, id_of, source_of};
+use super::kind::{ADDRESSES, DERIVED_ADDRESSES};
 use super::matching::{DesiredDevice, Device, Match};
-use super::pairing::{
-    Partner, {self},
-};
+use super::pairing;
+use super::pairing::Partner;
 use super::recorded::Recorded;
 use super::taken_over::TakenOver;
 use crate::framework::pairing::pair;

@@ -1,26 +1,15 @@
 //! The images and networks that devices stand on, and what this user may ask of a device.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use opennebula_client::kind::{Image, Network};
-use opennebula_client::{Error, GroupId, Id, Kind, Object, Owner, SecurityGroupId, Vector};
+use opennebula_client::{Error, GroupId, Kind, Object, SecurityGroupId, Vector};
+use opennebula_runtime::vm::device::{DeviceKind, groups, source_of};
+use opennebula_runtime::vm::source::Reference;
 use tfplugin::Purpose;
 
-use super::kind::{DeviceKind, source_of};
-use super::matching::groups;
 use crate::framework::upcoming::NamedObject;
 use crate::framework::{Operation, Result};
-
-/// How a device gives its source.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Reference {
-    Id(u32),
-    Name {
-        name: String,
-        uname: Option<String>,
-        uid: Option<String>,
-    },
-}
 
 /// An image or network, or why this user cannot have it.
 pub type Source<K> = std::result::Result<Object<K>, String>;
@@ -37,65 +26,27 @@ pub struct Catalog {
     pub is_ordinary_user: bool,
 }
 
-impl Reference {
-    fn of(device: &Vector) -> Option<Self> {
-        let name_key = DeviceKind::of(device).source_name_key();
-        let text = |suffix: &str| match device.get(&format!("{name_key}{suffix}")) {
-            Some("") | None => None,
-            Some(text) => Some(text.to_owned()),
-        };
-        Some(match source_of(device) {
-            Some(id) => Self::Id(id),
-            None => Self::Name {
-                name: text("")?,
-                uname: text("_UNAME"),
-                uid: text("_UID"),
-            },
-        })
-    }
-
-    /// None if it is yet to be made by this run.
-    async fn look_up<K: Kind>(&self, op: &Operation<'_>) -> Result<Option<Source<K>>> {
-        let id = match self.resolve::<K>(op).await {
-            Err(ref error @ Error::Name { ref name, .. }) => {
-                match op.cx.provider.upcoming.object_named(name) {
-                    Some(NamedObject::Renamed(id)) => id,
-                    Some(NamedObject::New) if op.cx.purpose == Purpose::Plan => return Ok(None),
-                    _ => return Ok(Some(Err(error.to_string()))),
-                }
+/// None if it is yet to be made by this run.
+async fn read_source<K: Kind>(
+    reference: &Reference,
+    op: &Operation<'_>,
+) -> Result<Option<Source<K>>> {
+    let id = match reference.resolve::<K>(op).await {
+        Err(ref error @ Error::Name { ref name, .. }) => {
+            match op.cx.provider.upcoming.object_named(name) {
+                Some(NamedObject::Renamed(id)) => id,
+                Some(NamedObject::New) if op.cx.purpose == Purpose::Plan => return Ok(None),
+                _ => return Ok(Some(Err(error.to_string()))),
             }
-            id => id?,
-        };
-        Ok(Some(match op.find(id).await {
-            Err(error) if error.is_unauthorized() => {
-                Err(format!("this user may not use {} {id}", K::NOUN))
-            }
-            found => found?.ok_or_else(|| format!("{} {id} does not exist", K::NOUN)),
-        }))
-    }
-
-    /// A bare name means one's own object, or else the only one of that name that can be seen.
-    async fn resolve<K: Kind>(&self, op: &Operation<'_>) -> opennebula_client::Result<Id<K>> {
-        let (name, uname, uid) = match self {
-            Self::Id(id) => return Ok(Id::from(*id)),
-            Self::Name { name, uname, uid } => (name, uname, uid),
-        };
-        let is_owner = |owner: &Owner| match uid {
-            Some(uid) => owner.uid.to_string() == *uid,
-            None => owner.uname == uname.as_deref().unwrap_or(op.username()),
-        };
-        let pool = op.pool::<K>().await?;
-        let is_it = |it: &&Object<K>| it.name == *name && it.owner.as_ref().is_some_and(is_owner);
-        match pool.iter().find(is_it) {
-            Some(object) => Ok(object.id),
-            None if uname.is_none() && uid.is_none() => op.id_by_name(name).await,
-            None => Err(Error::Name {
-                noun: K::NOUN,
-                name: name.clone(),
-                matches: Vec::new(),
-            }),
         }
-    }
+        id => id?,
+    };
+    Ok(Some(match op.find(id).await {
+        Err(error) if error.is_unauthorized() => {
+            Err(format!("this user may not use {} {id}", K::NOUN))
+        }
+        found => found?.ok_or_else(|| format!("{} {id} does not exist", K::NOUN)),
+    }))
 }
 
 impl Catalog {
@@ -137,11 +88,11 @@ impl Catalog {
         };
         if DeviceKind::of(device) == DeviceKind::Disk {
             if !self.images.contains_key(&reference) {
-                let image = reference.look_up(op).await?;
+                let image = read_source(&reference, op).await?;
                 self.images.extend(image.map(|image| (reference, image)));
             }
         } else if !self.networks.contains_key(&reference) {
-            let network = reference.look_up(op).await?;
+            let network = read_source(&reference, op).await?;
             self.networks
                 .extend(network.map(|network| (reference, network)));
         }
@@ -213,31 +164,4 @@ impl Catalog {
                 .insert(Reference::Id(network.id.get()), Ok(network));
         }
     }
-}
-
-/// The security groups that any new NIC on the range of `nic` gets.
-pub fn network_groups(network: &Object<Network>, nic: &Vector) -> BTreeSet<SecurityGroupId> {
-    let mut all = groups(network.template.get("SECURITY_GROUPS"));
-    if let Some(range) = nic.parsed("AR_ID").and_then(|range| network.range(range)) {
-        all.extend(groups(range.attributes.get("SECURITY_GROUPS")));
-    }
-    all
-}
-
-/// Says whose image a disk names, since the server looks only among the caller's own.
-pub async fn name_owner(op: &Operation<'_>, disk: &mut Vector) -> opennebula_client::Result<()> {
-    if let Some(
-        reference @ Reference::Name {
-            uname: None,
-            uid: None,
-            ..
-        },
-    ) = Reference::of(disk)
-    {
-        let image = op.info(reference.resolve::<Image>(op).await?).await?;
-        if let Some(owner) = image.owner.filter(|owner| owner.uname != op.username()) {
-            disk.set("IMAGE_UNAME", owner.uname);
-        }
-    }
-    Ok(())
 }

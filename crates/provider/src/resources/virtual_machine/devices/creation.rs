@@ -1,16 +1,20 @@
 //! The devices that a new VM is asked to have.
 
 use opennebula_client::{Template, Vector};
+use opennebula_runtime::marker;
+use opennebula_runtime::text::listed;
+use opennebula_runtime::vm::device::{DeviceKind, source_of};
+use opennebula_runtime::vm::source::name_image_owner;
 use tfplugin::Path;
 
-use super::catalog::{Catalog, name_owner};
-use super::kind::{DeviceKind, source_of};
+use super::catalog::Catalog;
 use super::lists::{DeviceLists, set_marker};
 use super::matching::DesiredDevice;
 use super::observe::{locate, warn_of_overrides};
 use super::taken_over::TakenOver;
 use crate::framework::pairing::pair;
-use crate::framework::{Context, Failure, Operation, Result, codec, listed, marker};
+use crate::framework::{Context, Failure, Operation, Result, codec};
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 
 /// What a new VM's devices are laid over.
 pub struct Base<'a> {
@@ -62,7 +66,7 @@ pub async fn prepare<K: DeviceLists>(
         set_marker(block, Some(&mark));
         device.set(marker::KEY, mark);
         if kind == DeviceKind::Disk {
-            name_owner(op, &mut device).await?;
+            name_image_owner(op, &mut device).await?;
             if catalog.defer_size(&mut device).is_some() && base.is_on_hold {
                 return Err(cannot_grow_on_hold(kind.path(index)));
             }
@@ -70,8 +74,10 @@ pub async fn prepare<K: DeviceLists>(
         own.push((desired, device));
     }
     let mut resolved = Vec::new();
-    for device in inherited.into_iter().filter(|_| matches_template) {
-        resolved.push(catalog.resolve(op, device).await?);
+    if matches_template {
+        for device in inherited {
+            resolved.push(catalog.resolve(op, device).await?);
+        }
     }
     let all = if base.keeps_devices {
         let all = add_to(&resolved, own, &catalog);

@@ -1,9 +1,9 @@
 //! What the state records of disks.
 
 use opennebula_client::ImageId;
+use opennebula_runtime::vm::device::DeviceKind;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Path};
 
-use super::kind::DeviceKind;
 use super::lists::{Blocks, DeviceLists, Entries, Lists, Mark, refuse_repeats};
 use crate::arguments::vm_spec::DiskSpec;
 

@@ -1,12 +1,14 @@
 //! What the template's devices come to once the last block is gone, or with `template_devices = "keep"`.
 
 use opennebula_client::Vector;
+use opennebula_runtime::marker;
+use opennebula_runtime::text::same_ip;
+use opennebula_runtime::vm::device::{DeviceKind, id_of, is_automatic, source_of};
 
 use super::assignment::{Assignment, Desired};
-use super::kind::{ADDRESSES, DeviceKind, id_of, is_automatic, source_of};
+use super::kind::ADDRESSES;
 use super::matching::{DesiredDevice, Device};
 use crate::framework::pairing::pair;
-use crate::framework::{checks, marker};
 
 impl Assignment {
     /// `from_template` is how many of the VM's devices came from its template. Those stand for the
@@ -109,7 +111,7 @@ fn stands_for(device: &Vector, wanted: &Vector) -> Option<u32> {
     let has = |key: &str| {
         wanted.get(key).is_none_or(|value| {
             let held = device.get(key).unwrap_or_default();
-            checks::same_ip(held, value) || held.eq_ignore_ascii_case(value)
+            same_ip(held, value) || held.eq_ignore_ascii_case(value)
         })
     };
     let name_key = DeviceKind::of(wanted).source_name_key();

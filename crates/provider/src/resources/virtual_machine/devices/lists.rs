@@ -1,10 +1,12 @@
 //! The three lists in which a VM's state has each kind of device.
 
 use opennebula_client::Vector;
+use opennebula_runtime::marker;
+use opennebula_runtime::vm::device::{DeviceKind, id_of};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Presence, Value};
 
-use super::kind::{DeviceKind, id_of};
-use crate::framework::{codec, marker};
+use crate::framework::codec;
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 
 /// A VM's devices of one kind, by who owns them.
 pub struct Lists<B, L> {

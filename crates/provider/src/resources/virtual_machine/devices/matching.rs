@@ -1,13 +1,14 @@
 //! What it would take to make one device what one block asks for.
 
-use std::collections::BTreeSet;
-
 use opennebula_client::{SecurityGroupId, Vector};
+use opennebula_runtime::text::same_text;
+use opennebula_runtime::vm::device::{DeviceKind, groups, is_automatic, source_of};
 use tfplugin::{Member, OnChange};
 
-use super::kind::{ADDRESSES, DeviceKind, is_automatic, is_numbered, source_of};
+use super::kind::{ADDRESSES, is_numbered};
 use super::lists::{DeviceLists, unknown_keys};
-use crate::framework::{codec, same_text};
+use crate::framework::codec;
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 
 /// What a block asks for.
 #[derive(Clone, Debug)]
@@ -273,12 +274,6 @@ pub fn agree(member: &Member, a: Option<&str>, b: Option<&str>) -> bool {
     let (a, b) = (a.unwrap_or_default(), b.unwrap_or_default());
     let is_flag = member.key.is_some_and(|key| key.contains('='));
     member.is_same_text(a, b) || same_text(a, b) || (is_flag && a.eq_ignore_ascii_case(b))
-}
-
-/// The IDs in a value of `SECURITY_GROUPS`.
-pub fn groups(list: Option<&str>) -> BTreeSet<SecurityGroupId> {
-    let ids = list.unwrap_or_default().split(',');
-    ids.filter_map(|id| id.trim().parse().ok()).collect()
 }
 
 pub fn group_list(groups: impl IntoIterator<Item = SecurityGroupId>) -> String {

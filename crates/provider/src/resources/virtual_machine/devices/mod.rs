@@ -4,7 +4,6 @@
 //! The steps that follow from that are in `changes`.
 
 pub mod assignment;
-pub mod calls;
 pub mod catalog;
 pub mod creation;
 mod disk;
@@ -18,7 +17,6 @@ pub mod outputs;
 mod pairing;
 pub mod recorded;
 pub mod taken_over;
-mod true_size;
 
 pub use disk::{Disk, Disks};
 pub use nic::{Networking, Nic, Nics};

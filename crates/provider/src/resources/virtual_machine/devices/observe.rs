@@ -1,21 +1,19 @@
 //! From the state to the server: which device is which.
 
 use opennebula_client::{Template, Vector};
+use opennebula_runtime::marker;
+use opennebula_runtime::marker::is_attachment;
+use opennebula_runtime::text::same_text;
+use opennebula_runtime::vm::Vm;
+use opennebula_runtime::vm::device::{
+    DeviceKind, describe, groups, id_of, is_automatic, source_of,
+};
 use tfplugin::{Diagnostic, Model, Path, Presence, Purpose, Value};
 
-use super::kind::{DeviceKind, describe, id_of, is_automatic, source_of};
 use super::lists::{DeviceLists, Lists, with_outputs};
-use super::matching::{DesiredDevice, agree, group_list, groups};
-use crate::framework::{Context, Operation, codec, marker, pairing, same_text};
-use crate::resources::virtual_machine::power::Vm;
-
-/// What the marker of a device starts with if it is a resource of its own. The VM's resource passes it over.
-pub const ATTACHMENT_PREFIX: &str = "attachment-";
-
-pub fn is_attachment(device: &Vector) -> bool {
-    let mark = device.get(marker::KEY);
-    mark.is_some_and(|mark| mark.starts_with(ATTACHMENT_PREFIX))
-}
+use super::matching::{DesiredDevice, agree, group_list};
+use crate::framework::{Context, Operation, codec, pairing};
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 
 /// A VM's devices of one kind, sorted by owner.
 pub struct Located<'a> {

@@ -1,12 +1,13 @@
 //! What a plan can say of the devices' IDs, addresses and other outputs.
 
 use opennebula_client::Vector;
+use opennebula_runtime::marker;
+use opennebula_runtime::vm::device::{id_of, source_of};
 use tfplugin::Attr;
 
 use super::assignment::{Assignment, BlockPlan};
-use super::kind::{id_of, source_of};
 use super::lists::{DeviceLists, Lists, with_outputs};
-use crate::framework::{codec, marker};
+use crate::framework::codec;
 
 /// Plans the outputs of the three lists.
 pub fn plan_outputs<K: DeviceLists>(planned: &mut K, assignment: &Assignment) {

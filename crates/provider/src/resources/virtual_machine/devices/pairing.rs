@@ -11,7 +11,8 @@
 
 use std::net::Ipv4Addr;
 
-use super::kind::{DeviceKind, holds_own_data, id_of};
+use opennebula_runtime::vm::device::{DeviceKind, holds_own_data, id_of};
+
 use super::matching::{DesiredDevice, Device, Match, Origin};
 use crate::framework::pairing::pair;
 

@@ -1,12 +1,15 @@
 //! The devices that a state has on record, with what each one's block is known to have asked for.
 
 use opennebula_client::{Template, Vector};
+use opennebula_runtime::marker;
+use opennebula_runtime::vm::device::{DeviceKind, source_of};
 
-use super::kind::{DERIVED_ADDRESSES, DeviceKind, is_numbered, source_of};
+use super::kind::{DERIVED_ADDRESSES, is_numbered};
 use super::lists::DeviceLists;
 use super::matching::{Device, Origin};
 use super::observe::{Located, locate};
-use crate::framework::{codec, marker};
+use crate::framework::codec;
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 
 /// A VM's devices of one kind, sorted by owner.
 pub struct Recorded {

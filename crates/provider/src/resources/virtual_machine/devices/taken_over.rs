@@ -2,9 +2,11 @@
 //! tell, since it may have been edited since.
 
 use opennebula_client::Vector;
+use opennebula_runtime::marker;
+use opennebula_runtime::vm::device::DeviceKind;
 
-use super::kind::DeviceKind;
-use crate::framework::{Context, marker};
+use crate::framework::Context;
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 
 const NOTE: &str = "taken_over";
 

@@ -1,27 +1,26 @@
 //! Disks and NICs that live beside a VM's own blocks.
 
 use opennebula_client::{Vector, VmId};
+use opennebula_runtime::marker::ATTACHMENT_PREFIX;
+use opennebula_runtime::text::listed;
+use opennebula_runtime::vm;
+use opennebula_runtime::vm::Vm;
+use opennebula_runtime::vm::device::{DeviceKind, id_of};
+use opennebula_runtime::vm::hotplug::find_marked;
 use tfplugin::{Diagnostic, Diagnostics, Model, Path, Plan};
 
-use super::{PartId, VmPart};
-use crate::framework::{Context, Failure, Operation, Result, codec, listed};
+use super::part::{PartId, VmPart};
+use crate::framework::{Context, Failure, Operation, Result, codec};
 use crate::resources::virtual_machine::changes::{
     ChangeSet, Observed, Owner, Runner, has_lost_lease, replacement_for_unknown,
 };
 use crate::resources::virtual_machine::devices::assignment::Assignment;
-use crate::resources::virtual_machine::devices::calls::find_marked;
-use crate::resources::virtual_machine::devices::kind::{DeviceKind, id_of};
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 use crate::resources::virtual_machine::devices::lists::{
     DeviceLists, recorded, recorded_id, unknown_keys, with_outputs,
 };
 use crate::resources::virtual_machine::devices::matching::{DesiredDevice, Device, Origin};
-use crate::resources::virtual_machine::devices::observe::{
-    ATTACHMENT_PREFIX, {self},
-};
-use crate::resources::virtual_machine::devices::{Disk, Disks, Nic, Nics};
-use crate::resources::virtual_machine::power::{
-    Vm, {self},
-};
+use crate::resources::virtual_machine::devices::{Disk, Disks, Nic, Nics, observe};
 use crate::resources::virtual_machine::update::{marked, with_edits};
 
 /// A disk on a VM that is declared elsewhere. The VM's own `disk` blocks leave it alone.
@@ -184,7 +183,7 @@ impl<A: Attachment> VmPart for A {
         self.check(diagnostics);
     }
 
-    async fn plan(cx: &Context, vm: VmId, id: Option<u32>, plan: &mut Plan<Self>) -> Result<()> {
+    async fn plan_on(cx: &Context, vm: VmId, id: Option<u32>, plan: &mut Plan<Self>) -> Result<()> {
         let prior = plan.prior.clone().zip(id);
         let Ok(op) = Operation::new(cx) else {
             if let Some((prior, _)) = &prior {
@@ -244,8 +243,8 @@ impl<A: Attachment> VmPart for A {
         Ok(())
     }
 
-    async fn add(&mut self, op: &Operation<'_>, vm: &Vm) -> Result<()> {
-        let vm = power::at_rest(op, vm.id).await?;
+    async fn add_to(&mut self, op: &Operation<'_>, vm: &Vm) -> Result<()> {
+        let vm = vm::wait_until_at_rest(op, vm.id).await?;
         let changes = changes(op, &vm, None, Some(self)).await?;
         let request = changes.requests_of(A::Kind::KIND, Owner::Block(0)).next();
         if let Some(request) = request {
@@ -260,14 +259,14 @@ impl<A: Attachment> VmPart for A {
         Ok(())
     }
 
-    fn added(&self, _: &Vm, after: &Vm) -> Option<u32> {
+    fn new_id(&self, _: &Vm, after: &Vm) -> Option<u32> {
         id_of(find_marked(
             after,
             &codec::outputs(A::Kind::KIND.vector(), self.device()),
         )?)
     }
 
-    fn observe(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Option<Self> {
+    fn observe_on(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Option<Self> {
         let mut found = self.clone();
         let Some(held) = self.find(vm, id) else {
             // It stays in the state without its NIC, so that the next apply can ask for the address.
@@ -298,7 +297,7 @@ impl<A: Attachment> VmPart for A {
         id: u32,
         prior: &mut Self,
     ) -> Result<()> {
-        let vm = power::at_rest(op, vm.id).await?;
+        let vm = vm::wait_until_at_rest(op, vm.id).await?;
         let changes = changes(op, &vm, Some((prior, id)), Some(self)).await?;
         let mut runner = Runner::new(op, &vm, &changes);
         let outcome = runner.run().await;
@@ -322,8 +321,8 @@ impl<A: Attachment> VmPart for A {
         outcome
     }
 
-    async fn remove(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Result<()> {
-        let vm = power::at_rest(op, vm.id).await?;
+    async fn remove_from(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Result<()> {
+        let vm = vm::wait_until_at_rest(op, vm.id).await?;
         let changes = changes(op, &vm, Some((self, id)), None).await?;
         Runner::new(op, &vm, &changes).run().await
     }

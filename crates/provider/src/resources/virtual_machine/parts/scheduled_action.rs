@@ -1,11 +1,11 @@
 //! Actions that the server runs on a VM at set times.
 
 use opennebula_client::{Client, Vector};
+use opennebula_runtime::vm::Vm;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model};
 
-use super::{PartId, VmPart, added_id};
+use super::part::{PartId, VmPart, added_id};
 use crate::framework::{Operation, Result, codec, time};
-use crate::resources::virtual_machine::power::Vm;
 
 const VECTOR: &str = "SCHED_ACTION";
 
@@ -151,28 +151,30 @@ impl VmPart for ScheduledAction {
         }
     }
 
-    async fn add(&mut self, op: &Operation<'_>, vm: &Vm) -> Result<()> {
+    async fn add_to(&mut self, op: &Operation<'_>, vm: &Vm) -> Result<()> {
         let (this, action) = (&*self, self.encode());
         let has_arrived =
-            |client: Client| async move { Ok(this.added(vm, &client.info(vm.id).await?)) };
+            |client: Client| async move { Ok(this.new_id(vm, &client.info(vm.id).await?)) };
         Ok(op
             .once(|| op.vm_add_scheduled_action(vm.id, &action), has_arrived)
             .await
             .map(drop)?)
     }
 
-    fn added(&self, before: &Vm, after: &Vm) -> Option<u32> {
+    fn new_id(&self, before: &Vm, after: &Vm) -> Option<u32> {
         added_id(before, after, VECTOR, "ID", |action| {
             action.get("ACTION") == self.action.as_str()
         })
     }
 
-    fn observe(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Option<Self> {
+    fn observe_on(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Option<Self> {
         let action = find(vm, id)?;
         let ends = |end_type| {
-            action
-                .get("END_VALUE")
-                .filter(|_| action.parsed("END_TYPE") == Some(end_type))
+            if action.parsed("END_TYPE") == Some(end_type) {
+                action.get("END_VALUE")
+            } else {
+                None
+            }
         };
         let mut held = Self {
             time: action.get("TIME").and_then(decode_time).into(),
@@ -221,9 +223,13 @@ impl VmPart for ScheduledAction {
         Ok(())
     }
 
-    async fn remove(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Result<()> {
+    async fn remove_from(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Result<()> {
         let is_gone = |client: Client| async move {
-            Ok(find(&client.info(vm.id).await?, id).is_none().then_some(()))
+            if find(&client.info(vm.id).await?, id).is_none() {
+                Ok(Some(()))
+            } else {
+                Ok(None)
+            }
         };
         Ok(op
             .once(|| op.vm_delete_scheduled_action(vm.id, id), is_gone)

@@ -1,11 +1,11 @@
 //! System snapshots.
 
 use opennebula_client::Vector;
+use opennebula_runtime::vm::{Transition, Vm};
 use tfplugin::{Attr, Model};
 
-use super::{PartId, VmPart, added_id};
+use super::part::{PartId, VmPart, added_id};
 use crate::framework::{Operation, Result, codec};
-use crate::resources::virtual_machine::power::{HOTPLUG_SIGN, Step, Vm};
 
 const VECTOR: &str = "SNAPSHOT";
 const ID: &str = "SNAPSHOT_ID";
@@ -38,43 +38,37 @@ impl VmPart for Snapshot {
     const NAME: &'static str = "opennebula_virtual_machine_snapshot";
     const NOUN: &'static str = "snapshot";
 
-    async fn add(&mut self, op: &Operation<'_>, vm: &Vm) -> Result<()> {
-        let step = Step {
-            goal: "to take a snapshot",
-            is_done: &|now| self.added(vm, now).is_some(),
-            first_sign: HOTPLUG_SIGN,
-        };
+    async fn add_to(&mut self, op: &Operation<'_>, vm: &Vm) -> Result<()> {
+        let is_done = |now: &Vm| self.new_id(vm, now).is_some();
+        let step = Transition::immediate("to take a snapshot", &is_done);
         step.run(op, vm.id, || async {
             op.vm_create_snapshot(vm.id, self.name.text())
                 .await
                 .map(drop)
         })
-        .await
-        .map(drop)
+        .await?;
+        Ok(())
     }
 
-    fn added(&self, before: &Vm, after: &Vm) -> Option<u32> {
+    fn new_id(&self, before: &Vm, after: &Vm) -> Option<u32> {
         added_id(before, after, VECTOR, ID, |snapshot| {
             snapshot.get("NAME") == Some(self.name.text().trim())
         })
     }
 
-    fn observe(&self, _: &Operation<'_>, vm: &Vm, id: u32) -> Option<Self> {
+    fn observe_on(&self, _: &Operation<'_>, vm: &Vm, id: u32) -> Option<Self> {
         let held: Self = codec::decode_vector(find(vm, id)?);
         // The last ID is used again after a deletion.
         let is_ours = !self.time.is_set()
             || (held.time == self.time && held.name.text() == self.name.text().trim());
-        is_ours.then_some(held)
+        if is_ours { Some(held) } else { None }
     }
 
-    async fn remove(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Result<()> {
-        let step = Step {
-            goal: "to delete a snapshot",
-            is_done: &|now| find(now, id).is_none(),
-            first_sign: HOTPLUG_SIGN,
-        };
+    async fn remove_from(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Result<()> {
+        let is_done = |now: &Vm| find(now, id).is_none();
+        let step = Transition::immediate("to delete a snapshot", &is_done);
         step.run(op, vm.id, || op.vm_delete_snapshot(vm.id, id))
-            .await
-            .map(drop)
+            .await?;
+        Ok(())
     }
 }

@@ -4,11 +4,11 @@
 use std::time::Duration;
 
 use opennebula_client::{Exclusive, Progress, RouterId, Vector, VmId, VmState};
+use opennebula_runtime::text::{is_yes, listed};
+use opennebula_runtime::vm::Vm;
+use opennebula_runtime::{marker, vm};
 
-use crate::framework::{Failure, Operation, Result, codec, listed, marker};
-use crate::resources::virtual_machine::power::{
-    Vm, {self},
-};
+use crate::framework::{Failure, Operation, Result};
 use crate::resources::virtual_router::{RouterObject, vms_of};
 
 /// How long an instance that is in the way gets to show that the same run destroys it.
@@ -79,7 +79,11 @@ impl LockedRouter {
         let is_gone = async |client: opennebula_client::Client| {
             let router = client.info(router).await?;
             let mut nics = router.template.vectors("NIC");
-            Ok((!nics.any(|other| other == nic)).then_some(()))
+            if !nics.any(|other| other == nic) {
+                Ok(Some(()))
+            } else {
+                Ok(None)
+            }
         };
         let outcome = (op.once(|| op.router_detach_nic(router, id), &is_gone)).await;
         // A VM that never had the NIC fails the call, after the router has let it go.
@@ -106,7 +110,7 @@ impl LockedRouter {
 async fn at_rest(op: &Operation<'_>, ids: Vec<VmId>) -> Result<Vec<Vm>> {
     let judge = |seen: Option<&Vm>| match seen {
         Some(vm) if !vm.is_stable() || vm.state() == VmState::Pending => {
-            Progress::Pending(power::describe(vm))
+            Progress::Pending(vm::describe(vm))
         }
         _ => Progress::Done(seen.cloned()),
     };
@@ -145,11 +149,14 @@ pub async fn attach(
     let missing = || Failure::new("The router does not exist.").at("virtual_router_id");
     let mut fleet = LockedRouter::lock(op, router).await?.ok_or_else(missing)?;
     LockedRouter::check_ready(fleet.vms.iter())?;
-    let is_floating = wanted.get("FLOATING_IP").is_some_and(codec::is_yes);
+    let is_floating = wanted.get("FLOATING_IP").is_some_and(is_yes);
     let fixed = ["ip", "ip6"]
         .into_iter()
         .find(|key| wanted.get(key).is_some());
-    if let Some(name) = fixed.filter(|_| !is_floating && fleet.vms.len() > 1) {
+    if let Some(name) = fixed
+        && !is_floating
+        && fleet.vms.len() > 1
+    {
         return Err(
             Failure::new("Each of the router's VMs would lease this one address.")
                 .advise(format!("Set `floating_ip = true`, or remove `{name}`."))

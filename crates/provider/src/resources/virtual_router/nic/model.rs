@@ -1,6 +1,7 @@
 //! The arguments of a router's NIC.
 
 use opennebula_client::{NetworkId, RouterId, SecurityGroupId};
+use opennebula_runtime::text::same_ip;
 use tfplugin::{Attr, Model};
 
 use crate::arguments::Identity;
@@ -33,7 +34,7 @@ pub struct RouterNic {
     #[arg(server_default, check = checks::ip4, key = "IP", on_change = Replace)]
     pub ip: Attr<String>,
     /// The same for IPv6.
-    #[arg(server_default, check = checks::ip6, same = checks::same_ip, key = "IP6", on_change = Replace)]
+    #[arg(server_default, check = checks::ip6, same = same_ip, key = "IP6", on_change = Replace)]
     pub ip6: Attr<String>,
     /// The hardware that the guest sees, such as `virtio`.
     #[arg(server_default, key = "MODEL", on_change = Replace)]

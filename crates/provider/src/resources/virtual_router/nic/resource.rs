@@ -1,36 +1,44 @@
 //! The calls that manage a router's NIC.
 
 use opennebula_client::{RouterId, Vector};
+use opennebula_runtime::marker;
 use tfplugin::Operation::{Create, Delete};
-use tfplugin::{Attr, Diagnostic, Diagnostics, Plan, Resource};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
 use super::{RouterNic, calls};
 use crate::arguments::parse_id;
-use crate::framework::{
-    Context, Failure, Operation, Provider, Result, Timeouts, codec, marker, minutes,
-};
+use crate::framework::{Context, Failure, Operation, Result, Timeouts, codec, minutes};
+use crate::resources::sub_resource::SubResource;
 use crate::resources::virtual_router::RouterObject;
 
 /// The note that holds the NIC's marker.
 const MARKER: &str = "marker";
 
-impl Resource for RouterNic {
-    type Provider = Provider;
-    type Model = Self;
-
+impl SubResource for RouterNic {
     const NAME: &'static str = "opennebula_virtual_router_nic";
     const IDENTITY: &'static [&'static str] = &["virtual_router_id", "id"];
     const TIMEOUTS: Timeouts = &[(Create, minutes(10)), (Delete, minutes(10))];
 
-    fn validate(config: &Self, diagnostics: &mut Diagnostics) {
-        if config.floating_only.is_true() && config.floating_ip == false.into() {
+    fn subject(&self) -> String {
+        let nic = match self.identity.id.as_str() {
+            Some(id) => format!("NIC {id}"),
+            None => "a NIC".to_owned(),
+        };
+        match self.virtual_router_id.get() {
+            Some(router) => format!("{nic} of virtual router {router}"),
+            None => nic,
+        }
+    }
+
+    fn validate(&self, diagnostics: &mut Diagnostics) {
+        if self.floating_only.is_true() && self.floating_ip == false.into() {
             let summary = "`floating_only` leaves this NIC with no address";
             let warning = Diagnostic::warning(summary, "Set `floating_ip = true` too.");
             diagnostics.push(warning.at("floating_only"));
         }
     }
 
-    async fn plan(cx: &Context, plan: &mut Plan<Self>) -> tfplugin::Result<()> {
+    async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
         if let Some(prior) = &plan.prior
             && let (Some(router), false) = (prior.virtual_router_id.get(), plan.replace.is_empty())
         {
@@ -42,75 +50,11 @@ impl Resource for RouterNic {
         Ok(())
     }
 
-    async fn create(cx: &Context, planned: &mut Self) -> tfplugin::Result<()> {
-        let outcome = planned.attach(cx).await;
-        outcome.map_err(|failure| planned.explain("create", failure))
-    }
-
-    async fn read(cx: &Context, expected: &Self) -> tfplugin::Result<Option<Self>> {
-        let outcome = expected.observe(cx).await;
-        outcome.map_err(|failure| expected.explain("read", failure))
-    }
-
-    /// Only `timeouts` changes in place.
-    async fn update(_: &Context, _: &mut Self, _: &mut Self) -> tfplugin::Result<()> {
-        Ok(())
-    }
-
-    async fn delete(cx: &Context, prior: &Self) -> tfplugin::Result<()> {
-        let outcome = prior.detach(cx).await;
-        outcome.map_err(|failure| prior.explain("delete", failure))
-    }
-
-    async fn import(cx: &Context, id: &str) -> tfplugin::Result<Self> {
-        let (router, nic) = id.split_once(':').unwrap_or(("0", id));
-        let (Ok(router), Ok(nic)) = (parse_id::<RouterId>(router), parse_id::<u32>(nic)) else {
-            let reason = format!("{id:?} is not of the form ROUTER_ID:NIC_ID, such as \"7:0\".");
-            return Err(Failure::new(reason).explain("import", "the router's NIC"));
-        };
-        if !id.contains(':') {
-            cx.report(Diagnostic::warning(
-                format!("Taking {id:?} for a NIC of virtual router 0"),
-                "For any other router, use ROUTER_ID:NIC_ID.",
-            ));
+    async fn write(&mut self, op: &Operation<'_>, prior: Option<&mut Self>) -> Result<()> {
+        // Only `timeouts` changes in place.
+        if prior.is_some() {
+            return Ok(());
         }
-        let mut model = Self {
-            virtual_router_id: router.into(),
-            ..Self::default()
-        };
-        model.identity.id = nic.to_string().into();
-        Ok(model)
-    }
-}
-
-impl RouterNic {
-    fn explain(&self, verb: &str, failure: Failure) -> Diagnostic {
-        let id = self.identity.id.as_str();
-        let nic = id.map_or("a NIC".to_owned(), |id| format!("NIC {id}"));
-        let router = self.virtual_router_id.get();
-        let router = router.map(|id| format!(" of virtual router {id}"));
-        failure.explain(verb, nic + &router.unwrap_or_default())
-    }
-
-    fn router(&self) -> Result<RouterId> {
-        let id = self.virtual_router_id.value();
-        id.ok_or_else(|| Failure::new("`virtual_router_id` is not set."))
-    }
-
-    /// The server reuses the last ID, so the NIC there must be shown to be ours.
-    fn locate<'a>(&self, cx: &Context, router: &'a RouterObject) -> Option<&'a Vector> {
-        let mut nics = router.template.vectors("NIC");
-        let nic = nics.find(|nic| nic.get("NIC_ID") == self.identity.id.as_str())?;
-        let is_ours = match cx.note::<String>(MARKER) {
-            Some(ours) => nic.get(marker::KEY) == Some(&ours),
-            None => {
-                self.network_id.is_unset() || self.network_id == nic.parsed("NETWORK_ID").into()
-            }
-        };
-        is_ours.then_some(nic)
-    }
-
-    async fn attach(&mut self, cx: &Context) -> Result<()> {
         if self.floating_ip.is_true() && self.ip.is_set() && self.ip6.is_set() {
             return Err(Failure::new(
                 "The server leases a floating address by `ip` or by `ip6`, not both.",
@@ -118,16 +62,19 @@ impl RouterNic {
             .advise("Remove one: it follows from the other.")
             .at("ip6"));
         }
-        let (op, mark) = (Operation::new(cx)?, marker::fresh());
-        cx.set_note(MARKER, mark.as_str());
+        let mark = marker::fresh();
+        op.cx.set_note(MARKER, mark.as_str());
         let nic = codec::encode_vector("NIC", self).with(marker::KEY, mark);
         let (router, id) = (self.router()?, &mut self.identity.id);
-        calls::attach(&op, router, &nic, |given| *id = given.to_string().into()).await
+        calls::attach(op, router, &nic, |given| *id = given.to_string().into()).await
     }
 
-    async fn observe(&self, cx: &Context) -> Result<Option<Self>> {
-        let router = Operation::new(cx)?.look(self.router()?).await?;
-        let Some(nic) = router.as_ref().and_then(|router| self.locate(cx, router)) else {
+    async fn observe(&self, op: &Operation<'_>) -> Result<Option<Self>> {
+        let router = op.look(self.router()?).await?;
+        let Some(nic) = router
+            .as_ref()
+            .and_then(|router| self.locate(op.cx, router))
+        else {
             return Ok(None);
         };
         let held: Self = codec::decode_vector(nic);
@@ -145,8 +92,48 @@ impl RouterNic {
         }))
     }
 
-    async fn detach(&self, cx: &Context) -> Result<()> {
-        let locate = |router: &RouterObject| self.locate(cx, router).cloned();
-        calls::detach(&Operation::new(cx)?, self.router()?, locate).await
+    async fn remove(&self, op: &Operation<'_>) -> Result<()> {
+        let locate = |router: &RouterObject| self.locate(op.cx, router).cloned();
+        calls::detach(op, self.router()?, locate).await
+    }
+
+    fn from_import_id(cx: &Context, id: &str) -> Result<Self> {
+        let (router, nic) = id.split_once(':').unwrap_or(("0", id));
+        let (Ok(router), Ok(nic)) = (parse_id::<RouterId>(router), parse_id::<u32>(nic)) else {
+            let reason = format!("{id:?} is not of the form ROUTER_ID:NIC_ID, such as \"7:0\".");
+            return Err(Failure::new(reason));
+        };
+        if !id.contains(':') {
+            cx.report(Diagnostic::warning(
+                format!("Taking {id:?} for a NIC of virtual router 0"),
+                "For any other router, use ROUTER_ID:NIC_ID.",
+            ));
+        }
+        let mut model = Self {
+            virtual_router_id: router.into(),
+            ..Self::default()
+        };
+        model.identity.id = nic.to_string().into();
+        Ok(model)
+    }
+}
+
+impl RouterNic {
+    fn router(&self) -> Result<RouterId> {
+        let id = self.virtual_router_id.value();
+        id.ok_or_else(|| Failure::new("`virtual_router_id` is not set."))
+    }
+
+    /// The server reuses the last ID, so the NIC there must be shown to be ours.
+    fn locate<'a>(&self, cx: &Context, router: &'a RouterObject) -> Option<&'a Vector> {
+        let mut nics = router.template.vectors("NIC");
+        let nic = nics.find(|nic| nic.get("NIC_ID") == self.identity.id.as_str())?;
+        let is_ours = match cx.note::<String>(MARKER) {
+            Some(ours) => nic.get(marker::KEY) == Some(&ours),
+            None => {
+                self.network_id.is_unset() || self.network_id == nic.parsed("NETWORK_ID").into()
+            }
+        };
+        if is_ours { Some(nic) } else { None }
     }
 }

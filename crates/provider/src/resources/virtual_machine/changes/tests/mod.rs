@@ -5,12 +5,15 @@ mod power;
 mod properties;
 
 use opennebula_client::{Template, Vector};
+use opennebula_runtime::marker;
+use opennebula_runtime::vm::device::{DeviceKind, id_of, source_of};
+use opennebula_runtime::vm::hotplug;
 use tfplugin::{Attr, Model};
 
 use super::{Action, ChangeSet, Observed};
-use crate::framework::{codec, marker};
+use crate::framework::codec;
 use crate::resources::virtual_machine::VirtualMachine;
-use crate::resources::virtual_machine::devices::kind::{DeviceKind, id_of, source_of};
+use crate::resources::virtual_machine::devices::kind::BlockKind;
 use crate::resources::virtual_machine::devices::lists::{DeviceLists, with_outputs};
 
 /// Every image has this size. Those from `PERSISTENT` on are persistent.
@@ -209,4 +212,25 @@ fn volatile(sizes: &[u32]) -> String {
 fn kept_disks(changes: &ChangeSet) -> Vec<Option<u32>> {
     let outcomes = changes.disks.blocks.iter().map(|(_, outcome)| outcome);
     outcomes.map(|it| id_of(&it.kept()?.device.held)).collect()
+}
+
+/// Whether going to `planned`, from a VM that sets nothing, takes a step or is refused.
+pub fn is_changed_or_refused(planned: &VirtualMachine) -> bool {
+    let world = World::new("CONTEXT=[A=b]");
+    let changes = ChangeSet::between(&VirtualMachine::default(), planned, &world.observed);
+    planned.needs_change_set(&VirtualMachine::default())
+        && (!changes.steps.is_empty() || changes.refusal().is_some())
+}
+
+#[test]
+fn every_setting_of_a_nic_that_is_declared_to_change_in_place_can() {
+    for kind in [DeviceKind::Nic, DeviceKind::Alias] {
+        for (key, member) in codec::arguments(kind.schema()) {
+            let is_in_place = member.on_change == tfplugin::OnChange::Update;
+            assert!(
+                !is_in_place || hotplug::is_editable(key),
+                "{key} needs `on_change = Reattach`"
+            );
+        }
+    }
 }

@@ -1,9 +1,9 @@
 //! The power states that an update passes through.
 
+use opennebula_runtime::vm::Power;
+use opennebula_runtime::vm::Power::*;
+
 use super::*;
-use crate::resources::virtual_machine::power::Power::{
-    *, {self},
-};
 
 fn steps(world: &World, from: Power, config: &str, goal: &str) -> ChangeSet {
     let mut world = world.clone();

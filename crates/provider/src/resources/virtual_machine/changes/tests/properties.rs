@@ -1,11 +1,11 @@
 //! What holds for every edit, tried on seeded ones.
 
 use fastrand::Rng;
+use opennebula_runtime::vm::Power;
+use opennebula_runtime::vm::device::holds_own_data;
 
 use super::*;
 use crate::resources::virtual_machine::changes::Loss;
-use crate::resources::virtual_machine::devices::kind::holds_own_data;
-use crate::resources::virtual_machine::power::Power;
 
 const CASES: u64 = 200;
 

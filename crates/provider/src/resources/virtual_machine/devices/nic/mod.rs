@@ -5,15 +5,14 @@ mod model;
 use model::{Aliases, HeldLease, HeldNic};
 pub use model::{Nic, Nics};
 use opennebula_client::{Template, Vector};
+use opennebula_runtime::vm::Vm;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Path};
 
-use super::creation::{
-    Base, {self},
-};
+use super::creation;
+use super::creation::Base;
 use super::lists::{DeviceLists, refuse_repeats};
 use super::observe::observe;
 use crate::framework::{Operation, Result};
-use crate::resources::virtual_machine::power::Vm;
 
 #[derive(Clone, Default, Model)]
 pub struct Networking {

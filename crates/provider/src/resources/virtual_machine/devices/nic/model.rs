@@ -1,9 +1,9 @@
 //! What the state records of NICs and aliases.
 
 use opennebula_client::{NetworkId, SecurityGroupId};
+use opennebula_runtime::vm::device::DeviceKind;
 use tfplugin::{Attr, Model};
 
-use super::super::kind::DeviceKind;
 use super::super::lists::{Blocks, DeviceLists, Entries, Lists, Mark};
 use crate::arguments::vm_spec::{AliasSpec, NicSpec};
 

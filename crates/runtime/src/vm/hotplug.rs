@@ -1,15 +1,34 @@
-//! The calls that attach, detach and change one device, each with its wait.
+//! Attaching, detaching and changing one device, each with its wait.
+//!
+//! Each function leaves in `vm` what came of it.
 
 use std::collections::BTreeMap;
 
-use opennebula_client::{NetworkId, UpdateMode, Vector};
+use opennebula_client::{Client, NetworkId, UpdateMode, Vector};
 
-use super::catalog::{name_owner, network_groups};
-use super::kind::{DeviceKind, id_of};
-use super::matching::groups;
-use super::true_size;
-use crate::framework::{Failure, Operation, Result, marker};
-use crate::resources::virtual_machine::power::{Vm, hot_plug};
+use super::device::{DeviceKind, groups, id_of, network_groups};
+use super::grown_size;
+use super::source::name_image_owner;
+use super::state::Vm;
+use super::transition::Transition;
+use crate::{Error, ErrorKind, Result, marker};
+
+/// Makes any change that shows in the VM's state at once. See [`Transition::run`].
+pub async fn change<W>(
+    client: &Client,
+    vm: &mut Vm,
+    goal: &str,
+    is_done: &(dyn Fn(&Vm) -> bool + Sync),
+    write: impl Fn() -> W,
+) -> Result<()>
+where
+    W: Future<Output = opennebula_client::Result<()>>,
+{
+    *vm = Transition::immediate(goal, is_done)
+        .run(client, vm.id, write)
+        .await?;
+    Ok(())
+}
 
 /// The device that `request` made, by its marker.
 pub fn find_marked<'a>(vm: &'a Vm, request: &Vector) -> Option<&'a Vector> {
@@ -23,22 +42,27 @@ fn find_by_id<'a>(vm: &'a Vm, device: &Vector) -> Option<&'a Vector> {
     devices.find(|held| id_of(held) == id_of(device))
 }
 
-/// Attaches a marked device, and returns it as the server holds it.
-pub async fn attach(op: &Operation<'_>, vm: &mut Vm, request: &Vector) -> Result<Vector> {
+/// Attaches a device, and returns it as the server holds it. The request must have a
+/// [`marker`], and nothing is done if the VM has a device with that marker already.
+pub async fn attach(client: &Client, vm: &mut Vm, request: &Vector) -> Result<Vector> {
+    if request.get(marker::KEY).is_none() {
+        let reason = format!("The device has no {}.", marker::KEY);
+        return Err(Error::new(ErrorKind::Invalid, reason));
+    }
     let (kind, id, mut request) = (DeviceKind::of(request), vm.id, request.clone());
     if kind == DeviceKind::Disk {
-        name_owner(op, &mut request).await?;
+        name_image_owner(client, &mut request).await?;
     }
     let request = &request;
     let write = || async move {
         match kind {
-            DeviceKind::Disk => op.vm_attach_disk(id, request).await,
-            _ => op.vm_attach_nic(id, request).await,
+            DeviceKind::Disk => client.vm_attach_disk(id, request).await,
+            _ => client.vm_attach_nic(id, request).await,
         }
     };
     let goal = format!("to attach its {}", kind.noun());
-    hot_plug(
-        op,
+    change(
+        client,
         vm,
         &goal,
         &|vm| find_marked(vm, request).is_some(),
@@ -46,42 +70,60 @@ pub async fn attach(op: &Operation<'_>, vm: &mut Vm, request: &Vector) -> Result
     )
     .await?;
     let held = find_marked(vm, request).cloned();
-    held.ok_or_else(|| Failure::new("It was detached again at once."))
+    held.ok_or_else(|| Error::new(ErrorKind::Failed, "It was detached again at once."))
 }
 
-pub async fn detach(op: &Operation<'_>, vm: &mut Vm, held: &Vector) -> Result<()> {
+/// Detaches a device that the VM has. The data of a disk goes with it, unless its image is persistent.
+pub async fn detach(client: &Client, vm: &mut Vm, held: &Vector) -> Result<()> {
     let (kind, vm_id) = (DeviceKind::of(held), vm.id);
     let Some(id) = id_of(held) else {
         return Ok(());
     };
-    true_size::note(op, held).await?;
+    grown_size::note(client, held).await?;
     let write = || async move {
         match kind {
-            DeviceKind::Disk => op.vm_detach_disk(vm_id, id).await,
-            _ => op.vm_detach_nic(vm_id, id).await,
+            DeviceKind::Disk => client.vm_detach_disk(vm_id, id).await,
+            _ => client.vm_detach_nic(vm_id, id).await,
         }
     };
     let goal = format!("to detach its {}", kind.noun());
-    hot_plug(op, vm, &goal, &|vm| find_by_id(vm, held).is_none(), write).await
+    change(
+        client,
+        vm,
+        &goal,
+        &|vm| find_by_id(vm, held).is_none(),
+        write,
+    )
+    .await
 }
 
-pub async fn grow(op: &Operation<'_>, vm: &mut Vm, disk: u32, mut size: u64) -> Result<()> {
+/// Grows a disk to `size` MB.
+pub async fn grow(client: &Client, vm: &mut Vm, disk: u32, mut size: u64) -> Result<()> {
     let held = vm.disks().find(|held| id_of(held) == Some(disk));
     if let Some(held) = held {
-        size = size.max(true_size::least(op, held).await?);
+        size = size.max(grown_size::least(client, held).await?);
     }
     let is_done = |vm: &Vm| {
         let mut disks = vm.disks();
         disks.any(|held| id_of(held) == Some(disk) && held.parsed("SIZE") >= Some(size))
     };
     let id = vm.id;
-    let write = || op.vm_resize_disk(id, disk, size);
-    hot_plug(op, vm, "to grow its disk", &is_done, write).await
+    let write = || client.vm_resize_disk(id, disk, size);
+    change(client, vm, "to grow its disk", &is_done, write).await
+}
+
+/// Whether [`edit_nic`] can change this attribute of a NIC.
+pub fn is_editable(key: &str) -> bool {
+    key == "SECURITY_GROUPS" || is_limit(key)
+}
+
+fn is_limit(key: &str) -> bool {
+    key.starts_with("INBOUND_") || key.starts_with("OUTBOUND_")
 }
 
 /// Changes a NIC's security groups and bandwidth limits from `written` to `wanted`, without unplugging it.
 pub async fn edit_nic(
-    op: &Operation<'_>,
+    client: &Client,
     vm: &mut Vm,
     nic: &Vector,
     written: &Vector,
@@ -90,12 +132,12 @@ pub async fn edit_nic(
     let (Some(id), Some(held)) = (id_of(nic), find_by_id(vm, nic).cloned()) else {
         return Ok(());
     };
-    set_groups(op, vm, id, &held, written, wanted).await?;
-    set_limits(op, vm, id, &held, written, wanted).await
+    set_groups(client, vm, id, &held, written, wanted).await?;
+    set_limits(client, vm, id, &held, written, wanted).await
 }
 
 async fn set_groups(
-    op: &Operation<'_>,
+    client: &Client,
     vm: &mut Vm,
     id: u32,
     held: &Vector,
@@ -109,7 +151,7 @@ async fn set_groups(
         && let Some(network) = held.parsed::<NetworkId>("NETWORK_ID")
     {
         // A new NIC would get the network's groups regardless, so this one keeps them.
-        dropped = &dropped - &network_groups(&op.info(network).await?, held);
+        dropped = &dropped - &network_groups(&client.info(network).await?, held);
     }
     let added = (&wanted - &attached).into_iter().map(|group| (group, true));
     let vm_id = vm.id;
@@ -119,18 +161,18 @@ async fn set_groups(
         let is_done = |vm: &Vm| find_by_id(vm, held).is_some_and(has_group) == is_added;
         let write = || async move {
             if is_added {
-                op.vm_attach_security_group(vm_id, id, group).await
+                client.vm_attach_security_group(vm_id, id, group).await
             } else {
-                op.vm_detach_security_group(vm_id, id, group).await
+                client.vm_detach_security_group(vm_id, id, group).await
             }
         };
-        hot_plug(op, vm, "to change its security groups", &is_done, write).await?;
+        change(client, vm, "to change its security groups", &is_done, write).await?;
     }
     Ok(())
 }
 
 async fn set_limits(
-    op: &Operation<'_>,
+    client: &Client,
     vm: &mut Vm,
     id: u32,
     held: &Vector,
@@ -138,7 +180,6 @@ async fn set_limits(
     wanted: &Vector,
 ) -> Result<()> {
     let limits = |nic: &Vector| -> BTreeMap<String, String> {
-        let is_limit = |key: &str| key.starts_with("INBOUND_") || key.starts_with("OUTBOUND_");
         nic.iter()
             .filter(|(key, value)| is_limit(key) && !value.is_empty())
             .map(|(key, value)| (key.to_owned(), value.to_owned()))
@@ -154,6 +195,13 @@ async fn set_limits(
     sent.extend(&next);
     let is_done = |vm: &Vm| find_by_id(vm, held).is_some_and(|nic| limits(nic) == next);
     let vm_id = vm.id;
-    let write = || op.vm_update_nic(vm_id, id, &sent, UpdateMode::Replace);
-    hot_plug(op, vm, "to change its bandwidth limits", &is_done, write).await
+    let write = || client.vm_update_nic(vm_id, id, &sent, UpdateMode::Replace);
+    change(
+        client,
+        vm,
+        "to change its bandwidth limits",
+        &is_done,
+        write,
+    )
+    .await
 }

@@ -4,10 +4,10 @@
 //! After a detach it would take a smaller size for growth, and cut the file short. So we note the
 //! size on the image.
 
-use opennebula_client::{ImageId, Template, UpdateMode, Vector};
+use opennebula_client::{Client, ImageId, Template, UpdateMode, Vector};
 
-use crate::framework::marker::GROWN_SIZE_KEY;
-use crate::framework::{Operation, Result};
+use crate::Result;
+use crate::marker::GROWN_SIZE_KEY;
 
 fn persistent_image(disk: &Vector) -> Option<ImageId> {
     match disk.get("PERSISTENT") {
@@ -17,7 +17,7 @@ fn persistent_image(disk: &Vector) -> Option<ImageId> {
 }
 
 /// Notes the size of a disk that is about to be detached, if its image's record lacks it.
-pub async fn note(op: &Operation<'_>, disk: &Vector) -> Result<()> {
+pub async fn note(client: &Client, disk: &Vector) -> Result<()> {
     let (Some(id), Some(size)) = (persistent_image(disk), disk.parsed::<u64>("SIZE")) else {
         return Ok(());
     };
@@ -25,11 +25,11 @@ pub async fn note(op: &Operation<'_>, disk: &Vector) -> Result<()> {
         return Ok(());
     }
     let noted = async {
-        if op.info(id).await?.size() >= size {
+        if client.info(id).await?.size() >= size {
             return Ok(());
         }
         let note = Template::new().with(GROWN_SIZE_KEY, size);
-        op.update(id, &note, UpdateMode::Merge).await
+        client.update(id, &note, UpdateMode::Merge).await
     };
     match noted.await {
         // Whoever may not change the image may not resize its disk either.
@@ -39,10 +39,10 @@ pub async fn note(op: &Operation<'_>, disk: &Vector) -> Result<()> {
 }
 
 /// The least size to which `disk` can be resized without losing its end.
-pub async fn least(op: &Operation<'_>, disk: &Vector) -> Result<u64> {
+pub async fn least(client: &Client, disk: &Vector) -> Result<u64> {
     let Some(id) = persistent_image(disk) else {
         return Ok(0);
     };
-    let image = op.info(id).await?;
+    let image = client.info(id).await?;
     Ok(image.template.parsed(GROWN_SIZE_KEY).unwrap_or(0))
 }

@@ -1,0 +1,16 @@
+//! CPUs and memory.
+
+use tfplugin::{Attr, Model};
+
+#[derive(Clone, Default, PartialEq, Model)]
+pub struct Capacity {
+    /// Its share of the host's CPUs, where 1 is one whole CPU.
+    #[arg(server_default, at_least = 0, key = "CPU", on_change = Restart)]
+    pub cpu: Attr<f64>,
+    /// How many CPUs the guest sees.
+    #[arg(server_default, at_least = 1, key = "VCPU", on_change = Restart)]
+    pub vcpu: Attr<i64>,
+    /// Its memory in MB.
+    #[arg(server_default, at_least = 1, key = "MEMORY", on_change = Restart)]
+    pub memory: Attr<i64>,
+}

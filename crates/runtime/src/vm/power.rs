@@ -1,0 +1,120 @@
+//! Taking a VM from one power state to another.
+
+use opennebula_client::{Client, VmAction, VmId, VmState};
+
+use super::state::{Power, Vm, describe};
+use super::transition::{act, wait_until_at_rest};
+use crate::{Error, ErrorKind, Result, conditions, wait};
+
+/// How a running guest is stopped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Shutdown {
+    /// It is asked to shut down.
+    #[default]
+    Graceful,
+    /// Its power is cut.
+    Hard,
+}
+
+/// Waits for a new or released VM to run.
+pub async fn wait_until_booted(client: &Client, id: VmId) -> Result<Vm> {
+    let mut is_unplaced = false;
+    let condition = |seen: Option<&Vm>| {
+        is_unplaced = seen.is_some_and(|vm| vm.state() == VmState::Pending);
+        conditions::vm_booted(seen)
+    };
+    match wait::until(client, id, "to run", condition).await {
+        Err(error) if is_unplaced && *error.kind() == ErrorKind::TimedOut => {
+            Err(error.with_kind(ErrorKind::Unplaced))
+        }
+        outcome => outcome,
+    }
+}
+
+/// Powers off a running VM, and waits for that.
+pub async fn power_off(client: &Client, id: VmId, shutdown: Shutdown) -> Result<Vm> {
+    let action = match shutdown {
+        Shutdown::Graceful => VmAction::Poweroff,
+        Shutdown::Hard => VmAction::PoweroffHard,
+    };
+    let is_off = |vm: &Vm| vm.state() == VmState::Poweroff;
+    match act(client, id, action, "to power off", &is_off).await {
+        Err(error)
+            if shutdown == Shutdown::Graceful
+                && matches!(error.kind(), ErrorKind::Failed | ErrorKind::TimedOut) =>
+        {
+            Err(error.with_kind(ErrorKind::ShutdownIgnored))
+        }
+        outcome => outcome,
+    }
+}
+
+/// Starts a VM that is off, suspended, undeployed or stopped, and waits for it to run.
+pub async fn resume(client: &Client, id: VmId) -> Result<Vm> {
+    act(
+        client,
+        id,
+        VmAction::Resume,
+        "to run again",
+        &Vm::is_running,
+    )
+    .await
+}
+
+/// Lets the scheduler place a VM that is on hold, and waits for it to run.
+pub async fn release(client: &Client, id: VmId) -> Result<Vm> {
+    let is_released = |client: Client| async move {
+        match client.info(id).await?.state() {
+            VmState::Hold => Ok(None),
+            _ => Ok(Some(())),
+        }
+    };
+    client
+        .once(|| client.vm_action(id, VmAction::Release), is_released)
+        .await?;
+    wait_until_booted(client, id).await
+}
+
+/// Brings the VM to `goal`, through RUNNING where the server has no direct way.
+///
+/// `vm` is left as it was last seen at rest, also after a failure.
+pub async fn set_power_state(
+    client: &Client,
+    vm: &mut Vm,
+    goal: Power,
+    shutdown: Shutdown,
+) -> Result<()> {
+    let id = vm.id;
+    *vm = wait_until_at_rest(client, id).await?;
+    match (Power::of(vm), goal) {
+        (current, _) if current == goal => return Ok(()),
+        (_, Power::Hold | Power::Failed) => {
+            let reason = format!("A VM cannot be asked to be {}.", goal.name());
+            return Err(Error::new(ErrorKind::Invalid, reason));
+        }
+        (Power::Running, _)
+        | (Power::Poweroff, Power::Undeployed)
+        | (Power::Suspended, Power::Stopped) => {}
+        (Power::Hold, _) => *vm = release(client, id).await?,
+        (Power::Failed, _) => {
+            let reason = format!(
+                "It cannot be brought to {} while {}.",
+                goal.name(),
+                describe(vm)
+            );
+            return Err(Error::new(ErrorKind::NeedsRecovery, reason));
+        }
+        _ => *vm = resume(client, id).await?,
+    }
+    let action = match goal {
+        Power::Poweroff => return power_off(client, id, shutdown).await.map(|off| *vm = off),
+        Power::Undeployed if shutdown == Shutdown::Hard => VmAction::UndeployHard,
+        Power::Undeployed => VmAction::Undeploy,
+        Power::Suspended => VmAction::Suspend,
+        Power::Stopped => VmAction::Stop,
+        Power::Running | Power::Hold | Power::Failed => return Ok(()),
+    };
+    let text = format!("to be {}", goal.name());
+    *vm = act(client, id, action, &text, &|vm| Power::of(vm) == goal).await?;
+    Ok(())
+}
