@@ -26,7 +26,6 @@ pub fn prepare(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
     let case = Case::new();
     // These configurations make theirs in `switching::arguments`, one argument at a time.
     case.forgo_round_trips();
-    case.forgo_last_refresh();
     trials.retain(|trial| {
         let applies = trial.sample.needs.is_none_or(|meets| meets(&case.cloud));
         if !applies {
@@ -170,5 +169,6 @@ pub fn unlock(case: &Case, resource: &str, trials: &[Trial]) {
         case.configure(&config(resource, trials, unlocked));
         let target = format!("-target={}", locked.address(resource));
         case.run(&["apply", "-auto-approve", &target]).succeeded();
+        case.mark_settled();
     }
 }

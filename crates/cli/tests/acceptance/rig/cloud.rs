@@ -194,6 +194,22 @@ impl Cloud {
         (self.sandbox.as_ref()).expect("this test is not applicable to a real cloud")
     }
 
+    /// How many calls the sandbox has had. A real cloud does not tell.
+    pub(super) fn call_count(&self) -> Option<u64> {
+        self.sandbox.as_ref().map(Sandbox::call_count)
+    }
+
+    /// Whether each call after the first `count` only read.
+    pub(super) fn is_only_read_since(&self, count: u64) -> bool {
+        let is_read = |method: &str| {
+            method.contains(".info")
+                || method.starts_with("one.system.")
+                || method.starts_with("GET ")
+        };
+        let mut calls = self.sandbox.iter().flat_map(Sandbox::calls);
+        calls.all(|call| call.number <= count || is_read(&call.method))
+    }
+
     /// Loses the reply to the next call of `method`. The test fails if no such call comes.
     pub fn lose_reply(&self, method: &str) {
         let trigger = Trigger::Method(method.to_owned());

@@ -26,6 +26,7 @@ mod report;
 mod rpc;
 mod workspace;
 
+use std::cell::Cell;
 use std::ops::Deref;
 use std::thread;
 
@@ -54,6 +55,8 @@ macro_rules! for_both_roles {
 pub struct Case {
     pub cloud: Cloud,
     workspace: Workspace,
+    /// How many calls the sandbox had had when a plan was last seen to be empty.
+    settled_at: Cell<Option<u64>>,
 }
 
 impl Case {
@@ -74,7 +77,24 @@ impl Case {
 
     fn on(cloud: Cloud) -> Self {
         let workspace = Workspace::new(&cloud);
-        Self { cloud, workspace }
+        Self {
+            cloud,
+            workspace,
+            settled_at: Cell::default(),
+        }
+    }
+
+    /// As [`Workspace::apply`], and remembers that the state then agreed with the cloud.
+    #[track_caller]
+    pub fn apply(&self, config: &str) -> Report {
+        let report = self.workspace.apply(config);
+        self.mark_settled();
+        report
+    }
+
+    /// Spares the last destroy its refresh, unless the sandbox is written to before then.
+    pub fn mark_settled(&self) {
+        self.settled_at.set(self.cloud.call_count());
     }
 
     /// Leaves the cloud and the state as they were before the official binary ran.
@@ -127,7 +147,12 @@ impl Drop for Case {
             self.cloud.sweep(&self.workspace.vms());
             return;
         }
-        let destroy = self.workspace.try_destroy();
+        // A refresh is a third of a destroy, and would only repeat the reads of the last plan.
+        let is_settled = self
+            .settled_at
+            .get()
+            .is_some_and(|count| self.cloud.is_only_read_since(count));
+        let destroy = self.workspace.try_destroy(!is_settled);
         let is_destroyed = destroy.as_ref().is_none_or(Report::is_success);
         let faults = if is_destroyed {
             self.round_trips()

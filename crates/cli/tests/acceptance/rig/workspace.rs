@@ -1,6 +1,6 @@
 //! A folder with a configuration and a state, and the tool that runs in it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -64,7 +64,6 @@ pub struct Workspace {
     vms: RefCell<BTreeSet<VmId>>,
     /// The configurations that applied, for the official binary to apply too; none to forgo that.
     history: RefCell<Option<Vec<String>>>,
-    refreshes_to_destroy: Cell<bool>,
 }
 
 impl Workspace {
@@ -111,7 +110,6 @@ impl Workspace {
             applied: RefCell::default(),
             vms: RefCell::default(),
             history: RefCell::new(Some(Vec::new())),
-            refreshes_to_destroy: Cell::new(true),
         }
     }
 
@@ -123,12 +121,6 @@ impl Workspace {
     /// Keeps this test's configurations from the official binary.
     pub fn forgo_round_trips(&self) {
         self.history.take();
-    }
-
-    /// Destroys without a refresh, which is half of that run, for a test with many instances that
-    /// has just planned them and changes nothing behind the tool's back.
-    pub fn forgo_last_refresh(&self) {
-        self.refreshes_to_destroy.set(false);
     }
 
     /// Each configuration that has applied so far, once.
@@ -219,12 +211,12 @@ impl Workspace {
     }
 
     /// Destroys with the last configuration that applied, unless the state is empty.
-    pub(super) fn try_destroy(&self) -> Option<Report> {
+    pub(super) fn try_destroy(&self, refreshes: bool) -> Option<Report> {
         self.configure(&self.applied.borrow());
         if self.states().is_empty() {
             return None;
         }
-        let refresh = format!("-refresh={}", self.refreshes_to_destroy.get());
+        let refresh = format!("-refresh={refreshes}");
         Some(self.run(&["destroy", "-auto-approve", &refresh]))
     }
 
