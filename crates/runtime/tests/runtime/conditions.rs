@@ -27,7 +27,7 @@ fn verdicts<K>(
 
 #[test]
 fn vms() {
-    let unsaved = "<TEMPLATE><DISK><SAVE>YES</SAVE></DISK></TEMPLATE><HISTORY_RECORDS><HISTORY><HID>0</HID><HOSTNAME>a</HOSTNAME></HISTORY></HISTORY_RECORDS>";
+    let unsaved = "<TEMPLATE><DISK><SAVE>YES</SAVE></DISK></TEMPLATE><HISTORY_RECORDS><HISTORY><SEQ>0</SEQ><HID>0</HID><DS_ID>0</DS_ID><HOSTNAME>a</HOSTNAME></HISTORY></HISTORY_RECORDS>";
     let seen = [
         None,
         Some(object("<STATE>1</STATE><LCM_STATE>0</LCM_STATE>")),
