@@ -61,15 +61,20 @@ pub fn replies(recorded: &Value, actual: &Value) -> Vec<String> {
 /// The difference in the wording of a refusal, numbers aside.
 pub fn wording(recorded: &Value, actual: &Value) -> Option<String> {
     let words = |reply: &Value| {
-        let text = reply[1].as_str().filter(|_| reply[0] == false)?;
+        if reply[0] != false {
+            return None;
+        }
+        let text = reply[1].as_str()?;
         Some(
             text.split(" at line ")
                 .next()?
                 .replace(|c: char| c.is_ascii_digit(), ""),
         )
     };
-    (words(recorded)? != words(actual)?)
-        .then(|| format!("recorded {}, got {}", recorded[1], actual[1]))
+    if words(recorded)? == words(actual)? {
+        return None;
+    }
+    Some(format!("recorded {}, got {}", recorded[1], actual[1]))
 }
 
 fn documents(recorded: &str, actual: &str) -> Vec<String> {
@@ -116,11 +121,13 @@ fn without_random_values(xml: &str) -> String {
                 .find(|child| child.has_tag_name(name))?
                 .text()
         };
-        let random = [
-            text("MAC").filter(|_| text("FLOATING_ONLY") == Some("YES")),
-            text("PASSWORD").filter(|_| text("NAME") == Some("serveradmin")),
-            text("TOKEN").filter(|token| is_made_token(token)),
-        ];
+        let mut random = vec![text("TOKEN").filter(|token| is_made_token(token))];
+        if text("FLOATING_ONLY") == Some("YES") {
+            random.push(text("MAC"));
+        }
+        if text("NAME") == Some("serveradmin") {
+            random.push(text("PASSWORD"));
+        }
         for value in random.into_iter().flatten() {
             masked = masked.replace(value, "(random)");
         }

@@ -262,7 +262,11 @@ fn context_files_cannot_be_sent_back_as_they_are_stored() {
             "vm.updateconf",
             &json!([0, format!("CONTEXT=[{keys}]"), mode]),
         );
-        (reply[0] == true).then(|| cloud.read("vm", "TEMPLATE/CONTEXT/FILES_DS"))
+        if reply[0] == true {
+            Some(cloud.read("vm", "TEMPLATE/CONTEXT/FILES_DS"))
+        } else {
+            None
+        }
     };
     let named = r#"FILES_DS="$FILE[IMAGE=\"f\"]""#;
     assert_eq!(update(named, 1), None, "the image is not ready");

@@ -1,4 +1,4 @@
-//! Replays what was recorded from real servers, and prints every disagreement.
+//! Replays what was recorded from real servers, and demands the same replies.
 //!
 //! The sandbox's clock is moved by hand, so the outcome does not depend on the machine's speed.
 
@@ -14,7 +14,15 @@ const DELAY: Duration = Duration::from_secs(3600);
 const CALLS_PER_DELAY: u32 = 8;
 const MAX_POLLS: u32 = 400;
 
-/// Replays a recording on a fresh cloud, and fails if under 98% of the replies agree.
+/// Each reply that is known to differ: its recording, its line, and the one element that differs.
+const KNOWN_DIFFERENCES: &[(&str, usize, &str)] = &[
+    // 6.10 leaves the scheduler's complaint on a VM that it placed later. The sandbox removes it.
+    ("oneflow-6.10", 86, "VM/USER_TEMPLATE/SCHED_MESSAGE"),
+    ("oneflow-6.10", 207, "VM/USER_TEMPLATE/SCHED_MESSAGE"),
+];
+
+/// Replays a recording on a fresh cloud. Fails if a reply differs that is not known to, or agrees
+/// although it is listed.
 pub fn replay(name: &str, version: Version) {
     let sandbox = Sandbox::start(Options {
         delay: DELAY,
@@ -26,7 +34,9 @@ pub fn replay(name: &str, version: Version) {
         "{}/tests/recordings/{name}.jsonl",
         env!("CARGO_MANIFEST_DIR")
     );
-    let (mut total, mut agreed) = (0, 0);
+    let known = KNOWN_DIFFERENCES.iter().filter(|known| known.0 == name);
+    let mut unmet = Vec::from_iter(known.map(|&(_, line, element)| (line, element)));
+    let (mut total, mut faults) = (0, Vec::new());
     for (index, line) in std::fs::read_to_string(path).unwrap().lines().enumerate() {
         let step: Value = serde_json::from_str(line).unwrap();
         let Some(method) = step["call"].as_str().or(step["path"].as_str()) else {
@@ -38,15 +48,27 @@ pub fn replay(name: &str, version: Version) {
             None => compare::replies(&step["reply"], &reply),
         };
         total += 1;
-        agreed += usize::from(differences.is_empty());
-        let wording =
-            compare::wording(&step["reply"], &reply).map(|text| format!("(wording only) {text}"));
-        for difference in differences.iter().take(12).chain(&wording) {
-            println!("{name}:{} {method}: {difference}", index + 1);
+        let number = index + 1;
+        for difference in differences.iter().take(12) {
+            let is_it = |&(line, element): &(usize, &str)| {
+                line == number && difference.starts_with(&format!("{element}:"))
+            };
+            match unmet.iter().position(is_it) {
+                Some(position) => _ = unmet.remove(position),
+                None => faults.push(format!("{name}:{number} {method}: {difference}")),
+            }
+        }
+        if let Some(wording) = compare::wording(&step["reply"], &reply) {
+            println!("{name}:{number} {method}: (wording only) {wording}");
         }
     }
-    println!("{name}: {agreed} of {total} replies agree");
-    assert!(total > 0 && agreed * 100 >= total * 98);
+    for (line, element) in unmet {
+        faults.push(format!(
+            "{name}:{line}: {element} agrees now, so take it off the list"
+        ));
+    }
+    assert!(total > 0, "{name} has no calls");
+    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }
 
 fn perform(sandbox: &Sandbox, method: &str, step: &Value) -> Value {
@@ -72,12 +94,12 @@ fn has_settled(step: &Value, reply: &Value) -> bool {
     if let Some(conditions) = step["until"].as_object() {
         let holds =
             |xml, path, value: &Value| client::texts(xml, path).iter().any(|text| value == text);
-        let xml = reply[1].as_str().filter(|_| reply[0] == true);
-        return xml.is_some_and(|xml| {
-            conditions
-                .iter()
-                .all(|(path, value)| holds(xml, path, value))
-        });
+        return reply[0] == true
+            && reply[1].as_str().is_some_and(|xml| {
+                conditions
+                    .iter()
+                    .all(|(path, value)| holds(xml, path, value))
+            });
     }
     let awaits_error = step.get("until_error").is_some() || step["reply"][2] == 1024;
     !awaits_error || reply[0] == false
