@@ -1,13 +1,17 @@
-//! The bare client: XML-RPC by hand, sharing nothing with the provider that it is the limit of.
+//! The bare client, which is the limit that the provider is measured against. It makes raw calls
+//! only, so it has none of the provider's batches, caches or pacing.
 
 use std::io::{self, Write};
 use std::net::TcpStream;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use opennebula_client::{Client, Credentials, Element, Param};
 use serde_json::{Value, json};
+use tokio::runtime::Runtime;
 
 use super::relay::{message, read_body};
 
@@ -27,6 +31,8 @@ const SCHEDULER_SETTINGS: [&str; 5] = [
 
 #[derive(Clone)]
 pub struct Cloud {
+    client: Client,
+    runtime: Arc<Runtime>,
     host: String,
     path: String,
     pub username: String,
@@ -38,7 +44,15 @@ impl Cloud {
         let (host, path) = (endpoint.strip_prefix("http://"))
             .and_then(|rest| rest.split_once('/'))
             .context("the bench needs oned's own address, such as http://localhost:2633/RPC2")?;
+        let client = Client::builder()
+            .endpoint(endpoint)
+            .credentials(Credentials::new(&username, password.as_str()))
+            .max_calls(PARALLELISM)
+            .reply_timeout(PATIENCE)
+            .build()?;
         Ok(Self {
+            client,
+            runtime: Arc::new(Runtime::new()?),
             host: host.into(),
             path: path.into(),
             username,
@@ -46,6 +60,7 @@ impl Cloud {
         })
     }
 
+    /// Passes on a request that the provider wrote, byte for byte.
     pub fn exchange(&self, request: &str) -> io::Result<String> {
         let mut stream = TcpStream::connect(&self.host)?;
         let start = format!("POST /{} HTTP/1.1\r\nHost: {}", self.path, self.host);
@@ -53,40 +68,30 @@ impl Cloud {
         read_body(&stream)
     }
 
-    /// Sends a whole request, and returns the ID or text in its reply.
+    /// Replays an allocation that the provider wrote, and returns the new ID.
     pub fn send(&self, request: &str) -> Result<String> {
         let reply = self.exchange(request).context("cannot reach the cloud")?;
-        let value = between(&reply, "<string>", "</string>").or(between(&reply, "<i4>", "<"));
-        let value = value
-            .unwrap_or_default()
-            .replace("&lt;", "<")
-            .replace("&gt;", ">");
-        ensure!(reply.contains("<boolean>1<"), "the cloud says: {value}");
-        Ok(value.replace("<![CDATA[", "").replace("]]>", ""))
+        match between(&reply, "<i4>", "<") {
+            Some(id) if reply.contains("<boolean>1<") => Ok(id.to_owned()),
+            _ => bail!("the cloud says: {reply}"),
+        }
     }
 
+    /// Makes a call that changes something, such as `vm.update`, and returns its ID or text.
     pub fn call(&self, method: &str, parameters: Value) -> Result<String> {
-        let session = Value::from(format!("{}:{}", self.username, self.password));
-        let mut request = format!("<methodCall><methodName>one.{method}</methodName><params>");
-        for parameter in [&session]
-            .into_iter()
-            .chain(parameters.as_array().into_iter().flatten())
-        {
-            let value = match parameter {
-                Value::Bool(flag) => format!("<boolean>{}</boolean>", u8::from(*flag)),
-                Value::String(text) => {
-                    format!(
-                        "<string>{}</string>",
-                        text.replace('&', "&amp;").replace('<', "&lt;")
-                    )
-                }
-                number => format!("<i4>{number}</i4>"),
-            };
-            request += &format!("<param><value>{value}</value></param>");
-        }
-        self.send(&format!(
-            "<?xml version=\"1.0\"?>{request}</params></methodCall>"
-        ))
+        let parameters = parameters.as_array().into_iter().flatten().map(parameter);
+        let parameters = parameters.collect::<Result<Vec<_>>>()?;
+        let method = format!("one.{method}");
+        Ok(self
+            .runtime
+            .block_on(self.client.raw_write(&method, &parameters))?)
+    }
+
+    fn read(&self, method: &str, parameters: &[Param]) -> Result<String> {
+        let method = format!("one.{method}");
+        Ok(self
+            .runtime
+            .block_on(self.client.raw_read(&method, parameters))?)
     }
 
     pub fn allocate(&self, kind: &str, template: &str, more: Value) -> Result<u32> {
@@ -96,12 +101,20 @@ impl Cloud {
 
     /// Reads an object until it holds `text`.
     pub fn wait(&self, kind: &str, id: u32, text: &str) -> Result<()> {
-        let start = Instant::now();
-        while !(self.call(&format!("{kind}.info"), json!([id, false]))?).contains(text) {
+        let (start, method) = (Instant::now(), format!("{kind}.info"));
+        loop {
+            let object = self.read(&method, &[id.into(), false.into()])?;
+            // The server wraps some values, such as a network's state.
+            if object
+                .replace("<![CDATA[", "")
+                .replace("]]>", "")
+                .contains(text)
+            {
+                return Ok(());
+            }
             ensure!(start.elapsed() < PATIENCE, "{kind} {id} never had {text}");
             thread::sleep(POLL);
         }
-        Ok(())
     }
 
     pub fn terminate(&self, id: u32, action: &str) -> Result<()> {
@@ -111,28 +124,22 @@ impl Cloud {
 
     /// The ID and name of each object in a pool, such as `vn` with its elements `VNET`.
     pub fn list(&self, kind: &str, element: &str) -> Result<Vec<(u32, String)>> {
-        let pool = self.call(&format!("{kind}pool.info"), json!([-2, -1, -1, -1]))?;
-        let entry = |text: &str| {
-            let id = text.split_once('<')?.0.parse().ok()?;
-            Some((id, between(text, "<NAME>", "<")?.to_owned()))
-        };
-        Ok(pool
-            .split(&format!("<{element}><ID>"))
-            .filter_map(entry)
-            .collect())
+        let everything = [-2, -1, -1, -1].map(Param::from);
+        let pool: Element = self
+            .read(&format!("{kind}pool.info"), &everything)?
+            .parse()?;
+        let entry = |object: &Element| Some((object.parsed("ID")?, object.field("NAME")?.into()));
+        Ok(pool.all(element).filter_map(entry).collect())
     }
 
     /// The version, and what decides how soon a VM is placed.
     pub fn describe(&self) -> Result<String> {
-        let configuration = self.call("system.config", json!([]))?;
-        let setting = |name| {
-            let value = between(&configuration, &format!("<{name}>"), "<")?;
-            Some(format!("{name}={value}"))
-        };
+        let configuration = self.runtime.block_on(self.client.configuration())?;
+        let setting = |name| Some(format!("{name}={}", configuration.get(name)?));
         let settings: Vec<_> = SCHEDULER_SETTINGS.into_iter().filter_map(setting).collect();
         Ok(format!(
             "OpenNebula {} (hosts: {}, VMs: {}, scheduler: {})",
-            self.call("system.version", json!([]))?,
+            self.runtime.block_on(self.client.version())?,
             self.list("host", "HOST")?.len(),
             self.list("vm", "VM")?.len(),
             if settings.is_empty() {
@@ -171,8 +178,11 @@ impl Cloud {
     /// Removes all that the bench made, but for the `spared` VMs and their network.
     pub fn tidy(&self, spared: Option<&str>) -> Result<()> {
         self.end_vms(spared)?;
-        let network = spared.is_none().then_some(("vn", "VNET"));
-        for (kind, element) in [("template", "VMTEMPLATE")].into_iter().chain(network) {
+        let mut pools = vec![("template", "VMTEMPLATE")];
+        if spared.is_none() {
+            pools.push(("vn", "VNET"));
+        }
+        for (kind, element) in pools {
             for (id, name) in self.list(kind, element)? {
                 if name.starts_with(PREFIX) {
                     self.call(&format!("{kind}.delete"), json!([id, false]))?;
@@ -181,6 +191,15 @@ impl Cloud {
         }
         Ok(())
     }
+}
+
+fn parameter(value: &Value) -> Result<Param> {
+    Ok(match (value, value.as_i64()) {
+        (_, Some(number)) => Param::Int(number),
+        (Value::Bool(flag), _) => Param::Bool(*flag),
+        (Value::String(text), _) => Param::Text(text.clone()),
+        _ => bail!("no call takes {value}"),
+    })
 }
 
 pub fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
