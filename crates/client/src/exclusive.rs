@@ -34,7 +34,7 @@ impl ObjectLocks {
 }
 
 impl Client {
-    /// Waits until no other clone of this client is changing the object. ObjectLocks come in the order
+    /// Waits until no other clone of this client is changing the object. Turns come in the order
     /// asked for, and asking again while holding one waits for ever.
     pub async fn exclusive<K: Kind>(&self, id: Id<K>) -> Exclusive {
         Exclusive {
