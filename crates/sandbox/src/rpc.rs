@@ -81,10 +81,14 @@ impl MethodCall {
             .map_err(|_| "not well-formed (invalid token)".to_owned())
             .and_then(Element::parse)
             .map_err(|reason| Fault::malformed(format!("Call is not valid XML.  {reason}")))?;
-        let name = root
-            .child("methodName")
-            .filter(|_| root.name == "methodCall")
-            .ok_or_else(|| Fault::malformed("Expected <methodCall> to have child <methodName>"))?;
+        let name = match root.child("methodName") {
+            Some(name) if root.name == "methodCall" => name,
+            _ => {
+                return Err(Fault::malformed(
+                    "Expected <methodCall> to have child <methodName>",
+                ));
+            }
+        };
         let params = root.child("params").into_iter().flat_map(Element::elements);
         Ok(Self {
             name: name.text(),

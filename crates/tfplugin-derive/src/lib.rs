@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Data, DeriveInput, Error, Expr, Field, Lit, Meta, Token};
 
-/// Declares the attributes of a resource, a lookup or a block.
+/// Declares the attributes of a resource, a data source or a block.
 ///
 /// Each field has a doc comment, which becomes its description, and one of these:
 ///

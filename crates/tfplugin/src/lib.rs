@@ -37,6 +37,7 @@ pub mod fuzzing;
 mod identity;
 mod list;
 mod model;
+mod outcome;
 mod plugin;
 mod registry;
 mod resource;
@@ -54,7 +55,8 @@ pub use list::{ListResource, Listed};
 pub use model::Model;
 /// Another name for [`trait@Model`].
 pub use model::Model as Object;
-pub use plugin::{Change, Outcome, Plugin};
+pub use outcome::{Change, Outcome};
+pub use plugin::Plugin;
 pub use resource::{
     Context, DataSource, Dialect, DynamicDataSource, Operation, Plan, Provider, Purpose, Resource,
 };

@@ -1,4 +1,4 @@
-//! A provider with its resources and lookups, behind one untyped interface.
+//! A provider with its resources and data sources, behind one untyped interface.
 
 use std::any::Any;
 use std::marker::PhantomData;
@@ -18,52 +18,11 @@ use crate::function::AnyFunction;
 use crate::list::AnyList;
 use crate::registry::Registry;
 use crate::{
-    Context, DataSource, Diagnostic, Diagnostics, Dialect, DynamicDataSource, Model, Path,
-    Provider, Purpose, Resource, Result, Schema, Surveyor, Value,
+    Change, Context, DataSource, Diagnostic, Diagnostics, Dialect, DynamicDataSource, Model,
+    Outcome, Provider, Purpose, Resource, Result, Schema, Surveyor, Value,
 };
 
 type AnyProvider = Arc<dyn Any + Send + Sync>;
-
-/// What Terraform wants of one resource.
-#[derive(Clone, Debug, Default)]
-pub struct Change {
-    /// The state; null on creation.
-    pub prior: Value,
-    /// The configuration; null on deletion.
-    pub config: Value,
-    /// The private data of the last outcome.
-    pub private: Vec<u8>,
-}
-
-/// The answer to a request about one resource or lookup.
-#[derive(Clone, Debug, Default)]
-pub struct Outcome {
-    /// The new or planned state; null if there is no object.
-    pub state: Value,
-    /// Data for Terraform to keep beside the state.
-    pub private: Vec<u8>,
-    /// In a plan, the arguments whose change needs a replacement.
-    pub replace: Vec<Path>,
-    /// Errors and warnings.
-    pub diagnostics: Diagnostics,
-}
-
-impl Outcome {
-    pub(crate) fn failed(error: Diagnostic) -> Self {
-        Self {
-            diagnostics: vec![error],
-            ..Self::default()
-        }
-    }
-
-    fn unchanged(state: &Value, private: &[u8], error: Diagnostic) -> Self {
-        Self {
-            state: state.clone(),
-            private: private.to_vec(),
-            ..Self::failed(error)
-        }
-    }
-}
 
 /// Everything that one plugin serves. Schemas are built when they are first asked for.
 pub struct Plugin {
@@ -107,12 +66,12 @@ impl Plugin {
         self
     }
 
-    /// Registers a lookup.
+    /// Registers a data source.
     pub fn data_source<D: DataSource>(self) -> Self {
         self.dynamic_data_source(D::NAME, Typed::<D>(PhantomData))
     }
 
-    /// Registers a lookup whose schema is put together at run time.
+    /// Registers a data source whose schema is put together at run time.
     pub fn dynamic_data_source(
         mut self,
         name: &'static str,
@@ -150,7 +109,7 @@ impl Plugin {
         self.resources.names()
     }
 
-    /// The lookups' type names, sorted.
+    /// The data sources' type names, sorted.
     pub fn data_source_names(&self) -> impl Iterator<Item = &'static str> {
         self.data_sources.names()
     }
@@ -160,7 +119,7 @@ impl Plugin {
         Ok(self.resources.find(name)?.schema())
     }
 
-    /// The schema of a lookup.
+    /// The schema of a data source.
     pub fn data_source_schema(&self, name: &str) -> Result<&Schema> {
         Ok(self.data_sources.find(name)?.schema())
     }
@@ -183,7 +142,7 @@ impl Plugin {
             .map_or_else(|error| vec![error], |resource| resource.validate(config))
     }
 
-    /// Checks a lookup's configuration.
+    /// Checks a data source's configuration.
     pub fn validate_data_source(&self, name: &str, config: &Value) -> Diagnostics {
         self.data_sources
             .find(name)
@@ -266,7 +225,7 @@ impl Plugin {
             .unwrap_or_else(|error| Outcome::unchanged(&change.prior, &change.private, error))
     }
 
-    /// Runs a lookup.
+    /// Runs a data source.
     pub async fn read_data(&self, name: &str, config: &Value) -> Outcome {
         match self.data_sources.find(name) {
             Ok(lookup) => lookup.read(&self.session(), config).await,

@@ -1,4 +1,4 @@
-//! What a provider implements: itself, its resources and its lookups.
+//! What a provider implements: itself, its resources and its data sources.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -118,7 +118,7 @@ pub trait Resource: 'static {
     ) -> impl Future<Output = Result<Self::Model>> + Send;
 }
 
-/// A lookup.
+/// A data source.
 pub trait DataSource: 'static {
     /// The provider that it belongs to.
     type Provider: Provider;
@@ -138,7 +138,7 @@ pub trait DataSource: 'static {
     ) -> impl Future<Output = Result<Self::Model>> + Send;
 }
 
-/// A lookup whose schema is put together at run time, such as from a resource's.
+/// A data source whose schema is put together at run time, such as from a resource's.
 pub trait DynamicDataSource: Send + Sync + 'static {
     /// The provider that it belongs to.
     type Provider: Provider;
@@ -185,7 +185,7 @@ impl<M> Plan<M> {
 /// Why the engine calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// To plan, or for a lookup.
+    /// To plan, or for a data source.
     Plan,
     /// To refresh the state.
     Refresh,
@@ -197,7 +197,7 @@ pub enum Purpose {
     Apply,
 }
 
-/// What one request gives a resource or lookup.
+/// What one request gives a resource or data source.
 pub struct Context<P> {
     /// The configured provider.
     pub provider: Arc<P>,

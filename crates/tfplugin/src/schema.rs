@@ -51,7 +51,7 @@ impl Type {
     }
 }
 
-/// The members of a resource, a lookup, a block or an object.
+/// The members of a resource, a data source, a block or an object.
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
     /// What the thing is, in Markdown.

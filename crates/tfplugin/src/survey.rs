@@ -1,4 +1,4 @@
-//! Reading a resource's objects outside Terraform's own requests, as lookups and exports do.
+//! Reading a resource's objects outside Terraform's own requests, as data sources and exports do.
 
 use crate::Resource;
 use crate::engine::lifecycle::Lifecycle;

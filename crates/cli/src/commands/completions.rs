@@ -26,6 +26,6 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         env!("CARGO_PKG_NAME"),
         &mut script,
     );
-    super::criteria::print(String::from_utf8(script)?.trim_end())?;
+    super::output::print(String::from_utf8(script)?.trim_end())?;
     Ok(ExitCode::SUCCESS)
 }

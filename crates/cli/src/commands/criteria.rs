@@ -1,8 +1,7 @@
-//! The lookups' criteria as command-line options, for `find` and `export`.
+//! The data sources' criteria as command-line options, for `find` and `export`.
 
 use std::process::ExitCode;
 
-use anyhow::Result;
 use clap::{Arg, ArgAction, ArgMatches};
 use tfplugin::{Diagnostic, Member, Type, Value};
 
@@ -92,13 +91,4 @@ pub fn given<'a>(
 pub fn refuse(mistake: &Diagnostic) -> ExitCode {
     eprintln!("error: {mistake}");
     ExitCode::from(USAGE)
-}
-
-/// Prints a line, and takes a reader that has gone, such as `head`, for no error.
-pub fn print(line: impl std::fmt::Display) -> Result<()> {
-    use std::io::{ErrorKind, Write, stdout};
-    match writeln!(stdout(), "{line}") {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }

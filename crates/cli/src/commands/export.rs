@@ -12,7 +12,8 @@ use opennebula_provider::{Export, Inventory, ObjectKind};
 use serde_json::json;
 use tfplugin::{Diagnostic, Member, Value};
 
-use super::criteria::{self, NO_MATCH, print};
+use super::criteria::{self, NO_MATCH};
+use super::output::print;
 
 const INCOMPLETE: u8 = 5;
 

@@ -1,4 +1,4 @@
-//! `find`: tries a lookup before anything is deployed.
+//! `find`: tries a data source before anything is deployed.
 
 use std::process::ExitCode;
 
@@ -8,7 +8,8 @@ use opennebula_provider::{Inventory, ObjectKind};
 use serde_json::{Value as Json, json};
 use tfplugin::Value;
 
-use super::criteria::{self, NO_MATCH, print};
+use super::criteria::{self, NO_MATCH};
+use super::output::print;
 
 const SEVERAL_MATCHES: u8 = 4;
 
@@ -27,7 +28,7 @@ pub struct Arguments {
     /// List every match, and do not demand exactly one
     #[arg(long, global = true)]
     all: bool,
-    /// Print each whole object, as a lookup returns it
+    /// Print each whole object, as a data source returns it
     #[arg(long, global = true)]
     json: bool,
     #[command(flatten)]
@@ -84,9 +85,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         let inventory = Inventory::from_environment().await?;
         inventory.find(kind, &given, arguments.json).await
     })?;
-    let objection = found
-        .objection
-        .filter(|_| found.matches.is_empty() || !arguments.all);
+    let objection = if found.matches.is_empty() || !arguments.all {
+        found.objection
+    } else {
+        None
+    };
     if arguments.json {
         let objects: Json = found
             .matches

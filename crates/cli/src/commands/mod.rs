@@ -6,6 +6,7 @@ mod doctor;
 mod export;
 mod find;
 mod install;
+mod output;
 mod sandbox;
 mod uninstall;
 

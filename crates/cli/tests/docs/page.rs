@@ -208,7 +208,9 @@ fn rules(member: &Member) -> Vec<String> {
         Presence::ServerDefault => rules.push("If unset, the server decides.".to_owned()),
         _ => {}
     }
-    rules.extend((member.is_needed).then(|| "A new object needs it.".to_owned()));
+    if member.is_needed {
+        rules.push("A new object needs it.".to_owned());
+    }
     if !member.conflicts_with.is_empty() {
         rules.push(format!("Conflicts with {}.", quoted(member.conflicts_with)));
     }

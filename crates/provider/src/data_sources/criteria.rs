@@ -192,7 +192,7 @@ impl Criteria {
         self.filter().select(entries).into_iter().cloned().collect()
     }
 
-    /// The criteria that describe `candidate`, for a lookup to return those that were not given.
+    /// The criteria that describe `candidate`, for a data source to return those that were not given.
     pub fn of(candidate: &Candidate) -> Self {
         let owner = candidate.owner.as_ref();
         Self {

@@ -45,7 +45,7 @@ impl Finder {
         }
     }
 
-    /// All that a lookup says of an object, as outputs.
+    /// All that a data source says of an object, as outputs.
     pub fn outputs(&self) -> Vec<Member> {
         let facts = self
             .lookup_kind

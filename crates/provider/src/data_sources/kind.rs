@@ -23,7 +23,7 @@ type Amend = for<'a> fn(&'a Operation<'a>, &'a Entry, &'a mut Value) -> BoxFutur
 
 /// A kind of object that can be listed.
 pub struct LookupKind {
-    /// The resource that manages it. Its import says what a lookup returns.
+    /// The resource that manages it. Its import says what a data source returns.
     pub resource: &'static str,
     pub noun: &'static str,
     /// The data source that finds one.
@@ -40,7 +40,7 @@ pub struct LookupKind {
     pub facts: Option<fn() -> &'static Schema>,
     /// Lists what the user may see, oldest first.
     pub list: List,
-    /// Changes what a lookup returns.
+    /// Changes what a data source returns.
     pub amend: Option<Amend>,
     /// Drops from an imported state what the server chose, so that an export does not repeat it.
     pub tidy: fn(&mut Value),
@@ -121,7 +121,7 @@ impl LookupKind {
     }
 
     /// Gives it a data source with its resource's name.
-    pub fn with_lookup(self) -> Self {
+    pub fn with_data_source(self) -> Self {
         Self {
             singular: Some(self.resource),
             ..self

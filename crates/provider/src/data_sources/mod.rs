@@ -1,7 +1,7 @@
 //! Finding objects. The runtime's filter serves every data source, list resource and command.
 //!
 //! A [`LookupKind`] in `kinds` lists its objects as [`Entry`]s, and [`Criteria`] choose among them.
-//! What a lookup returns is what importing the object would give, so nothing is declared twice.
+//! What a data source returns is what importing the object would give, so nothing is declared twice.
 
 mod criteria;
 mod entry;

@@ -1,4 +1,4 @@
-//! A lookup's schema and values, derived from its resource's.
+//! A data source's schema and values, derived from its resource's.
 
 use tfplugin::{Member, OnChange, Presence, Schema, Type, Value};
 

@@ -10,7 +10,7 @@ use super::order::Order;
 use super::{Criteria, Finder, outputs};
 use crate::framework::{Context, Provider};
 
-/// The criterion that a part's lookups cannot do without.
+/// The criterion that a part's data sources cannot do without.
 const PARENT: &str = "virtual_network_id";
 
 fn criteria(finder: &Finder) -> impl Iterator<Item = Member> {
@@ -103,7 +103,7 @@ impl DynamicDataSource for Many {
             let criteria = criteria(&self.finder).filter(|member| !matches!(member.name, "id" | "most_recent"));
             let items = Type::List(outputs::object(self.finder.outputs()).into());
             let outputs = [
-                Member::new("id", "A name for this lookup, which filters nothing.", Type::String).output(),
+                Member::new("id", "A name for this search, which filters nothing.", Type::String).output(),
                 Member::new(self.plural.attribute, "What was found.", items).output(),
             ];
             let noun = self.finder.lookup_kind.noun;

@@ -1,4 +1,4 @@
-//! What the commands `find` and `export` ask of a cloud, on the lookups' own filter engine.
+//! What the commands `find` and `export` ask of a cloud, on the data sources' own filter engine.
 
 mod export;
 
@@ -74,7 +74,7 @@ pub struct Inventory {
 pub struct Found {
     /// The matches, oldest first.
     pub matches: Vec<Match>,
-    /// What a lookup of exactly one would say, unless there is exactly one.
+    /// What a data source of exactly one would say, unless there is exactly one.
     pub objection: Option<Diagnostic>,
 }
 
@@ -82,7 +82,7 @@ pub struct Found {
 pub struct Match {
     /// Its ID, name, owner, state and addresses, in one line.
     pub summary: String,
-    /// What a lookup returns for it; null unless that was asked for.
+    /// What a data source returns for it; null unless that was asked for.
     pub object: Value,
 }
 
@@ -95,7 +95,7 @@ impl Inventory {
         })
     }
 
-    /// The objects of a kind that meet an object of criteria, with `in_full` as a lookup returns them.
+    /// The objects of a kind that meet an object of criteria, with `in_full` as a data source returns them.
     pub async fn find(&self, kind: ObjectKind, criteria: &Value, in_full: bool) -> Result<Found> {
         let finder = Finder::new(kind.0, resources::surveyor(kind.0.resource));
         let search = finder.search(&self.cx, &Criteria::given(criteria)).await?;

@@ -217,20 +217,16 @@ pub fn set_permissions<T: Object>(
 
 pub fn chown<T: Object>(cloud: &mut Cloud, call: &Call) -> Reply {
     let (id, uid, gid) = (call.int(0)?, call.int(1)?, call.int(2)?);
-    let user = (uid >= 0)
-        .then(|| {
-            cloud
-                .get::<User>(uid)
-                .map(|user| (uid, user.meta.name.clone()))
-        })
-        .transpose()?;
-    let group = (gid >= 0)
-        .then(|| {
-            cloud
-                .get::<Group>(gid)
-                .map(|group| (gid, group.meta.name.clone()))
-        })
-        .transpose()?;
+    let user = if uid >= 0 {
+        Some((uid, cloud.get::<User>(uid)?.meta.name.clone()))
+    } else {
+        None
+    };
+    let group = if gid >= 0 {
+        Some((gid, cloud.get::<Group>(gid)?.meta.name.clone()))
+    } else {
+        None
+    };
     let meta = cloud
         .authorize::<T>(call.session, Right::Manage, id)?
         .meta();

@@ -124,10 +124,11 @@ impl VmGroup {
                 .filter(|names| names.clone().any(|name| name == role))
                 .flatten()
                 .filter(|&name| name != role);
-            let own = attributes
-                .text("POLICY")
-                .eq_ignore_ascii_case(rule)
-                .then_some(role);
+            let own = if attributes.text("POLICY").eq_ignore_ascii_case(rule) {
+                Some(role)
+            } else {
+                None
+            };
             let roles = others.chain(own).filter_map(|name| self.roles.named(name));
             roles
                 .flat_map(|role| &role.vms)

@@ -130,12 +130,14 @@ fn delete(cloud: &mut Cloud, call: &Call) -> Reply {
     cloud.compute.templates.remove(id);
     crate::platform::forget(cloud, Kind::Template, id);
     let mut reply = Ok(id.into());
-    for image in images.into_iter().filter(|_| with_images) {
-        if let Err(failure) = image::delete(cloud, call.session, image, false) {
-            reply = Err(Failure::action(format!(
-                "Cannot delete image [{image}]. {}",
-                failure.text()
-            )));
+    if with_images {
+        for image in images {
+            if let Err(failure) = image::delete(cloud, call.session, image, false) {
+                reply = Err(Failure::action(format!(
+                    "Cannot delete image [{image}]. {}",
+                    failure.text()
+                )));
+            }
         }
     }
     reply

@@ -396,14 +396,24 @@ fn unfinished_work(service: &Service, role: &Role) -> Option<Purpose> {
     };
     match (service.state(), role.state()) {
         (State::Undeploying | State::FailedUndeploying | State::FailedUndeployingNets, _) => {
-            (!service.has_live_child(role)).then_some(Purpose::Undeploy)
+            if !service.has_live_child(role) {
+                Some(Purpose::Undeploy)
+            } else {
+                None
+            }
         }
         (_, State::Scaling | State::FailedScaling) if role.get("scale_way") == SCALING_DOWN => {
             Some(Purpose::ScaleDown)
         }
         (_, State::Scaling | State::FailedScaling) => Some(Purpose::ScaleUp),
         (_, State::Deploying | State::FailedDeploying) => Some(Purpose::Deploy),
-        (_, State::Pending) => parents_run().then_some(Purpose::Deploy),
+        (_, State::Pending) => {
+            if parents_run() {
+                Some(Purpose::Deploy)
+            } else {
+                None
+            }
+        }
         _ => None,
     }
 }

@@ -91,7 +91,9 @@ fn check_inputs(dialect: Dialect, body: &Object, extra: &Object) -> Outcome<()> 
 /// Without values each network gets its declared default, which loses what follows the ID.
 fn complete_networks(body: &Object, extra: &mut Object) -> Outcome<()> {
     let declared = field(body, "networks").as_object();
-    if let Some(declared) = declared.filter(|_| !given(field(extra, "networks_values"))) {
+    if let Some(declared) = declared
+        && !given(field(extra, "networks_values"))
+    {
         let default = |(name, declaration): (&String, &Value)| {
             let mut parts = declaration
                 .as_str()?

@@ -253,8 +253,11 @@ fn router_fault(role: &Value) -> Option<String> {
         .filter_map(Value::as_object)
         .flat_map(Object::keys)
         .any(|key| key.starts_with("FLOATING"));
-    (integer(&role["cardinality"]) > 1 && !floating)
-        .then(|| " with 'cardinality' greather than one must define a floating IP".into())
+    if integer(&role["cardinality"]) > 1 && !floating {
+        Some(" with 'cardinality' greather than one must define a floating IP".into())
+    } else {
+        None
+    }
 }
 
 fn scaling_fault(role: &Value) -> Option<String> {

@@ -132,7 +132,7 @@ impl Rule {
         ];
         checks
             .into_iter()
-            .filter_map(|(wrong, fault)| wrong.then_some(fault))
+            .filter_map(|(wrong, fault)| if wrong { Some(fault) } else { None })
             .collect()
     }
 

@@ -60,8 +60,10 @@ impl Object for BackupJob {
         }
         xml.element("TEMPLATE", |xml| {
             self.meta.template.write_attributes(xml);
-            for (&id, action) in self.schedule.iter().filter(|_| !view.listing) {
-                action.write(xml, id, self.meta.id, "BACKUPJOB");
+            if !view.listing {
+                for (&id, action) in &self.schedule {
+                    action.write(xml, id, self.meta.id, "BACKUPJOB");
+                }
             }
         });
     }

@@ -54,15 +54,19 @@ pub fn write(xml: &mut Xml, probed: bool, load: &HostUsage) {
     Vector::from_iter(disk.map(|(key, size)| (key, if probed { size } else { 0 })))
         .write(xml, "DATASTORES");
     xml.element("PCI_DEVICES", |xml| {
-        for mut device in pci_devices().filter(|_| probed) {
-            let holder = load.pci.get(device.text("ADDRESS")).copied();
-            device.set("VMID", holder.unwrap_or(-1)).write(xml, "PCI");
+        if probed {
+            for mut device in pci_devices() {
+                let holder = load.pci.get(device.text("ADDRESS")).copied();
+                device.set("VMID", holder.unwrap_or(-1)).write(xml, "PCI");
+            }
         }
     });
     xml.element("NUMA_NODES", |xml| {
-        (0..NUMA_NODES)
-            .filter(|_| probed)
-            .for_each(|node| _ = xml.element("NODE", |xml| write_node(xml, node)))
+        if probed {
+            for node in 0..NUMA_NODES {
+                xml.element("NODE", |xml| write_node(xml, node));
+            }
+        }
     });
 }
 

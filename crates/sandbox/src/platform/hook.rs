@@ -90,14 +90,24 @@ impl Object for Hook {
             _ if template.text("COMMAND").is_empty() => {
                 Some("The COMMAND attribute is not defined.".into())
             }
-            Event::Call => (!is_call(cloud, template.text("CALL"))).then(|| invalid("CALL")),
+            Event::Call => {
+                if !is_call(cloud, template.text("CALL")) {
+                    Some(invalid("CALL"))
+                } else {
+                    None
+                }
+            }
             Event::VmState => ["STATE", "LCM_STATE"]
                 .into_iter()
                 .find(|key| template.text(key).is_empty())
                 .map(invalid),
-            Event::State(states) => (!states
-                .contains(&template.text("STATE").to_uppercase().as_str()))
-            .then(|| invalid("STATE")),
+            Event::State(states) => {
+                if !states.contains(&template.text("STATE").to_uppercase().as_str()) {
+                    Some(invalid("STATE"))
+                } else {
+                    None
+                }
+            }
         };
         if let Some(problem) = problem {
             return Err(Failure::update(problem));

@@ -188,8 +188,11 @@ pub fn register(methods: &mut Methods) {
     });
     methods.verb::<Host>("delete", |cloud, call| {
         super::delete::<Host>(cloud, call, Right::Admin, |cloud, host| {
-            (!cloud.compute.host_usage.get(&host.meta.id)?.vms.is_empty())
-                .then(|| "Can not remove a host with running VMs".into())
+            if !cloud.compute.host_usage.get(&host.meta.id)?.vms.is_empty() {
+                Some("Can not remove a host with running VMs".into())
+            } else {
+                None
+            }
         })
     });
 }

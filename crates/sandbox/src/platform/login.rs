@@ -103,16 +103,19 @@ pub fn authenticate(cloud: &Cloud, credentials: &str) -> Option<Session> {
     } = &user.credentials;
     let session = session_of(cloud, user.meta.id)?;
     let Some(token) = tokens.get(secret) else {
-        return (driver == "core" && *password == digest(secret)).then_some(session);
+        return if driver == "core" && *password == digest(secret) {
+            Some(session)
+        } else {
+            None
+        };
     };
     match token.group {
         _ if !token.is_live() => None,
         Some(gid) => {
-            let group = cloud
-                .platform
-                .groups
-                .get(gid)
-                .filter(|_| user.groups.contains(&gid))?;
+            if !user.groups.contains(&gid) {
+                return None;
+            }
+            let group = cloud.platform.groups.get(gid)?;
             Some(Session {
                 gid,
                 gname: group.meta.name.clone(),
@@ -233,7 +236,7 @@ fn login(cloud: &mut Cloud, call: &Call) -> Reply {
     // Asking again for a live token succeeds, and leaves its time and group as they were.
     tokens.entry(secret.clone()).or_insert(Token {
         expires: lifetime.map(|lifetime| now() + lifetime),
-        group: (gid != -1).then_some(gid),
+        group: if gid != -1 { Some(gid) } else { None },
     });
     Ok(secret.into())
 }

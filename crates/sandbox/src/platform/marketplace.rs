@@ -117,8 +117,11 @@ pub fn register(methods: &mut Methods) {
     methods.verb::<Marketplace>("delete", |cloud, call| {
         super::delete::<Marketplace>(cloud, call, Right::Manage, |cloud, marketplace| {
             let id = marketplace.meta.id;
-            (!appliance::listed_in(cloud, id).is_empty())
-                .then(|| format!("marketplace  {id} is not empty."))
+            if !appliance::listed_in(cloud, id).is_empty() {
+                Some(format!("marketplace  {id} is not empty."))
+            } else {
+                None
+            }
         })
     });
 }

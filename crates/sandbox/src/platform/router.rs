@@ -244,13 +244,15 @@ fn instantiate(cloud: &mut Cloud, call: &Call) -> Reply {
             }
         }
     }
-    for &vm in vms.iter().filter(|_| !hold) {
-        // A VM that still waits for an image stays on hold.
-        _ = cloud.invoke(
-            &Session::oneadmin(),
-            "one.vm.action",
-            &["release".into(), vm.into()],
-        );
+    if !hold {
+        for &vm in &vms {
+            // A VM that still waits for an image stays on hold.
+            _ = cloud.invoke(
+                &Session::oneadmin(),
+                "one.vm.action",
+                &["release".into(), vm.into()],
+            );
+        }
     }
     let router = cloud.get_mut::<Router>(id)?;
     router.vms.extend(vms);

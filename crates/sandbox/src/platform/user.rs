@@ -184,8 +184,13 @@ fn enable(cloud: &mut Cloud, call: &Call) -> Reply {
 /// The reason why a user's groups cannot be changed by hand, if the driver owns them.
 fn managed_groups(cloud: &Cloud, user: &User) -> Option<String> {
     let driver = &user.credentials.driver;
-    (login::setting(cloud, driver, "DRIVER_MANAGED_GROUPS") == "YES")
-        .then(|| format!("Groups cannot be manually managed for auth driver {driver}"))
+    if login::setting(cloud, driver, "DRIVER_MANAGED_GROUPS") == "YES" {
+        Some(format!(
+            "Groups cannot be manually managed for auth driver {driver}"
+        ))
+    } else {
+        None
+    }
 }
 
 /// The old primary group is left only if the new one was not a secondary group before.
@@ -195,7 +200,9 @@ fn change_group(cloud: &mut Cloud, call: &Call) -> Reply {
         return Err(Failure::api("Wrong group ID"));
     }
     let user = cloud.get::<User>(id)?;
-    if let Some(reason) = managed_groups(cloud, user).filter(|_| !user.groups.contains(&group)) {
+    if let Some(reason) = managed_groups(cloud, user)
+        && !user.groups.contains(&group)
+    {
         return Err(Failure::api(reason));
     }
     cloud.get::<Group>(group)?;
@@ -251,7 +258,11 @@ fn leave_group(cloud: &mut Cloud, call: &Call) -> Reply {
 fn delete(cloud: &mut Cloud, call: &Call) -> Reply {
     let id = call.int(0)?;
     super::delete::<User>(cloud, call, Right::Admin, |_, _| {
-        (id == 0).then(|| "oneadmin cannot be deleted.".into())
+        if id == 0 {
+            Some("oneadmin cannot be deleted.".into())
+        } else {
+            None
+        }
     })?;
     for group in cloud.platform.groups.iter_mut() {
         group.admins.remove(&id);

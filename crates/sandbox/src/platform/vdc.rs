@@ -248,7 +248,11 @@ fn delete(cloud: &mut Cloud, call: &Call) -> Reply {
         .flat_map(|&group| vdc.rules_for_group(group))
         .collect();
     let id = super::delete::<Vdc>(cloud, call, Right::Admin, |_, vdc| {
-        (vdc.meta.id < FIRST_FREE_ID).then(|| "System VDCs (ID < 100) cannot be deleted.".into())
+        if vdc.meta.id < FIRST_FREE_ID {
+            Some("System VDCs (ID < 100) cannot be deleted.".into())
+        } else {
+            None
+        }
     })?;
     granted
         .into_iter()

@@ -28,7 +28,11 @@ fn decrypt(text: &str) -> Option<String> {
 fn encrypt(text: &str) -> Option<String> {
     let mut blocks = [MARK, text.as_bytes()].concat();
     blocks.resize(blocks.len().next_multiple_of(16), 0);
-    (!text.is_empty() && decrypt(text).is_none()).then(|| STANDARD.encode(scramble(&blocks)))
+    if !text.is_empty() && decrypt(text).is_none() {
+        Some(STANDARD.encode(scramble(&blocks)))
+    } else {
+        None
+    }
 }
 
 impl Template {

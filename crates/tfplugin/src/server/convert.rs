@@ -126,7 +126,7 @@ fn type_json(ty: &Type) -> Vec<u8> {
     json.into_bytes()
 }
 
-/// Written directly, since trees of JSON for the lookups' large types would slow each start.
+/// Written directly, since trees of JSON for the data sources' large types would slow each start.
 /// Members' names are identifiers, and need no escapes.
 fn write_type(ty: &Type, json: &mut String) {
     let mut collection = |kind: &str, element: &Type| {

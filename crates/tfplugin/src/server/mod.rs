@@ -129,7 +129,7 @@ fn block_on(work: impl Future<Output = io::Result<()>>) -> io::Result<()> {
         .enable_all()
         .build()?;
     let result = runtime.block_on(work);
-    // Terraform waits for the exit, which a name lookup in progress must not hold up.
+    // Terraform waits for the exit, which a name data source in progress must not hold up.
     runtime.shutdown_background();
     result
 }

@@ -37,7 +37,7 @@ pub struct Backup {
     #[arg(default = "FULL", ignore_case, one_of = &["FULL", "INCREMENT"], overridden = "Increments need qcow2 disks and no snapshots.", key = "MODE", on_change = Update)]
     mode: Attr<String>,
     /// How many backups to keep. Unset, all are kept.
-    #[arg(at_least = 1, key = "Object_LAST", on_change = Update)]
+    #[arg(at_least = 1, key = "KEEP_LAST", on_change = Update)]
     keep_last: Attr<i64>,
     /// How the guest's file systems are stilled for it.
     #[arg(default = "NONE", ignore_case, one_of = &["NONE", "AGENT", "SUSPEND"], key = "FS_FREEZE", on_change = Update)]

@@ -6,7 +6,7 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Path};
 use super::VmSections;
 use crate::framework::{Context, pairs};
 
-/// Put before a secret's key, it names a variable that tells imports and lookups to leave the secret out.
+/// Put before a secret's key, it names a variable that tells imports and data sources to leave the secret out.
 const FLAG: &str = "TF_WO_";
 /// The note with the keys of every secret that we wrote.
 const KEYS: &str = "context_wo_keys";

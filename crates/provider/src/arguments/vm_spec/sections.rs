@@ -15,7 +15,7 @@ pub struct VmSections {
     /// in `START_SCRIPT_BASE64`.
     #[arg(check_keys = check_key, rewritten = context::is_rewritten, key = "CONTEXT", on_change = Update)]
     pub context: Attr<Pairs>,
-    /// Context variables that reach the server and never the plan or the state. Imports and lookups
+    /// Context variables that reach the server and never the plan or the state. Imports and data sources
     /// leave them out too.
     #[arg(write_only, check_keys = check_key, on_change = Update)]
     pub context_wo: Attr<Pairs>,

@@ -78,7 +78,7 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
     );
     vec![
         images
-            .with_lookup()
+            .with_data_source()
             .offering(&["state_name", "most_recent"])
             .with_facts::<ImageFacts>(),
         LookupKind::pooled::<kind::VmGroup>("opennebula_virtual_machine_group", |op, freshness| {
@@ -86,13 +86,13 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
                 [Entry::of(group)]
             })
         })
-        .with_lookup(),
+        .with_data_source(),
         templates
-            .with_lookup()
+            .with_data_source()
             .offering(CAPACITY)
             .offering(&["has_cpu", "has_vcpu", "has_memory", "most_recent"])
             .with_facts::<MachineFacts>(),
-        vms.with_lookup()
+        vms.with_data_source()
             .offering(CAPACITY)
             .offering(&["cluster_id", "state_name", "most_recent"])
             .with_facts::<MachineFacts>(),

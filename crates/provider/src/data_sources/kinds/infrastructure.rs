@@ -29,18 +29,18 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
         LookupKind::pooled::<kind::Zone>("opennebula_zone", |op, freshness| {
             from_pool(op, freshness, zone)
         })
-        .with_lookup()
+        .with_data_source()
         .with_facts::<ZoneFacts>(),
         LookupKind::pooled::<kind::Cluster>("opennebula_cluster", |op, freshness| {
             from_pool(op, freshness, |it| numbered::<kind::Cluster>(it, &[]))
         })
-        .with_lookup(),
+        .with_data_source(),
         LookupKind::pooled::<kind::Host>("opennebula_host", |op, freshness| {
             from_pool(op, freshness, |it| {
                 [in_state::<kind::Host>(it, HOST_STATES)]
             })
         })
-        .with_lookup()
+        .with_data_source()
         .offering(&["cluster_id", "state_name"]),
         LookupKind {
             tidy: tidy_datastore,
@@ -50,20 +50,20 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
                 })
             })
         }
-        .with_lookup()
+        .with_data_source()
         .offering(&["cluster_id", "state_name"]),
         LookupKind::pooled::<kind::Marketplace>("opennebula_marketplace", |op, freshness| {
             from_pool(op, freshness, |it| {
                 numbered::<kind::Marketplace>(it, &["ENABLED", "DISABLED"])
             })
         })
-        .with_lookup()
+        .with_data_source()
         .offering(&["state_name"]),
         LookupKind::pooled::<kind::Appliance>(
             "opennebula_marketplace_appliance",
             |op, freshness| from_pool(op, freshness, appliance),
         )
-        .with_lookup()
+        .with_data_source()
         .offering(&["state_name", "most_recent"]),
         LookupKind::pooled::<kind::Hook>("opennebula_hook", |op, freshness| {
             from_pool(op, freshness, |it: &Object<kind::Hook>| [Entry::of(it)])

@@ -52,13 +52,13 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
                 [Entry::of(group).ownership_if(group.id.get() == 0, Ownership::BuiltIn)]
             })
         })
-        .with_lookup(),
+        .with_data_source(),
         networks
-            .with_lookup()
+            .with_data_source()
             .offering(ADDRESSES)
             .offering(&["cluster_id", "state_name"]),
         ranges
-            .with_lookup()
+            .with_data_source()
             .offering(ADDRESSES)
             .offering(&["id", "virtual_network_id"])
             .with_facts::<RangeFacts>(),
@@ -150,7 +150,7 @@ async fn complete_range(op: &Operation<'_>, entry: &Entry, state: &mut Value) ->
         ends.entries()
             .for_each(|(name, value)| state.set(name, value.clone()));
     }
-    // The official lookups give these keys in lower case.
+    // The official data sources give these keys in lower case.
     let custom = state
         .get("custom")
         .entries()

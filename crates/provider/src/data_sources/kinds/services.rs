@@ -23,7 +23,7 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
         LookupKind::pooled::<kind::Service>("opennebula_service", |op, freshness| {
             from_pool(op, freshness, service)
         })
-        .with_lookup()
+        .with_data_source()
         .offering(&["state_name", "most_recent"]),
     ]
 }

@@ -26,12 +26,12 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
     };
     vec![
         LookupKind::pooled::<kind::Group>(GROUP, |op, freshness| from_pool(op, freshness, group))
-            .with_lookup()
+            .with_data_source()
             .with_facts::<GroupFacts>(),
         LookupKind::pooled::<kind::User>(USER, |op, freshness| {
             from_pool(op, freshness, |it| [user(it)])
         })
-        .with_lookup()
+        .with_data_source()
         .offering(&["primary_group", "groups"])
         .with_facts::<UserFacts>(),
         current_user.with_facts::<UserFacts>(),
@@ -51,7 +51,7 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
                 [Entry::of(vdc).ownership_if(vdc.id.get() == 0, Ownership::BuiltIn)]
             })
         })
-        .with_lookup(),
+        .with_data_source(),
         LookupKind::part(
             "opennebula_group_quotas",
             "set of group quotas",

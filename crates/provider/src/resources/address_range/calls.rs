@@ -1,4 +1,4 @@
-//! Changes to a network's ranges and holds. Whoever calls these has the network's turn.
+//! Changes to a network's ranges and holds. Whoever calls these holds the network's `exclusive` guard.
 
 use std::collections::BTreeSet;
 

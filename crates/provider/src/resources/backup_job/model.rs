@@ -27,7 +27,7 @@ pub struct BackupJob {
     #[arg(ignore_case, one_of = &["CBT", "SNAPSHOT"], key = "INCREMENT_MODE", on_change = Update)]
     pub increment_mode: Attr<String>,
     /// How many backups of each VM to keep. Unset, all are kept.
-    #[arg(at_least = 0, key = "Object_LAST", on_change = Update)]
+    #[arg(at_least = 0, key = "KEEP_LAST", on_change = Update)]
     pub keep_last: Attr<i64>,
     /// How file systems are kept still meanwhile: by the guest's agent, or by suspending the VM.
     #[arg(default = "NONE", ignore_case, one_of = &["NONE", "AGENT", "SUSPEND"], key = "FS_FREEZE", on_change = Update)]

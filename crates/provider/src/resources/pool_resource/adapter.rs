@@ -108,10 +108,10 @@ impl<M: PoolResource> Resource for PoolAdapter<M> {
 fn record_upcoming<M: PoolResource>(cx: &Context, plan: &mut Plan<M>, arguments: &Template) {
     let upcoming = &cx.provider.upcoming;
     let id = plan.prior.as_ref().and_then(|prior| id_of(prior).ok());
-    if let Some((id, prior)) = id.zip(plan.prior.as_ref()) {
-        if M::IS_TEMPLATE {
-            upcoming.set_edited(id, prior.render() != *arguments);
-        }
+    if M::IS_TEMPLATE
+        && let Some((id, prior)) = id.zip(plan.prior.as_ref())
+    {
+        upcoming.set_edited(id, prior.render() != *arguments);
     }
     let old = plan.prior.as_mut().map(|prior| prior.name().clone());
     let new = plan.planned.name();

@@ -22,7 +22,7 @@ trait VmOperation: Model {
     /// Completes "Cannot … virtual machine 7".
     const VERB: &'static str;
 
-    /// Has the VM's turn, and the VM at rest. Returns what completes "virtual machine 7 …".
+    /// The VM is at rest, and nothing else in this run changes it. Returns what completes "virtual machine 7 …".
     fn run(&self, op: &Operation<'_>, vm: &Vm) -> impl Future<Output = Result<String>> + Send;
 }
 

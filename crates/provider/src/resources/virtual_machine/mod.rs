@@ -15,6 +15,7 @@ mod pci;
 mod plan;
 mod read;
 mod readiness;
+mod record;
 mod resource;
 mod restart;
 mod storage;

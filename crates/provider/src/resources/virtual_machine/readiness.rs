@@ -7,13 +7,12 @@ use opennebula_runtime::vm::Vm;
 use super::model::Machine;
 use crate::framework::{Failure, Operation, Result};
 
+type Condition = fn(Option<&Vm>) -> Progress<()>;
+
 impl Machine {
     /// Waits for the guest's own report, if the configuration asks for one.
     pub async fn wait_for_guest(&self, op: &Operation<'_>, vm: &Vm) -> Result<()> {
-        let (condition, goal, advice): (fn(Option<&Vm>) -> Progress<()>, _, _) = match self
-            .wait_for
-            .text()
-        {
+        let (condition, goal, advice): (Condition, _, _) = match self.wait_for.text() {
             "ready" => (
                 conditions::guest_ready,
                 "to report READY",

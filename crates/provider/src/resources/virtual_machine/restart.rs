@@ -19,7 +19,7 @@ pub fn set_resume_pending(cx: &Context, is_pending: bool) {
     }
 }
 
-/// Forgets the debt once a refresh finds that someone else has started the VM, or moved it on.
+/// Drops the note once a refresh finds that someone else has started the VM, or moved it on.
 pub fn observe(cx: &Context, vm: &Vm) {
     if cx.purpose == Purpose::Refresh && vm.is_stable() && vm.state() != VmState::Poweroff {
         set_resume_pending(cx, false);

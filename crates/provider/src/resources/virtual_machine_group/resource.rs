@@ -14,8 +14,8 @@ impl PoolResource for VmGroup {
     type Kind = kind::VmGroup;
 
     const NAME: &'static str = "opennebula_virtual_machine_group";
-    /// These name roles, so they are written after roles are added and before any is removed.
 
+    /// These name roles, so they are written after roles are added and before any is removed.
     fn is_kept_apart(name: &str) -> bool {
         matches!(name, "AFFINED" | "ANTI_AFFINED")
     }

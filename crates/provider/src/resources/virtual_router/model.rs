@@ -8,7 +8,7 @@ use crate::arguments::{Access, CustomSections, Identity, Lock, Tags};
 /// A virtual router: the NICs and floating addresses that a group of VMs share.
 ///
 /// Add its VMs with `opennebula_virtual_router_instance` and its NICs with
-/// `opennebula_virtual_router_nic`, in any order. The tags `ObjectALIVED_ID` and `ObjectALIVED_PASSWORD`
+/// `opennebula_virtual_router_nic`, in any order. The tags `KEEPALIVED_ID` and `KEEPALIVED_PASSWORD`
 /// reach the context of each VM made afterwards. A new `owner` or `group` is given to its VMs too,
 /// and destroying it terminates any that are left.
 #[derive(Clone, Default, Model)]

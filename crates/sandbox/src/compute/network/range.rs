@@ -93,13 +93,21 @@ impl Range {
             "GLOBAL_PREFIX" | "ULA_PREFIX" => slaac,
             key => !DERIVED.contains(&key),
         });
-        let ip: Option<Ipv4Addr> = has_ip
-            .then(|| attributes.number("IP").ok_or("Wrong or empty IP attribute"))
-            .transpose()?;
+        let ip: Option<Ipv4Addr> = if has_ip {
+            Some(
+                attributes
+                    .number("IP")
+                    .ok_or("Wrong or empty IP attribute")?,
+            )
+        } else {
+            None
+        };
         check_prefixes(&attributes)?;
-        let static_ip6 = has_static
-            .then(|| static_start(&mut attributes))
-            .transpose()?;
+        let static_ip6 = if has_static {
+            Some(static_start(&mut attributes)?)
+        } else {
+            None
+        };
         let mac = match attributes.filled("MAC") {
             Some(text) => text
                 .parse()
@@ -215,14 +223,17 @@ impl Range {
                     .checked_sub(first.to_bits())?
                     .try_into()
                     .ok()?,
-                None => Mac::within(address)
-                    .offset_from(self.mac)
-                    .filter(|_| self.slaac)?,
+                None if self.slaac => Mac::within(address).offset_from(self.mac)?,
+                None => return None,
             }
         } else {
             wanted.number::<Mac>("MAC")?.offset_from(self.mac)?
         };
-        (offset < self.size).then_some(offset)
+        if offset < self.size {
+            Some(offset)
+        } else {
+            None
+        }
     }
 
     /// Leases `count` addresses in a row, from the one that `wanted` names or else wherever they fit.

@@ -91,7 +91,9 @@ fn check_raw(template: &Template) -> Result<(), &'static str> {
 }
 
 fn normalise(cloud: &Cloud, template: &mut Template) -> Result<(), &'static str> {
-    if let Some(features) = template.vector_mut("FEATURES").filter(|_| !cloud.is_v6()) {
+    if let Some(features) = template.vector_mut("FEATURES")
+        && !cloud.is_v6()
+    {
         let flags = FLAGS
             .iter()
             .filter(|key| features.filled(key).is_some())
@@ -220,10 +222,8 @@ fn update(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
     }
     let context_changed = template.vector("CONTEXT") != vm.template.vector("CONTEXT");
     vm.template = template;
-    if let Some(graphics) = vm
-        .template
-        .vector_mut("GRAPHICS")
-        .filter(|_| vm.host.is_some())
+    if let Some(graphics) = vm.template.vector_mut("GRAPHICS")
+        && vm.host.is_some()
     {
         graphics.set_default("PORT", FIRST_VNC_PORT);
     }

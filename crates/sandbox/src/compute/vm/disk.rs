@@ -130,11 +130,10 @@ fn describe_datastore(datastore: &Datastore, disk: &mut Vector, more: &[&str]) {
 pub fn place_volatile(datastore: &Datastore, disk: &mut Vector) {
     if disk.get("IMAGE_ID").is_none() {
         describe_datastore(datastore, disk, &[]);
-        let format = disk
-            .filled("FORMAT")
-            .filter(|_| !disk.text("TYPE").eq_ignore_ascii_case("swap"))
-            .unwrap_or("raw")
-            .to_owned();
+        let format = match disk.filled("FORMAT") {
+            Some(format) if !disk.text("TYPE").eq_ignore_ascii_case("swap") => format.to_owned(),
+            _ => "raw".to_owned(),
+        };
         disk.set("DRIVER", &format).set("FORMAT", format);
     }
 }

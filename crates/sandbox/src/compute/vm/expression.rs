@@ -55,7 +55,11 @@ impl<'a> Parser<'a> {
             return self.term(depth + 1).map(|result| !result);
         }
         if self.eat("(") {
-            return self.chain(depth + 1).filter(|_| self.eat(")"));
+            return if self.eat(")") {
+                self.chain(depth + 1)
+            } else {
+                None
+            };
         }
         let name = self.word()?;
         let operator = ["!=", "@>", "=", "<", ">"]
@@ -93,7 +97,10 @@ impl<'a> Parser<'a> {
             let end = text
                 .find(|c: char| !c.is_alphanumeric() && !"_-./*".contains(c))
                 .unwrap_or(text.len());
-            (end > 0).then(|| text.split_at(end))?
+            if end == 0 {
+                return None;
+            }
+            text.split_at(end)
         };
         self.rest = rest;
         Some(word)

@@ -147,10 +147,8 @@ impl Vm {
     }
 
     fn release_port(&mut self) {
-        if let Some(graphics) = self
-            .template
-            .vector_mut("GRAPHICS")
-            .filter(|_| self.history.last().is_some())
+        if let Some(graphics) = self.template.vector_mut("GRAPHICS")
+            && self.history.last().is_some()
         {
             graphics.remove("PORT");
         }

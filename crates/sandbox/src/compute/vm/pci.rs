@@ -104,9 +104,10 @@ pub fn assign<'a>(
 }
 
 fn host_of(vm: &Vm, what: &str) -> Result<Id, Failure> {
-    vm.host
-        .filter(|_| vm.state == State::Poweroff)
-        .ok_or_else(|| vm.wrong_state(what))
+    match vm.host {
+        Some(host) if vm.state == State::Poweroff => Ok(host),
+        _ => Err(vm.wrong_state(what)),
+    }
 }
 
 fn attach(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {

@@ -135,8 +135,10 @@ impl Vm {
             .ids("SCHED_ACTIONS", self.scheduled.keys());
         xml.element("TEMPLATE", |xml| {
             view.reveal::<Self>(&self.template).write_attributes(xml);
-            for (&id, action) in self.scheduled.iter().filter(|_| detail == Detail::Full) {
-                action.write(xml, id, self.id(), "VM");
+            if detail == Detail::Full {
+                for (&id, action) in &self.scheduled {
+                    action.write(xml, id, self.id(), "VM");
+                }
             }
         });
         view.write_template::<Self>(xml, "USER_TEMPLATE", &self.meta.template);

@@ -199,7 +199,10 @@ fn change_for_disk(
         through,
         DriverAction::Snapshot,
         move |_, vm, works| {
-            let Some(snapshots) = vm.disk_snapshots.get_mut(&disk).filter(|_| works) else {
+            if !works {
+                return;
+            }
+            let Some(snapshots) = vm.disk_snapshots.get_mut(&disk) else {
                 return;
             };
             change(snapshots);

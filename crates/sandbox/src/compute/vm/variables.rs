@@ -101,7 +101,9 @@ impl<'a> Parser<'a> {
         let (mut tokens, mut rest) = (Vec::new(), source);
         while !rest.is_empty() {
             let plain = plain_text(&mut rest);
-            tokens.extend((!plain.is_empty()).then_some((Token::Text, plain)));
+            if !plain.is_empty() {
+                tokens.push((Token::Text, plain));
+            }
             // Otherwise all that can be left is a backslash, which is lost.
             let Some(variable) = rest.strip_prefix('$') else {
                 break;

@@ -38,7 +38,11 @@ impl Subject {
                 Some(("ID", id.to_string()))
             }
             Self::Vms(clusters) => {
-                (!clusters.is_empty()).then(|| ("CLUSTER_IDS", join_ids(clusters)))
+                if !clusters.is_empty() {
+                    Some(("CLUSTER_IDS", join_ids(clusters)))
+                } else {
+                    None
+                }
             }
         }
     }

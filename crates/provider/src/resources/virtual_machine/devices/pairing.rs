@@ -223,7 +223,7 @@ impl Table<'_> {
             good.count() == group.devices.len()
         };
         let in_order: Vec<_> = (0..group.blocks.len())
-            .map(|turn| group.devices.get(turn).copied())
+            .map(|rank| group.devices.get(rank).copied())
             .collect();
         // A NIC keeps its address when it is attached again, so only an unedited block has a better claim.
         let mut pairs = group.blocks.iter().zip(cheapest.iter().zip(&in_order));
@@ -303,17 +303,17 @@ impl Table<'_> {
             return has_data && !chosen.is_unedited();
         }
         // Targets and addresses that the server did not give out in turn were asked for, by blocks that differed.
-        let turn = |it: &Device| {
+        let rank = |it: &Device| {
             (
                 it.held.parsed::<Ipv4Addr>("IP"),
                 it.held.get("TARGET").map(str::to_owned),
             )
         };
-        let are_in_turn = (id_of(&kept.held) < id_of(&gone.held)) == (turn(kept) < turn(gone));
+        let are_in_order = (id_of(&kept.held) < id_of(&gone.held)) == (rank(kept) < rank(gone));
         let is_as_good = rival.is_met() && rival.rewording <= chosen.rewording;
         match has_data {
-            true => !chosen.is_met() || (is_as_good && (chosen.rewording > 0 || !are_in_turn)),
-            false => is_as_good && !are_in_turn && gone.held.get("IP").is_some(),
+            true => !chosen.is_met() || (is_as_good && (chosen.rewording > 0 || !are_in_order)),
+            false => is_as_good && !are_in_order && gone.held.get("IP").is_some(),
         }
     }
 }

@@ -21,7 +21,7 @@ use crate::resources::virtual_machine::devices::lists::{
 };
 use crate::resources::virtual_machine::devices::matching::{DesiredDevice, Device, Origin};
 use crate::resources::virtual_machine::devices::{Disk, Disks, Nic, Nics, observe};
-use crate::resources::virtual_machine::update::{marked, with_edits};
+use crate::resources::virtual_machine::record::{marked, with_edits};
 
 /// A disk on a VM that is declared elsewhere. The VM's own `disk` blocks leave it alone.
 ///

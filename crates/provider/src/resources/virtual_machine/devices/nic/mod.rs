@@ -136,10 +136,10 @@ impl Networking {
             .map(|nic| &nic.held);
         let inherited = template_nic.items().first().map(|nic| &nic.held);
         // A NIC that is yet to be attached gets the highest ID.
-        let turn = |nic: &&HeldNic| nic.lease.nic_id.value().unwrap_or(u32::MAX);
-        let first = (inherited.into_iter().chain(own).min_by_key(turn))
+        let rank = |nic: &&HeldNic| nic.lease.nic_id.value().unwrap_or(u32::MAX);
+        let first = (inherited.into_iter().chain(own).min_by_key(rank))
             .or(unmanaged_nic.items().first().map(|nic| &nic.held));
-        let is_order_open = inherited.is_some_and(|nic| turn(&nic) > 0)
+        let is_order_open = inherited.is_some_and(|nic| rank(&nic) > 0)
             && own.is_some_and(|nic| nic.lease.nic_id.is_unknown());
         let has_unknowns = nic.is_unknown()
             || is_order_open
