@@ -98,7 +98,7 @@ async fn find_marked<K: Kind>(
     // A clone has its original's marker, and a higher ID.
     let pool = client.fresh_pool::<K>().await?;
     let is_it = |object: &&Object<K>| {
-        marker::is_on(object, mark) && name.is_none_or(|name| object.name == name)
+        marker::is_on(object, mark) && name.is_none_or(|name| object.name.trim() == name)
     };
     Ok(pool.iter().find(is_it).map(|object| object.id))
 }
@@ -106,7 +106,7 @@ async fn find_marked<K: Kind>(
 /// The short listing has no markers, but is small. Only the VMs of that name are read in full.
 async fn find_marked_vm<K: Kind>(client: &Client, name: &str, mark: &str) -> Reply<Option<Id<K>>> {
     for summary in client.vm_summaries(&PoolFilter::default()).await? {
-        if summary.name == name
+        if summary.name.trim() == name
             && let Some(vm) = client.find(summary.id).await?
             && marker::is_on(&vm, mark)
         {

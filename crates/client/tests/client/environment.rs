@@ -12,7 +12,8 @@ fn environment(
     Environment::new(move |name: &str| {
         match variables.iter().find(|(variable, _)| *variable == name) {
             Some((_, value)) => Some((*value).to_owned()),
-            None => (name == "HOME").then(|| home.display().to_string()),
+            None if name == "HOME" => Some(home.display().to_string()),
+            None => None,
         }
     })
 }

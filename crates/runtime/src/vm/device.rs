@@ -116,7 +116,6 @@ pub fn describe(device: &Vector) -> String {
 }
 
 /// The IDs in a value of `SECURITY_GROUPS`.
-/// The IDs in a value of `SECURITY_GROUPS`.
 pub fn groups(list: Option<&str>) -> BTreeSet<SecurityGroupId> {
     let ids = list.unwrap_or_default().split(',');
     ids.filter_map(|id| id.trim().parse().ok()).collect()
