@@ -55,11 +55,8 @@ impl<'a> Parser<'a> {
             return self.term(depth + 1).map(|result| !result);
         }
         if self.eat("(") {
-            return if self.eat(")") {
-                self.chain(depth + 1)
-            } else {
-                None
-            };
+            let result = self.chain(depth + 1);
+            return if self.eat(")") { result } else { None };
         }
         let name = self.word()?;
         let operator = ["!=", "@>", "=", "<", ">"]
