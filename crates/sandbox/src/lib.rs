@@ -25,6 +25,7 @@ mod template;
 mod transport;
 mod xml;
 
+pub use compute::vm::Guest;
 pub use options::{DriverAction, Options, UnknownName, Version};
 pub use sandbox::Sandbox;
 pub use transport::{CallRecord, Disruption, Trigger};

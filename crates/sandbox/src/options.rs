@@ -150,5 +150,20 @@ named! {
         DeleteNetwork = "delete-network",
         /// A running guest's consent to give up a disk or a NIC. One that is off is not asked.
         Unplug = "unplug",
+        /// Giving a running VM the rules of a security group.
+        UpdateSg = "update-sg",
+        /// A guest's own start, which takes no time unless it is slowed. While it lasts or fails, the
+        /// guest is deaf: it ignores the power button and unplugs, and reports nothing.
+        GuestBoot = "guest-boot",
+        /// A host's wait for a deaf guest to shut down, after which it cuts the power and reports success.
+        ShutdownTimeout = "shutdown-timeout",
+        /// Making the context CD for a boot. Its failure leaves no ERROR.
+        MakeContext = "make-context",
+        /// Noticing that a guest has powered itself off.
+        MonitorVm = "monitor-vm",
+        /// Measuring a new datastore, which has no space until then.
+        MonitorDatastore = "monitor-datastore",
+        /// Finding the file or URL of a new image. While it fails, the call itself is refused.
+        FindImage = "find-image",
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::cloud::Cloud;
 use crate::transport::{CallRecord, Disruption, Listener, Server, Trigger};
-use crate::{DriverAction, Options, platform};
+use crate::{DriverAction, Guest, Options, compute, platform};
 
 /// A running sandbox. It serves from threads of its own, on loopback only, until it is dropped.
 pub struct Sandbox {
@@ -73,6 +73,31 @@ impl Sandbox {
     /// Makes the next such driver action fail, and only that one. Each call adds one failure.
     pub fn fail_next(&self, action: DriverAction) {
         self.server.cloud().failing_once.push(action);
+    }
+
+    /// Makes hosts ask guest agents for their addresses. Like stock hosts, they do not at first.
+    pub fn set_guest_agents(&self, are_asked: bool) {
+        self.server.cloud().asks_guest_agents = are_asked;
+    }
+
+    /// Sets `VM_SUBMIT_ON_HOLD`, which holds every new VM.
+    pub fn set_submit_on_hold(&self, holds: bool) {
+        let config = &mut self.server.cloud().platform.config;
+        config.set("VM_SUBMIT_ON_HOLD", compute::yes_no(holds));
+    }
+
+    /// What a VM really has, which can differ from its record. None unless it is on a host.
+    pub fn guest(&self, vm: u32) -> Option<Guest> {
+        let mut cloud = self.server.cloud();
+        cloud.catch_up();
+        compute::vm::inspect_guest(&cloud, vm.try_into().ok()?)
+    }
+
+    /// Makes a running guest power itself off. The server notices after [`DriverAction::MonitorVm`].
+    pub fn halt_guest(&self, vm: u32) {
+        let mut cloud = self.server.cloud();
+        cloud.catch_up();
+        compute::vm::halt_guest(&mut cloud, vm.cast_signed());
     }
 
     /// Lists another sandbox as a zone of this one's federation, with the next ID from 100.

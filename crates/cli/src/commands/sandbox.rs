@@ -34,6 +34,9 @@ pub struct Arguments {
     slow: Vec<(DriverAction, Duration)>,
     #[arg(long, value_name = "ACTION", help = fail_help())]
     fail: Vec<DriverAction>,
+    /// Make hosts ask guest agents for their addresses, which stock hosts do not
+    #[arg(long)]
+    guest_agents: bool,
     /// Make OneFlow skip, as old releases do, a network whose selector is not its first key
     #[arg(long)]
     flow_key_order_bug: bool,
@@ -66,6 +69,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         ..defaults
     })
     .context("cannot listen; choose other ports with --port and --flow-port")?;
+    sandbox.set_guest_agents(arguments.guest_agents);
     let variables = [
         ("OPENNEBULA_ENDPOINT", sandbox.endpoint()),
         ("OPENNEBULA_FLOW_ENDPOINT", sandbox.flow_endpoint()),

@@ -91,14 +91,20 @@ impl Cloud {
             .get(&action)
             .copied()
             .unwrap_or(self.options.delay);
+        let works = self.attempt(action);
+        self.after(delay, move |cloud| done(cloud, works));
+    }
+
+    /// Whether a driver action that starts now works.
+    pub fn attempt(&mut self, action: DriverAction) -> bool {
         let works = !self.will_fail(action);
         if let Some(index) = self.failing_once.iter().position(|&once| once == action) {
             self.failing_once.remove(index);
         }
-        self.after(delay, move |cloud| done(cloud, works));
+        works
     }
 
-    fn will_fail(&self, action: DriverAction) -> bool {
+    pub fn will_fail(&self, action: DriverAction) -> bool {
         self.options.failing.contains(&action) || self.failing_once.contains(&action)
     }
 

@@ -31,6 +31,8 @@ pub struct Cloud {
     pub options: Options,
     /// Each entry fails one driver action.
     pub failing_once: Vec<DriverAction>,
+    /// Whether hosts ask guest agents, which stock ones do not.
+    pub asks_guest_agents: bool,
     pub compute: Compute,
     pub platform: Platform,
     pub service_waits: Vec<crate::flow::Wait>,
@@ -42,6 +44,7 @@ impl Cloud {
     pub fn new(options: Options) -> Self {
         Self {
             failing_once: Vec::new(),
+            asks_guest_agents: false,
             compute: Compute::new(),
             platform: Platform::new(options.version),
             service_waits: Vec::new(),

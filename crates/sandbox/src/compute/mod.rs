@@ -2,6 +2,7 @@
 
 pub mod image;
 pub mod network;
+mod rollout;
 mod security_group;
 mod snapshots;
 pub mod vm;

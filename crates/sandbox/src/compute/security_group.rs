@@ -1,8 +1,8 @@
 //! Security groups.
 
-use std::collections::BTreeSet;
 use std::net::IpAddr;
 
+use super::rollout::Rollout;
 use super::vm;
 use crate::cloud::{
     Call, Cloud, Failure, Id, Kind, Meta, Methods, Object, Permissions, Reply, Right, Session,
@@ -16,7 +16,7 @@ const BUILT_IN_DESCRIPTION: &str = "The default security group is added to every
 
 pub struct SecurityGroup {
     pub meta: Meta,
-    pub vms: BTreeSet<Id>,
+    pub vms: Rollout,
 }
 
 stored!(SecurityGroup, Kind::SecurityGroup, compute.security_groups);
@@ -36,7 +36,7 @@ impl SecurityGroup {
         };
         Self {
             meta,
-            vms: BTreeSet::new(),
+            vms: Rollout::default(),
         }
     }
 
@@ -79,10 +79,7 @@ impl SecurityGroup {
 impl Object for SecurityGroup {
     fn write(&self, _: &View, xml: &mut Xml) {
         self.meta.write_head(xml);
-        xml.ids("UPDATED_VMS", &self.vms)
-            .text("OUTDATED_VMS", "")
-            .text("UPDATING_VMS", "")
-            .text("ERROR_VMS", "");
+        self.vms.write(xml);
         self.meta.template.write(xml, "TEMPLATE");
     }
 
@@ -95,9 +92,8 @@ impl Object for SecurityGroup {
         settle_rules(&mut template).map_err(Failure::update)?;
         let group = cloud.get_mut::<Self>(id)?;
         group.meta.template = template;
-        for vm in group.vms.clone() {
-            vm::refresh_rules(cloud, vm, id);
-        }
+        group.vms.restart(false);
+        vm::spread_rules(cloud, id);
         Ok(())
     }
 }
@@ -120,10 +116,10 @@ pub fn register(methods: &mut Methods) {
         create(cloud, call.session, call.string(1)?, template)
     });
     methods.verb::<SecurityGroup>("commit", |cloud, call| {
-        let (id, _recover_only) = (call.int(0)?, call.bool(1)?);
-        for vm in cloud.manage::<SecurityGroup>(call.session, id)?.vms.clone() {
-            vm::refresh_rules(cloud, vm, id);
-        }
+        let (id, only_unreached) = (call.int(0)?, call.bool(1)?);
+        let group = cloud.manage::<SecurityGroup>(call.session, id)?;
+        group.vms.restart(only_unreached);
+        vm::spread_rules(cloud, id);
         Ok(id.into())
     });
     methods.verb::<SecurityGroup>("delete", delete);
@@ -143,7 +139,7 @@ fn create(cloud: &mut Cloud, session: &Session, name: &str, mut template: Templa
     Ok(pool
         .add(SecurityGroup {
             meta: Meta::owned(session, name, template),
-            vms: BTreeSet::new(),
+            vms: Rollout::default(),
         })
         .into())
 }

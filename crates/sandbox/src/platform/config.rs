@@ -2,7 +2,7 @@
 
 use crate::Version;
 use crate::cloud::{Cloud, Methods, Object};
-use crate::compute::Vm;
+use crate::compute::{Vm, network};
 use crate::template::{Attribute, Template, Vector};
 use crate::xml::Xml;
 
@@ -23,6 +23,9 @@ pub fn stock(version: Version) -> Template {
     }
     for &path in Vm::RESTRICTED {
         config.push("VM_RESTRICTED_ATTR", Attribute::Single(path.into()));
+    }
+    for &key in network::INHERITED.iter().chain(network::BANDWIDTH) {
+        config.push("INHERIT_VNET_ATTR", Attribute::Single(key.into()));
     }
     config
 }

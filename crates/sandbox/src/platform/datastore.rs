@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::{FIRST_FREE_ID, cluster, config};
-use crate::Version;
 use crate::cloud::{
     Call, Cloud, Failure, Id, Kind, Meta, Methods, Names, Object, Pool, Reply, Right, Session,
     Target, View, shared, stored,
 };
 use crate::template::Template;
 use crate::xml::Xml;
+use crate::{DriverAction, Version};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum DatastoreType {
@@ -231,6 +231,13 @@ impl Datastore {
             .map(|image| image.meta.id)
     }
 
+    /// Whether `size` MB more fit, which nothing does before the first monitoring.
+    pub fn has_room(&self, size: i64) -> bool {
+        let [_, free, _] = self.space();
+        let check = self.meta.template.text("DATASTORE_CAPACITY_CHECK");
+        size <= free.cast_signed() || check.eq_ignore_ascii_case("no")
+    }
+
     /// Total, free and used space in MB, which no image changes.
     fn space(&self) -> [u64; 3] {
         match self.kind {
@@ -352,9 +359,9 @@ fn allocate(cloud: &mut Cloud, call: &Call) -> Reply {
         .platform
         .datastores
         .add(datastore.map_err(Failure::internal)?);
-    cloud.later(move |cloud| {
+    cloud.drive(DriverAction::MonitorDatastore, move |cloud, works| {
         if let Some(datastore) = cloud.platform.datastores.get_mut(id) {
-            datastore.monitored = true;
+            datastore.monitored = works;
         }
     });
     Ok(id.into())

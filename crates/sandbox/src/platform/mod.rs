@@ -48,7 +48,7 @@ pub struct Platform {
     pub clusters: Pool<Cluster>,
     pub hosts: Pool<Host>,
     pub datastores: Pool<Datastore>,
-    config: Template,
+    pub config: Template,
     rules: acl::Rules,
     default_quotas: quota::Defaults,
     vdcs: Pool<vdc::Vdc>,

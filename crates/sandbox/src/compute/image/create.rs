@@ -10,8 +10,7 @@ use crate::compute::vm;
 use crate::platform::{self, Datastore, DatastoreType};
 use crate::template::Template;
 
-/// What the dummy datastore driver reports, in MiB.
-const DATASTORE_FREE: i64 = 20_480_000;
+/// What the dummy datastore driver reports for any file, in MiB.
 const FILE_SIZE: i64 = 1024;
 
 fn refusal(reason: impl std::fmt::Display) -> Failure {
@@ -70,7 +69,14 @@ pub fn allocate(cloud: &mut Cloud, call: &Call) -> Reply {
     let size = size.ok_or_else(|| {
         Failure::internal("Cannot parse image SIZE: Wrong number or missing SIZE attribute.")
     })?;
-    if size > DATASTORE_FREE && !(skip_capacity_check && call.session.is_admin()) {
+    if !template.text("PATH").is_empty() && !cloud.attempt(DriverAction::FindImage) {
+        return Err(Failure::internal(format!(
+            "Cannot parse image SIZE: {} does not exist",
+            template.text("PATH")
+        )));
+    }
+    let is_checked = !skip_capacity_check || !call.session.is_admin();
+    if is_checked && !cloud.get::<Datastore>(datastore)?.has_room(size) {
         return Err(Failure::action("Not enough space in datastore"));
     }
     call.session.check_restricted::<Image>(&template)?;
@@ -182,6 +188,9 @@ pub fn clone(
         return Err(Failure::action(
             "Clone only supported for IMAGE_DS Datastores",
         ));
+    }
+    if !cloud.get::<Datastore>(datastore)?.has_room(original.size) {
+        return Err(Failure::action("Not enough space in datastore"));
     }
     cloud
         .compute

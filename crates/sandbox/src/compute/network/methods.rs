@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::range::names_address;
-use super::{Driver, Holder, Network, State, reservation};
+use super::{BANDWIDTH, Driver, Holder, INHERITED, Network, State, reservation, update};
 use crate::DriverAction;
 use crate::cloud::{
     Call, Cloud, Failure, Id, Kind, Meta, Methods, Reply, Right, Session, Target, dated, id_list,
     join_ids,
 };
+use crate::compute::rollout::Stage;
 use crate::platform::{self, Cluster};
 use crate::template::{Template, Vector};
 
@@ -101,8 +102,7 @@ impl Network {
             template_id: None,
             routers: BTreeSet::new(),
             driver,
-            updated_vms: BTreeSet::new(),
-            outdated_vms: BTreeSet::new(),
+            vms: Default::default(),
         }
     }
 
@@ -180,7 +180,12 @@ fn recover(cloud: &mut Cloud, call: &Call) -> Reply {
     match (operation, network.state) {
         (2, _) | (1, State::Deleting) => discard(cloud, id),
         (0, State::Creating | State::Deleting) => network.fail("Failure forced by user"),
-        (1, State::Creating | State::Error) => network.state = State::Ready,
+        (1, State::Creating | State::Error | State::UpdateFailure) => network.state = State::Ready,
+        (3, State::UpdateFailure) => {
+            network.state = State::Ready;
+            network.vms.restart(true);
+            update::spread_soon(cloud, id);
+        }
         (0 | 1 | 3, _) => {
             return Err(Failure::internal(
                 "Could not perform the recover action, wrong state",
@@ -200,7 +205,7 @@ fn ready<'a>(
 ) -> Result<&'a mut Network, Failure> {
     let id = call.int(0)?;
     match cloud.authorize::<Network>(call.session, right, id)?.state {
-        State::Ready => cloud.get_mut(id),
+        State::Ready | State::UpdateFailure => cloud.get_mut(id),
         state => Err(Failure::action(format!(
             "Could not execute one.vn.{verb}Virtual Network is in wrong state: {}",
             state.name()
@@ -253,7 +258,22 @@ fn update_range(cloud: &mut Cloud, call: &Call) -> Reply {
     let range = range.ok_or_else(|| {
         Failure::internal(format!("Address Range with ID {range_id} was not found."))
     })?;
+    let old = range.attributes.clone();
     range.update(sent).map_err(Failure::internal)?;
+    let changed = INHERITED
+        .iter()
+        .chain(BANDWIDTH)
+        .filter(|key| old.get(key) != range.attributes.get(key));
+    let before: Vector = changed.map(|&key| (key, old.text(key))).collect();
+    if !before.is_empty() {
+        for holder in range.leases.values() {
+            if let Holder::Vm(vm) = holder {
+                network.vms.set(*vm, Stage::Outdated);
+            }
+        }
+        network.announce(before);
+        update::spread_soon(cloud, id);
+    }
     Ok(id.into())
 }
 

@@ -5,14 +5,17 @@ mod driver;
 mod methods;
 mod range;
 mod reservation;
+mod update;
 
 use std::collections::BTreeSet;
 
 pub use address::Mac;
 pub use methods::{create, register};
 pub use range::{Holder, Range};
+pub use update::take_answer;
 
-use super::{Dangling, resolve, vm};
+use super::rollout::Rollout;
+use super::{Dangling, resolve};
 use crate::cloud::{
     Cloud, Failure, Id, Kind, Meta, Object, Session, Target, View, id_list, join_ids, stored,
 };
@@ -30,7 +33,7 @@ pub const BANDWIDTH: &[&str] = &[
 ];
 
 /// With [`BANDWIDTH`], what a new NIC takes from its range or network unless it has its own.
-const INHERITED: &[&str] = &[
+pub const INHERITED: &[&str] = &[
     "CVLANS",
     "DNS",
     "EXTERNAL_IP",
@@ -69,6 +72,7 @@ pub enum State {
     Creating = 2,
     Deleting = 3,
     Error = 5,
+    UpdateFailure = 6,
 }
 
 impl State {
@@ -78,6 +82,7 @@ impl State {
             Self::Creating => "LOCK_CREATE",
             Self::Deleting => "LOCK_DELETE",
             Self::Error => "ERROR",
+            Self::UpdateFailure => "UPDATE_FAILURE",
         }
     }
 }
@@ -93,8 +98,7 @@ pub struct Network {
     pub template_id: Option<Id>,
     pub routers: BTreeSet<Id>,
     driver: Driver,
-    updated_vms: BTreeSet<Id>,
-    outdated_vms: BTreeSet<Id>,
+    vms: Rollout,
 }
 
 stored!(Network, Kind::Network, compute.networks);
@@ -202,15 +206,14 @@ impl Network {
                 nic.set_default(key, value);
             }
         }
-        self.updated_vms.insert(vm);
+        self.vms.join(vm);
         Ok(())
     }
 
     /// The VM leaves the lists even if it has another NIC here.
     pub fn disconnect(&mut self, nic: &Vector, vm: Id) {
         self.release(&nic.only(&["AR_ID", "MAC"]), Holder::Vm(vm));
-        self.updated_vms.remove(&vm);
-        self.outdated_vms.remove(&vm);
+        self.vms.leave(vm);
     }
 
     fn add_range(
@@ -261,11 +264,8 @@ impl Object for Network {
         }
         self.driver.write_device(xml);
         xml.text("USED_LEASES", self.used_leases())
-            .ids("VROUTERS", &self.routers)
-            .ids("UPDATED_VMS", &self.updated_vms);
-        xml.ids("OUTDATED_VMS", &self.outdated_vms)
-            .text("UPDATING_VMS", "")
-            .text("ERROR_VMS", "");
+            .ids("VROUTERS", &self.routers);
+        self.vms.write(xml);
         self.meta.template.write(xml, "TEMPLATE");
         xml.element("AR_POOL", |xml| {
             self.ranges.iter().for_each(|range| range.write(view, xml))
@@ -291,29 +291,19 @@ impl Object for Network {
             .update(&mut template)
             .map_err(Failure::update)?;
         let old = std::mem::replace(&mut network.meta.template, template);
-        let template = &mut network.meta.template;
-        let changed = || {
-            LIVE.iter()
-                .chain(BANDWIDTH)
-                .filter(|key| old.text(key) != template.text(key))
-        };
-        let before: Vector = changed().map(|&key| (key, old.text(key))).collect();
-        let after: Vector = changed().map(|&key| (key, template.text(key))).collect();
-        if before.is_empty() || network.updated_vms.is_empty() && network.outdated_vms.is_empty() {
-            return Ok(());
+        let template = &network.meta.template;
+        let changed = LIVE
+            .iter()
+            .chain(BANDWIDTH)
+            .filter(|key| old.text(key) != template.text(key));
+        let before: Vector = changed.map(|&key| (key, old.text(key))).collect();
+        if !before.is_empty() {
+            network.announce(before);
         }
-        template.set_vector("VNET_UPDATE", before);
-        network.outdated_vms.append(&mut network.updated_vms);
-        let vms = network.outdated_vms.clone();
-        cloud.later(move |cloud| {
-            for vm in vms {
-                vm::follow_network(cloud, vm, id, &after);
-            }
-            if let Some(network) = cloud.compute.networks.get_mut(id) {
-                network.meta.template.remove("VNET_UPDATE");
-                network.updated_vms.append(&mut network.outdated_vms);
-            }
-        });
+        if network.meta.template.contains("VNET_UPDATE") {
+            network.vms.restart(false);
+            update::spread_soon(cloud, id);
+        }
         Ok(())
     }
 }

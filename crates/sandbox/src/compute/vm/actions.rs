@@ -107,7 +107,8 @@ fn act(cloud: &mut Cloud, vm: &mut Vm, call: &Call, name: &str) -> Reply {
             vm.submit(cloud);
         }
         ("hold", Pending) => vm.enter(Hold),
-        ("reboot", Running) | ("resched" | "unresched", Running | Poweroff) => {}
+        ("reboot", Running) => vm.reboot_guest(cloud, hard),
+        ("resched" | "unresched", Running | Poweroff) => {}
         (_, state) => {
             let reason = format!(
                 "Error performing action \"{name}\": This action is not available for state {state}"

@@ -143,6 +143,13 @@ fn resize(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
             State::HotplugResize,
             DriverAction::Resize,
             |cloud, vm, works| {
+                // The driver sets the memory first and never puts it back, and leaves the CPU share alone.
+                let taken: &[&str] = if works {
+                    &["MEMORY", "VCPU"]
+                } else {
+                    &["MEMORY"]
+                };
+                vm.guest.capacity.merge(vm.template.clone().move_out(taken));
                 if !works {
                     vm.swap_capacity(cloud, old);
                 }

@@ -58,6 +58,7 @@ pub fn create(
     mut template: Template,
     hold: bool,
 ) -> Result<Id, Failure> {
+    let hold = hold || cloud.platform.config.is_yes("VM_SUBMIT_ON_HOLD");
     authorize_parts(cloud, session, &template)?;
     quota::admit_vm(cloud, session, &template)?;
     capacity::settle_topology(&mut template)
@@ -80,6 +81,8 @@ pub fn create(
         epoch: 0,
         awaiting: None,
         interrupted: None,
+        guest: Default::default(),
+        has_stale_lcm_state: false,
     };
     if let Err(reason) = build(cloud, &mut vm, hold) {
         vm.release_resources(cloud);

@@ -82,7 +82,7 @@ fn detach(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
     vm.disk(id)?.set("ATTACH", "YES");
     vm.record_change(Action::DiskDetach, call);
     let action = match vm.state {
-        State::Running => cloud.unplugging(DriverAction::DetachDisk),
+        State::Running => vm.ask_for(cloud, ("DISK", id), DriverAction::DetachDisk),
         _ => DriverAction::DetachDisk,
     };
     vm.detour(cloud, through, action, move |cloud, vm, works| {

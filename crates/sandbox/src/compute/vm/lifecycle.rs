@@ -136,7 +136,7 @@ impl Vm {
                 self.history.edit(|record| record.prolog.close());
                 self.begin(cloud, Stage::Boot(origin));
             }
-            Stage::Boot(_) => self.run(),
+            Stage::Boot(_) => self.run(cloud),
             Stage::Epilog(Storage::None) => self.finish(cloud),
             Stage::Epilog(Storage::Stopped) => self.leave_host(cloud, State::Stopped),
             Stage::Epilog(Storage::Undeployed) => {
@@ -154,7 +154,8 @@ impl Vm {
         }
     }
 
-    fn run(&mut self) {
+    fn run(&mut self, cloud: &Cloud) {
+        self.boot_guest(cloud);
         if let Some(record) = self.history.last() {
             self.deploy_id = format!("{}:{}:dummy", record.placement.hostname, self.meta.name);
         }
@@ -173,9 +174,9 @@ impl Vm {
     pub(super) fn wake(&mut self, cloud: &mut Cloud, through: State) {
         self.history.resume();
         context::refresh(cloud, self);
-        self.detour(cloud, through, DriverAction::Deploy, |_, vm, works| {
+        self.detour(cloud, through, DriverAction::Deploy, |cloud, vm, works| {
             if works {
-                vm.run()
+                vm.run(cloud)
             } else {
                 vm.history.edit(|record| record.running.close())
             }
@@ -190,6 +191,10 @@ impl Vm {
         action: DriverAction,
         then: impl FnOnce(&mut Cloud, &mut Self) + Send + 'static,
     ) {
+        let action = match action {
+            DriverAction::Shutdown => self.press_power_button(cloud),
+            other => other,
+        };
         self.pass(cloud, through, action, move |cloud, vm, works| {
             if !works {
                 vm.history.retract();
@@ -227,7 +232,7 @@ impl Vm {
             .compute
             .security_groups
             .iter_mut()
-            .for_each(|group| _ = group.vms.remove(&self.id()));
+            .for_each(|group| group.vms.leave(self.id()));
         cloud
             .compute
             .vm_groups

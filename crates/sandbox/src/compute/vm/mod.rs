@@ -10,6 +10,8 @@ mod disk;
 mod disk_methods;
 mod expression;
 mod files;
+mod firewall;
+mod guest;
 mod history;
 mod lifecycle;
 mod membership;
@@ -29,7 +31,8 @@ use std::collections::BTreeMap;
 pub use backup::back_up_for_job;
 pub use create::create;
 pub use disk::{describe_disk, image_settled};
-pub use nic::refresh_rules;
+pub use firewall::spread_rules;
+pub use guest::{Guest, halt_guest, inspect_guest};
 pub use nic_methods::{attach_router_nic, detach_router_nic, follow_network};
 pub use placement::HostUsage;
 pub use schedule::ScheduledAction;
@@ -67,6 +70,9 @@ pub struct Vm {
     awaiting: Option<Continuation>,
     /// In a failure state, what the failed action was to lead to.
     interrupted: Option<lifecycle::Stage>,
+    guest: guest::GuestState,
+    /// Whether LCM_STATE says RUNNING although the VM is off.
+    has_stale_lcm_state: bool,
 }
 
 stored!(Vm, Kind::Vm, compute.vms);
@@ -175,12 +181,23 @@ impl Vm {
         }
     }
 
+    /// The server keeps only the start of a driver's message, and no later success clears it.
+    fn note_error(&mut self, message: &str) {
+        const MOST: usize = 100;
+        let mut kept: String = message.chars().take(MOST).collect();
+        if message.len() >= MOST {
+            kept += "... see more details in VM log";
+        }
+        self.meta.template.set("ERROR", dated(&kept));
+    }
+
     /// Changes state, which abandons any driver action in progress.
     fn enter(&mut self, state: State) {
         self.state = state;
         self.epoch += 1;
         self.awaiting = None;
         self.interrupted = None;
+        self.has_stale_lcm_state = false;
     }
 
     /// Stays in a transient state for as long as a driver action takes.
@@ -191,7 +208,10 @@ impl Vm {
         action: DriverAction,
         then: impl FnOnce(&mut Cloud, &mut Self, bool) + Send + 'static,
     ) {
-        use DriverAction::{AttachDisk, DetachDisk, ResizeDisk};
+        use DriverAction::{AttachDisk, Deploy, DetachDisk, MakeContext, ResizeDisk};
+        let lacks_context =
+            action == Deploy && self.template.contains("CONTEXT") && cloud.will_fail(MakeContext);
+        let action = if lacks_context { MakeContext } else { action };
         // oned takes these calls for a running container, and its driver then turns them down.
         let is_unsupported = self.state == State::Running
             && self.hypervisor() == "lxc"
@@ -205,14 +225,11 @@ impl Vm {
                     return;
                 };
                 let works = works && !is_unsupported;
-                if !works {
-                    vm.meta.template.set(
-                        "ERROR",
-                        dated(&format!(
-                            "{}: the driver failed",
-                            action.name().to_uppercase()
-                        )),
-                    );
+                if !works && !lacks_context {
+                    vm.note_error(&format!(
+                        "{}: the driver failed",
+                        action.name().to_uppercase()
+                    ));
                 }
                 then(cloud, vm, works);
             });

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Vm, context, edit};
+use super::{Vm, context};
 use crate::cloud::{Cloud, Failure, Id, Object, Right, Session, id_list, join_ids};
 use crate::compute::Network;
 use crate::template::Vector;
@@ -75,7 +75,8 @@ pub fn add(cloud: &mut Cloud, vm: &mut Vm, kind: &str, mut nic: Vector) -> Resul
         let alias = next(&mut siblings.filter_map(|alias| alias.number("ALIAS_ID")));
         nic.set("PARENT_ID", parent).set("ALIAS_ID", alias);
         name = format!("NIC{parent}_ALIAS{id}");
-    } else if let Some(defaults) = vm.template.vector("NIC_DEFAULT") {
+    }
+    if let Some(defaults) = vm.template.vector("NIC_DEFAULT") {
         defaults
             .iter()
             .for_each(|(key, value)| _ = nic.set_default(key, value));
@@ -153,8 +154,8 @@ pub fn settle(cloud: &mut Cloud, vm: &mut Vm) {
     let mut joined = Vec::new();
     for group in cloud.compute.security_groups.iter_mut() {
         if !used.contains(&group.meta.id) {
-            group.vms.remove(&id);
-        } else if group.vms.insert(id) {
+            group.vms.leave(id);
+        } else if group.vms.join(id) {
             joined.push(group.meta.id);
         }
     }
@@ -167,7 +168,8 @@ pub fn settle(cloud: &mut Cloud, vm: &mut Vm) {
         .for_each(|group| copy_rules(cloud, vm, group));
 }
 
-fn copy_rules(cloud: &Cloud, vm: &mut Vm, group: Id) {
+/// Replaces a VM's copy of the rules of a group.
+pub fn copy_rules(cloud: &Cloud, vm: &mut Vm, group: Id) {
     vm.template.retain_vectors("SECURITY_GROUP_RULE", |rule| {
         rule.number("SECURITY_GROUP_ID") != Some(group)
     });
@@ -180,9 +182,4 @@ fn copy_rules(cloud: &Cloud, vm: &mut Vm, group: Id) {
     {
         vm.template.push_vector("SECURITY_GROUP_RULE", rule);
     }
-}
-
-/// Replaces a VM's copy of the rules of a group.
-pub fn refresh_rules(cloud: &mut Cloud, vm: Id, group: Id) {
-    edit(cloud, vm, |cloud, vm| copy_rules(cloud, vm, group));
 }

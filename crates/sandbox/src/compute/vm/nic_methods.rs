@@ -1,10 +1,11 @@
 //! The methods that plug, unplug and change NICs.
 
-use super::{Action, Requester, State, Vm, check_device, context, edit, method, nic};
+use super::{Action, Requester, State, Vm, check_device, context, edit, firewall, method, nic};
 use crate::DriverAction;
 use crate::cloud::{Call, Cloud, Failure, Id, Kind, Methods, Reply, Right, join_ids};
 use crate::compute::SecurityGroup;
-use crate::compute::network::BANDWIDTH;
+use crate::compute::network::{self, BANDWIDTH};
+use crate::compute::rollout::Stage;
 use crate::template::Vector;
 
 const ROUTES: &[(State, State)] = &[
@@ -94,9 +95,9 @@ fn detach(cloud: &mut Cloud, vm: &mut Vm, call: &Call, id: Id) -> Reply {
         call,
     );
     // An alias is no device, so the guest has no say.
-    let action = match is_alias {
+    let action = match is_alias || vm.state != State::Running {
         true => DriverAction::DetachNic,
-        false => cloud.unplugging(DriverAction::DetachNic),
+        false => vm.ask_for(cloud, ("NIC", id), DriverAction::DetachNic),
     };
     plug(cloud, vm, through, action, id);
     Ok(vm.id().into())
@@ -134,52 +135,83 @@ fn update(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
     let old = nic.clone();
     nic.retain(|key| merges || !BANDWIDTH.contains(&key));
     nic.merge(limits);
-    if *nic != old {
-        apply_live(cloud, vm, call.into());
+    let changed = BANDWIDTH.iter().filter(|key| nic.get(key) != old.get(key));
+    let before: Vector = changed.map(|&key| (key, old.text(key))).collect();
+    if !before.is_empty() && vm.state == State::Running {
+        vm.note_nic_update(before);
+        send_nics(
+            cloud,
+            vm,
+            call.into(),
+            old.number("NETWORK_ID").unwrap_or(-1),
+        );
     }
     Ok(vm.id().into())
 }
 
-/// A failure does not undo the change.
-fn apply_live(cloud: &mut Cloud, vm: &mut Vm, requester: Requester) {
-    if vm.state == State::Running {
-        vm.record_change(Action::NicUpdate, requester);
-        vm.detour(
-            cloud,
-            State::HotplugNic,
-            DriverAction::UpdateNic,
-            |_, _, _| (),
-        );
+impl Vm {
+    /// Keeps the old values of what its host has yet to change.
+    fn note_nic_update(&mut self, before: Vector) {
+        let mut pending = self
+            .template
+            .vector("VNET_UPDATE")
+            .cloned()
+            .unwrap_or_default();
+        pending.merge(before);
+        self.template.set_vector("VNET_UPDATE", pending);
     }
 }
 
-/// Carries a network's changed attributes to a VM's NICs on it. An empty value removes its key.
-pub fn follow_network(cloud: &mut Cloud, vm: Id, network: Id, changes: &Vector) {
-    edit(cloud, vm, |cloud, vm| {
-        for nic in vm
-            .template
-            .vectors_mut("NIC")
-            .filter(|nic| nic.number("NETWORK_ID") == Some(network))
-        {
-            nic.merge(changes.clone());
-            nic.retain(|key| changes.get(key) != Some(""));
+/// A failure does not undo the change.
+fn send_nics(cloud: &mut Cloud, vm: &mut Vm, requester: Requester, network: Id) {
+    vm.record_change(Action::NicUpdate, requester);
+    vm.detour(
+        cloud,
+        State::HotplugNic,
+        DriverAction::UpdateNic,
+        move |cloud, vm, works| {
+            if works {
+                vm.template.remove("VNET_UPDATE");
+            }
+            network::take_answer(cloud, network, vm.id(), works);
+        },
+    );
+}
+
+/// Gives a VM's NICs each value that its network has changed, unless they have one of their own.
+pub fn follow_network(cloud: &mut Cloud, vm: Id, id: Id) -> Stage {
+    let stage = edit(cloud, vm, |cloud, vm| {
+        let is_busy = vm.state.is_wired() && !matches!(vm.state, State::Running | State::Backup);
+        if is_busy || vm.state.is_wiring() {
+            return Stage::Failed;
         }
-        apply_live(cloud, vm, Requester::SERVER);
+        if let Some(network) = cloud.compute.networks.get(id)
+            && let Some(before) = network.meta.template.vector("VNET_UPDATE")
+        {
+            let nics = vm.template.vectors_mut("NIC");
+            for nic in nics.filter(|nic| nic.number("NETWORK_ID") == Some(id)) {
+                for (key, old) in before.iter() {
+                    match network.attribute(nic.number("AR_ID"), key) {
+                        _ if nic.get(key).is_some_and(|own| own != old) => {}
+                        "" => _ = nic.remove(key),
+                        new => _ = nic.set(key, new),
+                    }
+                }
+            }
+            vm.note_nic_update(before.clone());
+        }
+        if vm.state != State::Running || !vm.template.contains("VNET_UPDATE") {
+            return Stage::Updated;
+        }
+        send_nics(cloud, vm, Requester::SERVER, id);
+        Stage::Updating
     });
+    stage.unwrap_or(Stage::Updated)
 }
 
 fn change_group(cloud: &mut Cloud, vm: &mut Vm, call: &Call, adds: bool) -> Reply {
-    use State::{Boot, BootFailure, BootPoweroff, BootStopped, BootSuspended, BootUndeploy};
     let (vm_id, id, group) = (vm.id(), call.int(1)?, call.int(2)?);
-    let booting = [
-        Boot,
-        BootFailure,
-        BootPoweroff,
-        BootStopped,
-        BootSuspended,
-        BootUndeploy,
-    ];
-    if booting.contains(&vm.state) || matches!(vm.state, State::Migrate | State::HotplugNic) {
+    if vm.state.is_wiring() {
         return Err(vm.wrong_state("change the security groups of"));
     }
     let nic = vm
@@ -206,5 +238,8 @@ fn change_group(cloud: &mut Cloud, vm: &mut Vm, call: &Call, adds: bool) -> Repl
     }
     nic.set("SECURITY_GROUPS", join_ids(groups));
     nic::settle(cloud, vm);
+    // After a detach the group no longer lists the VM, so nothing shows when the host is done.
+    let stage = firewall::send_rules(cloud, vm, group);
+    firewall::set_stage(cloud, group, vm_id, stage);
     Ok(vm_id.into())
 }

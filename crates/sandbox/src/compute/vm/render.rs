@@ -107,7 +107,10 @@ fn listing<'a>(
 
 impl Vm {
     pub(super) fn write_detail(&self, view: &View, xml: &mut Xml, detail: Detail) {
-        let (state, lcm_state) = self.state.numbers();
+        let (state, mut lcm_state) = self.state.numbers();
+        if self.has_stale_lcm_state {
+            lcm_state = super::State::Running.numbers().1;
+        }
         let short = detail == Detail::Short;
         self.meta.write_identity(xml);
         if !short {
@@ -131,8 +134,12 @@ impl Vm {
                 .write(xml, self.id(), detail, view.cloud.is_v6());
         }
         self.meta.write_lock(xml);
-        xml.empty("MONITORING")
-            .ids("SCHED_ACTIONS", self.scheduled.keys());
+        if detail == Detail::Full {
+            self.write_monitoring(view.cloud, xml);
+        } else {
+            xml.empty("MONITORING");
+        }
+        xml.ids("SCHED_ACTIONS", self.scheduled.keys());
         xml.element("TEMPLATE", |xml| {
             view.reveal::<Self>(&self.template).write_attributes(xml);
             if detail == Detail::Full {

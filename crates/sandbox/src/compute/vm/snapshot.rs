@@ -87,6 +87,12 @@ fn create(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
 
 fn change(cloud: &mut Cloud, vm: &mut Vm, call: &Call, deletes: bool) -> Reply {
     let id = call.int(1)?;
+    if deletes && vm.state == Poweroff && cloud.hypervisor_can(vm.hypervisor(), "KEEP_SNAPSHOTS") {
+        // oned takes the call, and the driver finds no domain.
+        vm.note_error("SNAPSHOTDELETE: error: failed to get domain");
+        vm.has_stale_lcm_state = true;
+        return Ok(vm.id().into());
+    }
     let through = vm.route(
         &[(Running, HotplugSnapshot)],
         if deletes {
