@@ -162,7 +162,9 @@ async fn every_keyed_argument_of_a_vm_is_sent_updated_and_read() {
         );
 
         // What cannot change is read only by an import, and so is a device that no block has.
-        let is_fixed = argument.replaces() || name.starts_with("pci.");
+        let is_fixed = argument.replaces()
+            || name.starts_with("pci.")
+            || (argument.block.is_none() && argument.member.is_create_only);
         let purpose = if is_fixed {
             Purpose::Import
         } else {

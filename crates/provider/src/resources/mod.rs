@@ -58,7 +58,7 @@ macro_rules! register {
     };
 }
 
-// Each also needs a line in `data_sources/kinds`, which says how to list its objects.
+// `data_sources/kinds` says how the objects of each are listed.
 register! {
     SubAdapter<acl::Acl>,
     SubAdapter<address_range::AddressRange>,

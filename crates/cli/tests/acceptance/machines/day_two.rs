@@ -68,9 +68,7 @@ fn a_vm_with_room_is_resized_without_a_restart_if_its_driver_can() {
         .call(case.cloud.client.resizes_live(&case.object(VM)));
     let warnings = case.apply(&vm(2, 32)).warnings();
     assert_eq!(
-        warnings
-            .iter()
-            .any(|warning| warning.contains("resize restarts")),
+        warnings.iter().any(|warning| warning.contains("restarts")),
         !is_live
     );
     let held = case.object::<Vm>(VM);

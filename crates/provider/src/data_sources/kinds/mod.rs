@@ -1,4 +1,4 @@
-//! Every kind of object that can be looked up, listed or exported. A new resource needs a line here.
+//! Every kind of object that can be looked up, listed or exported.
 
 mod acl;
 mod compute;

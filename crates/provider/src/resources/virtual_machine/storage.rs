@@ -10,7 +10,7 @@ use crate::arguments::vm_spec::{UserTemplate, VmSections};
 use crate::framework::codec;
 
 /// What the server moves to a new VM's own template, and no keyed argument of [`Machine`] names.
-const UNDECLARED: [&str; 15] = [
+const UNDECLARED: &[&str] = &[
     "CPU_COST",
     "DISK",
     "DISK_COST",
@@ -34,7 +34,10 @@ pub fn is_outside_user_template(name: &str) -> bool {
         let declared = codec::arguments(Machine::schema());
         let moved =
             declared.filter(|(_, member)| UserTemplate::schema().member(member.name).is_none());
-        moved.map(|(key, _)| key).chain(UNDECLARED).collect()
+        moved
+            .map(|(key, _)| key)
+            .chain(UNDECLARED.iter().copied())
+            .collect()
     });
     NAMES.contains(name)
 }
