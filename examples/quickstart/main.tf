@@ -38,9 +38,12 @@ resource "opennebula_security_group" "web" {
 
 resource "opennebula_virtual_network" "lan" {
   name         = "quickstart-lan"
-  type         = "bridge"
   gateway      = "192.0.2.1"
   network_mask = "255.255.255.0"
+
+  # This driver enforces security groups. The default group would let everything through.
+  type            = "fw"
+  security_groups = []
 }
 
 resource "opennebula_virtual_network_address_range" "lan" {
@@ -55,6 +58,9 @@ resource "opennebula_virtual_machine" "web" {
   name   = "quickstart-web-${count.index}"
   cpu    = 0.1
   memory = 128
+
+  # With no system, nothing would answer a request to shut down.
+  hard_shutdown = true
 
   context = {
     NETWORK      = "YES"

@@ -3,11 +3,11 @@
 //! [`wait::until`](crate::wait::until) polls with one. A controller calls it on what it has just
 //! read, and comes back later if the answer is [`Progress::Pending`].
 
-use opennebula_client::kind::{Appliance, Host, Image, Network};
-use opennebula_client::{ImageState, NetworkState, Object, Progress, VmState};
+use opennebula_client::kind::{Appliance, Datastore, Host, Image, Network};
+use opennebula_client::{ImageState, Kind, NetworkState, Object, Progress, VmId, VmState};
 
-use crate::text::is_yes;
-use crate::vm::state::{Vm, describe, has_unsaved_disks, reported_addresses};
+use crate::text::{is_yes, listed};
+use crate::vm::state::{Vm, can_use_onegate, describe, has_unsaved_disks, reported_addresses};
 
 const NO_REASON: &str = "the driver gave no reason";
 const APPLIANCE_READY: i32 = 1;
@@ -60,9 +60,23 @@ pub fn guest_ready(seen: Option<&Vm>) -> Progress<()> {
     })
 }
 
-/// The guest has reported an address, through its agent or OneGate.
+/// The guest has reported an address, through its agent or OneGate. Only the VM's own `info` shows that.
 pub fn guest_has_address(seen: Option<&Vm>) -> Progress<()> {
-    guest_reports(seen, |vm| reported_addresses(vm).next().is_some())
+    const UNASKED: &str = "its host does not ask guest agents, since `:enabled:` is false in the probes' guestagent.conf";
+    let is_unasked = |vm: &Vm| {
+        let answer = vm.field("MONITORING/VM_QEMU_PING");
+        answer.is_some_and(|answer| answer.contains("monitoring disabled"))
+    };
+    let progress = guest_reports(seen, |vm| reported_addresses(vm).next().is_some());
+    match (progress, seen) {
+        (Progress::Pending(_), Some(vm)) if is_unasked(vm) => match can_use_onegate(vm) {
+            true => Progress::Pending(format!(
+                "it has set no GUEST_IP through OneGate, and {UNASKED}"
+            )),
+            false => Progress::Failed(UNASKED.into()),
+        },
+        (progress, _) => progress,
+    }
 }
 
 fn guest_reports(seen: Option<&Vm>, has_reported: fn(&Vm) -> bool) -> Progress<()> {
@@ -132,6 +146,31 @@ fn network_failure(network: &Object<Network>) -> Option<String> {
         Some(failed_in(network.state(), network.error()))
     } else {
         None
+    }
+}
+
+/// No VM is waiting for the last change of a security group or a network. Some may have missed it.
+pub fn rollout_ended<K: Kind>(seen: Option<&Object<K>>) -> Progress<()> {
+    let Some(object) = seen else {
+        return Progress::Failed("it was deleted".into());
+    };
+    let mut waiting: Vec<VmId> = object.ids("UPDATING_VMS");
+    waiting.extend(object.ids("OUTDATED_VMS"));
+    if waiting.is_empty() {
+        return Progress::Done(());
+    }
+    let vms = listed(waiting.iter().map(|id| format!("virtual machine {id}")));
+    Progress::Pending(format!("it has yet to reach {vms}"))
+}
+
+/// The datastore's driver has measured it. Until then it has no space.
+pub fn datastore_monitored(seen: Option<&Object<Datastore>>) -> Progress<()> {
+    match seen.map(|datastore| datastore.parsed::<u64>("TOTAL_MB")) {
+        None => Progress::Failed("it does not exist".into()),
+        Some(Some(1..)) => Progress::Done(()),
+        Some(_) => {
+            Progress::Pending("it shows 0 MB. If its driver has failed, oned.log says why".into())
+        }
     }
 }
 

@@ -4,9 +4,10 @@ use std::fmt;
 
 use opennebula_client::{Error as ClientError, VmId};
 
+use crate::secret::without_url_secrets;
 use crate::text::listed;
 
-/// The result of anything that the runtime does.
+/// The result of the runtime's work. A mere lookup returns the client's, so that it can serve as a probe.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong. A front end turns each kind into advice in its own user's words.
@@ -27,6 +28,8 @@ pub enum ErrorKind {
     Unauthenticated,
     /// The user lacks a permission. To ordinary users, a lock looks the same.
     Unauthorized,
+    /// A VM can be laid over a template only by a user who may create templates.
+    MayNotExtendTemplate,
     /// Only administrators may set one of the attributes.
     RestrictedAttribute,
     /// A quota is full.
@@ -58,6 +61,12 @@ pub enum ErrorKind {
     ShutdownIgnored,
     /// The VM has failed, and takes no change of power until someone recovers it.
     NeedsRecovery,
+    /// A running guest did not give up a device in time. It may still do so, unseen by the server.
+    UnplugIgnored,
+    /// A live resize failed, and the guest may hold a part of it.
+    PartlyResized,
+    /// The server took a change, and hosts did not carry it out for some of its VMs.
+    NotInEffect,
     /// This VM has failed, and ending it would lose what its persistent disks hold.
     UnsavedDisks(VmId),
     /// Even a hard stop did not end the VM, and force was not allowed.
@@ -81,6 +90,11 @@ impl ErrorKind {
             _ if error.is_over_quota() => Self::OverQuota,
             _ if error.is_locked() => Self::Locked,
             _ if error.says("restricted attribute") => Self::RestrictedAttribute,
+            ClientError::Refused { method, .. }
+                if method.ends_with(".instantiate") && error.says("CREATE TEMPLATE") =>
+            {
+                Self::MayNotExtendTemplate
+            }
             _ if error.is_unauthorized() => Self::Unauthorized,
             _ if error.is_name_taken() => Self::NameTaken,
             _ if error.says("Cannot get IP/MAC lease") => Self::NoLease,
@@ -125,6 +139,12 @@ impl Error {
         Self { kind, ..self }
     }
 
+    /// The same error, with one more sentence.
+    pub(crate) fn adding(self, sentence: &str) -> Self {
+        let message = format!("{}. {sentence}", self.message.trim_end_matches('.'));
+        Self { message, ..self }
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> &ErrorKind {
         &self.kind
@@ -137,6 +157,8 @@ impl Error {
 
     /// Whether the same request may succeed later by itself. If not, someone has to change the
     /// request or mend the cloud. Repeat a creation only through [`ensure`](crate::create::ensure).
+    ///
+    /// Cancelled work can be taken up again. A wrong state passes, unless the object is known to rest in it.
     pub fn is_retryable(&self) -> bool {
         use ErrorKind::*;
         match self.kind {
@@ -151,10 +173,14 @@ impl Error {
             | InUse
             | Unplaced
             | ShutdownIgnored
+            | UnplugIgnored
             | WrongState { state: None } => true,
             Unauthenticated
             | Unauthorized
+            | MayNotExtendTemplate
             | RestrictedAttribute
+            | PartlyResized
+            | NotInEffect
             | NameTaken
             | NotFound
             | Invalid
@@ -173,7 +199,8 @@ impl From<ClientError> for Error {
     fn from(error: ClientError) -> Self {
         Self {
             kind: ErrorKind::of(&error),
-            message: error.to_string(),
+            // The server quotes the URL that it could not fetch.
+            message: without_url_secrets(&error.to_string()).into_owned(),
             source: Some(error.into()),
         }
     }

@@ -11,7 +11,7 @@
 //! let request = Template::new().with("NAME", "web").with("CPU", 1).with("MEMORY", 512);
 //! // After a crash, the same key finds the same VM.
 //! let id = NewVm::new(request).ensure(client, "machine-4f2a").await?;
-//! vm::wait_until_booted(client, id).await?;
+//! vm::boot(client, id).await?;
 //! # Ok(())
 //! # }
 //! ```
@@ -21,6 +21,9 @@ pub mod create;
 mod error;
 pub mod filter;
 pub mod marker;
+pub mod rollout;
+pub mod secret;
+pub mod storage;
 pub mod text;
 pub mod vm;
 pub mod wait;

@@ -1,6 +1,6 @@
 //! A mark that tells what we made from all else, since the server reuses IDs and names.
 
-use opennebula_client::{Kind, Object, Vector};
+use opennebula_client::{Kind, Object, Template, Vector, VmId};
 
 /// The attribute that holds it, on an object or inside a device.
 pub const KEY: &str = "TF_MARKER";
@@ -9,7 +9,7 @@ pub const KEY: &str = "TF_MARKER";
 pub const GROWN_SIZE_KEY: &str = "TF_GROWN_SIZE";
 
 /// Starts the mark of a device that is managed apart from its VM.
-pub const ATTACHMENT_PREFIX: &str = "attachment-";
+const ATTACHMENT_PREFIX: &str = "attachment-";
 
 /// A mark that nothing has yet.
 pub fn fresh() -> String {
@@ -21,9 +21,20 @@ pub fn is_on<K: Kind>(object: &Object<K>, marker: &str) -> bool {
     object.editable().get(KEY) == Some(marker)
 }
 
-/// Whether a disk or NIC is managed apart from its VM.
-pub fn is_attachment(device: &Vector) -> bool {
-    device
+/// What starts the mark of a device that is managed apart from this VM. It names the VM, because a
+/// template that is saved from that keeps its devices' marks.
+pub fn attachment_prefix(vm: VmId) -> String {
+    format!("{ATTACHMENT_PREFIX}{vm}-")
+}
+
+/// Whether a disk or NIC is managed apart from the VM with this `TEMPLATE`.
+pub fn is_attachment(vm: &Template, device: &Vector) -> bool {
+    let mark = device
         .get(KEY)
-        .is_some_and(|mark| mark.starts_with(ATTACHMENT_PREFIX))
+        .and_then(|mark| mark.strip_prefix(ATTACHMENT_PREFIX));
+    // Older marks name no VM.
+    mark.is_some_and(|mark| {
+        mark.split_once('-')
+            .is_none_or(|(id, _)| vm.get("VMID") == Some(id))
+    })
 }

@@ -3,8 +3,6 @@
 use std::fmt::Display;
 use std::net::IpAddr;
 
-use opennebula_client::check_key;
-
 /// Whether the server stores two texts alike: it trims them, and turns CR LF into LF.
 pub fn same_text(a: &str, b: &str) -> bool {
     let (a, b) = (a.trim_ascii(), b.trim_ascii());
@@ -22,28 +20,6 @@ pub fn is_yes(text: &str) -> bool {
     ["yes", "true", "1"]
         .iter()
         .any(|yes| text.trim().eq_ignore_ascii_case(yes))
-}
-
-/// Whether an attribute holds a secret, going by its name. A lone variable such as `$PASSWORD` holds none.
-pub fn is_secret(key: &str, value: &str) -> bool {
-    const SIGNS: [&str; 7] = [
-        "PASSWORD",
-        "PASSWD",
-        "PASSPHRASE",
-        "SECRET",
-        "PRIVATE_KEY",
-        "API_KEY",
-        "TOKEN",
-    ];
-    let key = key.to_uppercase();
-    let is_flag = ["YES", "NO"]
-        .iter()
-        .any(|flag| flag.eq_ignore_ascii_case(value));
-    let is_variable = value
-        .strip_prefix('$')
-        .is_some_and(|name| check_key(name).is_ok());
-    let is_named_so = key.ends_with("_PASS") || SIGNS.iter().any(|sign| key.contains(sign));
-    is_named_so && !is_flag && !is_variable
 }
 
 /// "a, b and c", cut short after ten.

@@ -165,12 +165,14 @@ pub struct Member {
     pub is_write_only: bool,
     /// Whether a new object needs it, although an imported one does not.
     pub is_needed: bool,
-    /// The major and minor version of the first server that knows it.
-    pub since: Option<(u32, u32)>,
+    /// The version of the first server that knows it.
+    pub since: Option<(u32, u32, u32)>,
     /// Whether the server reads it only when it makes the object.
     pub is_create_only: bool,
     /// Whether a template that the object is made from gives it, in place of its default.
     pub is_inherited: bool,
+    /// Whether a value that the server would otherwise choose stays when its line is deleted.
+    pub stays: bool,
     pub(crate) check: Option<Check>,
     pub(crate) check_keys: Option<Check>,
     pub(crate) same: Option<fn(&str, &str) -> bool>,
@@ -209,6 +211,7 @@ impl Member {
             since: None,
             is_create_only: false,
             is_inherited: false,
+            stays: false,
             check: None,
             check_keys: None,
             same: None,
@@ -306,10 +309,19 @@ impl Member {
         }
     }
 
-    /// The server chooses a value when it is not set.
+    /// The server chooses a value when it is not set. Deleting a line that a write of ours saw
+    /// makes it unknown again, and `update` must then take the value back.
     pub fn server_default(self) -> Self {
         Self {
             presence: Presence::ServerDefault,
+            ..self
+        }
+    }
+
+    /// With [`server_default`](Self::server_default): deleting its line leaves the value as it is.
+    pub fn stays(self) -> Self {
+        Self {
+            stays: true,
             ..self
         }
     }
@@ -454,8 +466,8 @@ impl Member {
         }
     }
 
-    /// The major and minor version of the first server that knows it. The provider checks that.
-    pub fn since(self, version: (u32, u32)) -> Self {
+    /// The version of the first server that knows it. The provider checks that.
+    pub fn since(self, version: (u32, u32, u32)) -> Self {
         Self {
             since: Some(version),
             ..self

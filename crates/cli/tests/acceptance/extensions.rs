@@ -181,7 +181,7 @@ mod needs_actions {
             .wait_until(vm.id, |vm| vm.state() == VmState::Undeployed);
         assert!(after("resume").is_running());
         let said = invoke(&case, "virtual_machine_reboot").succeeded().messages;
-        assert!(json!(said).to_string().contains("is rebooting"));
+        assert!(json!(said).to_string().contains("was asked to reboot"));
 
         let backups = after("backup").ids::<Image>("BACKUPS/BACKUP_IDS");
         assert_eq!(backups.len(), 1);
@@ -209,7 +209,7 @@ mod needs_actions {
         sandbox.set_failing(DriverAction::Backup, true);
         invoke(&case, "virtual_machine_backup")
             .failed()
-            .assert_error(&["Cannot back up", "undone"]);
+            .assert_error(&["Cannot back up", "not on its record"]);
     }
 
     #[test]

@@ -21,6 +21,7 @@ mod fixtures;
 mod generated;
 mod guests;
 mod guides;
+mod in_effect;
 mod infrastructure;
 mod install;
 mod lookups;

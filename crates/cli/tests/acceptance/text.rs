@@ -85,7 +85,9 @@ fn held(case: &Case, kind: &str, address: &str) -> (BTreeSet<String>, String) {
         }
         "virtual_machine" => {
             let vm = case.object::<Vm>(address);
-            let pairs = [pairs(&vm.template), pairs(vm.user_template())].concat();
+            let mut pairs = [pairs(&vm.template), pairs(vm.user_template())].concat();
+            // A busy scheduler can deploy a VM twice, and notes that the second try failed.
+            pairs.retain(|(path, text)| path != "ERROR" || !text.contains("[deploy]"));
             (vm.name, pairs)
         }
         _ => {

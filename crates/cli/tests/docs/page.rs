@@ -157,8 +157,15 @@ impl Page<'_> {
         ];
         if member.presence != Presence::Output {
             sentences.extend(rules(member));
-            if let Some((major, minor)) = member.since {
-                sentences.push(format!("It needs OpenNebula {major}.{minor} or later."));
+            if let Some((major, minor, patch)) = member.since {
+                let patch = if patch > 0 {
+                    format!(".{patch}")
+                } else {
+                    String::new()
+                };
+                sentences.push(format!(
+                    "It needs OpenNebula {major}.{minor}{patch} or later."
+                ));
             }
             let is_changeable = self.subject == Subject::Resource && member.name != "id";
             if is_changeable {
@@ -205,6 +212,8 @@ fn rules(member: &Member) -> Vec<String> {
     match &member.presence {
         Presence::Default(value) => rules.push(format!("Defaults to `{value}`.")),
         Presence::ServerDefault if member.env.is_some() => {}
+        Presence::ServerDefault if member.stays => rules
+            .push("If unset, the server decides. Deleting the line keeps the value.".to_owned()),
         Presence::ServerDefault => rules.push("If unset, the server decides.".to_owned()),
         _ => {}
     }

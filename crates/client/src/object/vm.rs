@@ -38,7 +38,11 @@ impl Object<Vm> {
 
     /// What it is doing, while it is active.
     pub fn lcm_state(&self) -> LcmState {
-        LcmState::from_number(self.number("LCM_STATE"))
+        // After some failures the server leaves an old value on a VM that is off.
+        match self.state() {
+            VmState::Active => LcmState::from_number(self.number("LCM_STATE")),
+            _ => LcmState::LcmInit,
+        }
     }
 
     /// The more telling of its two states: `BOOT` or `POWEROFF`, never `ACTIVE`.

@@ -1,9 +1,10 @@
 //! Who owns an object, and who may use it.
 
-use opennebula_client::{GroupId, Kind, Object, UserId, kind};
+use opennebula_client::{GroupId, Kind, Object, Permissions, UserId, kind};
 use tfplugin::{Attr, Model};
 
 use crate::framework::{Failure, Operation, Result, checks};
+use opennebula_runtime::text::is_yes;
 
 #[derive(Clone, Default, Model)]
 pub struct Access {
@@ -50,6 +51,18 @@ impl Access {
         }
     }
 
+    /// Asks for the permissions that a new object gets, if `prior` set others and this sets none.
+    pub async fn take_back_permissions<K: Kind>(
+        &mut self,
+        op: &Operation<'_>,
+        prior: &Attr<String>,
+    ) -> Result<()> {
+        if prior.is_set() && !self.permissions.is_set() && !op.cx.is_unclaimed {
+            self.permissions = first_permissions::<K>(op).await?.to_string().into();
+        }
+        Ok(())
+    }
+
     /// Hands the object over last, since that can take away the right to change it.
     pub async fn apply<K: Kind>(&self, op: &Operation<'_>, object: &Object<K>) -> Result<()> {
         let held = Self::of(object);
@@ -68,6 +81,29 @@ impl Access {
         }
         Ok(())
     }
+}
+
+/// What the server gives an object that this user makes.
+async fn first_permissions<K: Kind>(op: &Operation<'_>) -> Result<Permissions> {
+    const STOCK_UMASK: u32 = 0o177;
+    let (user, configuration) = (op.whoami().await?, op.configuration().await?);
+    let umask = user
+        .template
+        .get("UMASK")
+        .or(configuration.get("DEFAULT_UMASK"));
+    let umask = umask.and_then(|text| u32::from_str_radix(text, 8).ok());
+    let most = match configuration.get("ENABLE_OTHER_PERMISSIONS") {
+        _ if user.id.get() == 0 || user.parsed("GID") == Some(0) => 0o777,
+        Some(flag) if !is_yes(flag) => 0o660,
+        _ => 0o666,
+    };
+    // A datastore's group may always use it at first.
+    let least = if K::NOUN == kind::Datastore::NOUN {
+        0o040
+    } else {
+        0
+    };
+    Ok(format!("{:03o}", most & !umask.unwrap_or(STOCK_UMASK) | least).parse()?)
 }
 
 async fn changed<K: Kind>(

@@ -3,8 +3,10 @@
 mod access;
 pub mod clusters;
 mod custom_sections;
+pub mod firewall;
 mod identity;
 mod lock;
+mod rollout;
 mod tags;
 pub mod vm_spec;
 
@@ -12,4 +14,5 @@ pub use access::Access;
 pub use custom_sections::CustomSections;
 pub use identity::{Identity, parse_id};
 pub use lock::Lock;
+pub use rollout::{Rollout, warn_of_kept_nics};
 pub use tags::Tags;

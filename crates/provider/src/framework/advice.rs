@@ -45,6 +45,18 @@ pub fn advice(kind: &ErrorKind) -> Option<String> {
         ErrorKind::ShutdownIgnored => {
             "If the guest ignores the request to shut down, set `hard_shutdown = true`."
         }
+        ErrorKind::UnplugIgnored => {
+            "Power the VM off and apply again, which `desired_state = \"poweroff\"` does in one step. No guest is asked while it is off. If you keep the device instead, power the VM off and on to be sure that the guest has it."
+        }
+        ErrorKind::PartlyResized => {
+            "Powering the VM off mends that. Apply again with `desired_state = \"poweroff\"`, which resizes it while it is off."
+        }
+        ErrorKind::NotInEffect => {
+            "A VM's log on the front-end has its driver's whole message. Mend the cause and apply again: the change stays in the plan until it is in effect."
+        }
+        ErrorKind::MayNotExtendTemplate => {
+            "OpenNebula lets only users who may create templates add anything to one, and the provider always adds its marker. Ask an administrator for the right CREATE on TEMPLATE."
+        }
         ErrorKind::NeedsRecovery => "Recover it in OpenNebula first.",
         ErrorKind::UnsavedDisks(id) => &format!(
             "The VM stays, since its host may have the only current copy. Mend the cause, run `onevm recover --retry {id}`, and try again. To give the data up, run `onevm recover --delete {id}`."

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use opennebula_client::{Permissions, check_key, check_value};
 use opennebula_runtime::marker;
-use opennebula_runtime::text::is_secret;
+use opennebula_runtime::secret::is_secret;
 
 type Checked = Result<(), String>;
 

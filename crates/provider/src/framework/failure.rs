@@ -63,11 +63,6 @@ impl Failure {
             .is_some_and(ClientError::is_unauthorized)
     }
 
-    /// Whether the server accepted the call, and then could not carry it out.
-    pub fn is_from_driver(&self) -> bool {
-        matches!(self.client_error(), Some(ClientError::Failed { .. }))
-    }
-
     fn client_error(&self) -> Option<&ClientError> {
         self.0.source.as_ref()?.client_error()
     }
@@ -75,6 +70,12 @@ impl Failure {
     /// Puts what the reason is about before it.
     pub fn concerning(mut self, subject: impl Display) -> Self {
         self.0.reason = format!("{subject}: {}", self.0.reason);
+        self
+    }
+
+    /// Puts more of the reason after it.
+    pub fn followed_by(mut self, text: &str) -> Self {
+        self.0.reason += text;
         self
     }
 

@@ -1,5 +1,19 @@
 //! Small helpers for declarations and plans.
 
+use tfplugin::Attr;
+
+/// In a plan to update, gives `planned` the value that a new object gets, if its line has been deleted.
+pub fn restore_default<T>(config: &Attr<T>, planned: &mut Attr<T>, default: impl Into<T>) {
+    if is_taken_back(config, planned) {
+        *planned = Attr::Set(default.into());
+    }
+}
+
+/// In a plan to update, whether the line of a `server_default` argument has been deleted.
+pub fn is_taken_back<T>(config: &Attr<T>, planned: &Attr<T>) -> bool {
+    config.is_unset() && planned.is_unknown()
+}
+
 /// Keeps a change of the argument `name` from forcing a replacement.
 pub fn suppress_replace<M>(plan: &mut tfplugin::Plan<M>, name: &str) {
     plan.replace.retain(|path| *path != name.into());

@@ -46,7 +46,7 @@ fn uses(schema: &Schema, object: &Value, parent: &Path) -> Vec<Use> {
     let mut found = Vec::new();
     for member in &schema.members {
         let (name, value) = (member.name, object.get(member.name));
-        if let Some((major, minor)) = member.since
+        if let Some((major, minor, patch)) = member.since
             && *value != Value::Unknown
             && *value != member.blank()
             && !member.is_unset(value)
@@ -54,7 +54,11 @@ fn uses(schema: &Schema, object: &Value, parent: &Path) -> Vec<Use> {
             found.push(Use {
                 name,
                 path: parent.attribute(name),
-                since: Version::new(major, minor),
+                since: Version {
+                    major,
+                    minor,
+                    patch,
+                },
             });
         }
         let Some(block) = member.block_schema() else {

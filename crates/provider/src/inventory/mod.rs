@@ -1,6 +1,7 @@
 //! What the commands `find` and `export` ask of a cloud, on the data sources' own filter engine.
 
 mod export;
+mod secrets;
 
 use std::time::Duration;
 
@@ -99,7 +100,7 @@ impl Inventory {
     pub async fn find(&self, kind: ObjectKind, criteria: &Value, in_full: bool) -> Result<Found> {
         let finder = Finder::new(kind.0, resources::surveyor(kind.0.resource));
         let search = finder.search(&self.cx, &Criteria::given(criteria)).await?;
-        let objects = match in_full {
+        let mut objects = match in_full {
             true => {
                 finder
                     .describe(&self.cx, &search, &finder.outputs())
@@ -107,6 +108,7 @@ impl Inventory {
             }
             false => vec![Value::Null; search.matches.len()],
         };
+        objects.iter_mut().for_each(secrets::withhold);
         let described = |(entry, object): (&data_sources::Entry, _)| Match {
             summary: entry.to_string(),
             object,

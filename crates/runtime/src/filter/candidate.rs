@@ -8,7 +8,8 @@ use opennebula_client::{AddressRange, ClusterId, GroupId, Kind, Object, Owner, T
 
 use super::span::Span;
 use crate::marker;
-use crate::text::{is_secret, listed};
+use crate::secret::is_secret;
+use crate::text::listed;
 
 const GATEWAYS: [&str; 2] = ["GATEWAY", "GATEWAY6"];
 

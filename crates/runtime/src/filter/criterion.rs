@@ -8,6 +8,7 @@ use opennebula_client::{ClusterId, GroupId, NetworkId};
 use regex::Regex;
 
 use super::candidate::Candidate;
+use crate::secret::{WITHHELD, is_secret};
 use crate::text::{same_ip, same_text};
 
 type Tags = BTreeMap<String, String>;
@@ -195,7 +196,10 @@ impl fmt::Display for Criterion {
                 write!(f, "{:?}", Vec::from_iter(groups.iter().map(|id| id.get())))
             }
             Self::Tags(tags) | Self::TagsAny(tags) | Self::TagsNone(tags) => {
-                let pairs = tags.iter().map(|(key, value)| format!("{key} = {value:?}"));
+                let pairs = tags.iter().map(|(key, value)| match is_secret(key, value) {
+                    true => format!("{key} = {WITHHELD}"),
+                    false => format!("{key} = {value:?}"),
+                });
                 write!(f, "{{ {} }}", Vec::from_iter(pairs).join(", "))
             }
             Self::Id(id) => id.fmt(f),

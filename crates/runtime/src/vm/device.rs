@@ -121,6 +121,11 @@ pub fn groups(list: Option<&str>) -> BTreeSet<SecurityGroupId> {
     ids.filter_map(|id| id.trim().parse().ok()).collect()
 }
 
+/// Whether a network driver makes firewall rules. One that we do not know is taken to.
+pub fn is_firewall_driver(name: &str) -> bool {
+    !matches!(name, "dummy" | "bridge" | "ovswitch" | "ovswitch_vxlan")
+}
+
 /// The security groups that any new NIC on the range of `nic` gets.
 pub fn network_groups(network: &Object<Network>, nic: &Vector) -> BTreeSet<SecurityGroupId> {
     let mut all = groups(network.template.get("SECURITY_GROUPS"));

@@ -2,12 +2,11 @@
 //!
 //! Each function leaves in `vm` what came of it.
 
-use std::collections::BTreeMap;
+use opennebula_client::{Client, Template, Vector};
 
-use opennebula_client::{Client, NetworkId, UpdateMode, Vector};
-
-use super::device::{DeviceKind, groups, id_of, network_groups};
+use super::device::{DeviceKind, id_of};
 use super::grown_size;
+pub use super::nic::{edit_nic, is_editable};
 use super::source::name_image_owner;
 use super::state::Vm;
 use super::transition::Transition;
@@ -37,7 +36,7 @@ pub fn find_marked<'a>(vm: &'a Vm, request: &Vector) -> Option<&'a Vector> {
     devices.find(|held| held.get(marker::KEY) == Some(mark))
 }
 
-fn find_by_id<'a>(vm: &'a Vm, device: &Vector) -> Option<&'a Vector> {
+pub(super) fn find_by_id<'a>(vm: &'a Vm, device: &Vector) -> Option<&'a Vector> {
     let mut devices = vm.template.vectors(device.name());
     devices.find(|held| id_of(held) == id_of(device))
 }
@@ -77,7 +76,10 @@ pub async fn attach(client: &Client, vm: &mut Vm, request: &Vector) -> Result<Ve
 pub async fn detach(client: &Client, vm: &mut Vm, held: &Vector) -> Result<()> {
     let (kind, vm_id) = (DeviceKind::of(held), vm.id);
     let Some(id) = id_of(held) else {
-        return Ok(());
+        return Err(Error::new(
+            ErrorKind::Invalid,
+            format!("The {} has no {}.", kind.noun(), kind.id_key()),
+        ));
     };
     grown_size::note(client, held).await?;
     let write = || async move {
@@ -87,17 +89,16 @@ pub async fn detach(client: &Client, vm: &mut Vm, held: &Vector) -> Result<()> {
         }
     };
     let goal = format!("to detach its {}", kind.noun());
-    change(
-        client,
-        vm,
-        &goal,
-        &|vm| find_by_id(vm, held).is_none(),
-        write,
-    )
-    .await
+    let asks_guest = vm.is_running() && kind != DeviceKind::Alias;
+    match change(client, vm, &goal, &|vm| find_by_id(vm, held).is_none(), write).await {
+        Err(error) if asks_guest && *error.kind() == ErrorKind::Failed => Err(error
+            .adding("The guest did not release it in time. It may still do so, and OpenNebula would go on listing it.")
+            .with_kind(ErrorKind::UnplugIgnored)),
+        outcome => outcome,
+    }
 }
 
-/// Grows a disk to `size` MB.
+/// Grows a disk to `size` MB, or to the size that its persistent image was grown to before if that is more.
 pub async fn grow(client: &Client, vm: &mut Vm, disk: u32, mut size: u64) -> Result<()> {
     let held = vm.disks().find(|held| id_of(held) == Some(disk));
     if let Some(held) = held {
@@ -112,96 +113,23 @@ pub async fn grow(client: &Client, vm: &mut Vm, disk: u32, mut size: u64) -> Res
     change(client, vm, "to grow its disk", &is_done, write).await
 }
 
-/// Whether [`edit_nic`] can change this attribute of a NIC.
-pub fn is_editable(key: &str) -> bool {
-    key == "SECURITY_GROUPS" || is_limit(key)
-}
-
-fn is_limit(key: &str) -> bool {
-    key.starts_with("INBOUND_") || key.starts_with("OUTBOUND_")
-}
-
-/// Changes a NIC's security groups and bandwidth limits from `written` to `wanted`, without unplugging it.
-pub async fn edit_nic(
+/// Changes its CPU share, vCPUs or memory to those in `capacity`, until `is_done`.
+///
+/// A running VM gets a new CPU share only at its next boot.
+pub async fn resize(
     client: &Client,
     vm: &mut Vm,
-    nic: &Vector,
-    written: &Vector,
-    wanted: &Vector,
+    capacity: &Template,
+    is_done: &(dyn Fn(&Vm) -> bool + Sync),
 ) -> Result<()> {
-    let (Some(id), Some(held)) = (id_of(nic), find_by_id(vm, nic).cloned()) else {
-        return Ok(());
-    };
-    set_groups(client, vm, id, &held, written, wanted).await?;
-    set_limits(client, vm, id, &held, written, wanted).await
-}
-
-async fn set_groups(
-    client: &Client,
-    vm: &mut Vm,
-    id: u32,
-    held: &Vector,
-    written: &Vector,
-    wanted: &Vector,
-) -> Result<()> {
-    let [attached, written, wanted] =
-        [held, written, wanted].map(|nic| groups(nic.get("SECURITY_GROUPS")));
-    let mut dropped = &(&written - &wanted) & &attached;
-    if !dropped.is_empty()
-        && let Some(network) = held.parsed::<NetworkId>("NETWORK_ID")
-    {
-        // A new NIC would get the network's groups regardless, so this one keeps them.
-        dropped = &dropped - &network_groups(&client.info(network).await?, held);
+    let (id, is_live, enforces_capacity) = (vm.id, vm.is_running(), true);
+    let write = || client.vm_resize(id, capacity, enforces_capacity);
+    match change(client, vm, "to be resized", is_done, write).await {
+        Err(error) if is_live && *error.kind() == ErrorKind::Failed => Err(error
+            .adding(
+                "The record has the old size again, but the guest may hold a part of the new one.",
+            )
+            .with_kind(ErrorKind::PartlyResized)),
+        outcome => outcome,
     }
-    let added = (&wanted - &attached).into_iter().map(|group| (group, true));
-    let vm_id = vm.id;
-    // Adding first never leaves the NIC with less than it will have.
-    for (group, is_added) in added.chain(dropped.into_iter().map(|group| (group, false))) {
-        let has_group = |nic: &Vector| groups(nic.get("SECURITY_GROUPS")).contains(&group);
-        let is_done = |vm: &Vm| find_by_id(vm, held).is_some_and(has_group) == is_added;
-        let write = || async move {
-            if is_added {
-                client.vm_attach_security_group(vm_id, id, group).await
-            } else {
-                client.vm_detach_security_group(vm_id, id, group).await
-            }
-        };
-        change(client, vm, "to change its security groups", &is_done, write).await?;
-    }
-    Ok(())
-}
-
-async fn set_limits(
-    client: &Client,
-    vm: &mut Vm,
-    id: u32,
-    held: &Vector,
-    written: &Vector,
-    wanted: &Vector,
-) -> Result<()> {
-    let limits = |nic: &Vector| -> BTreeMap<String, String> {
-        nic.iter()
-            .filter(|(key, value)| is_limit(key) && !value.is_empty())
-            .map(|(key, value)| (key.to_owned(), value.to_owned()))
-            .collect()
-    };
-    let mut next = limits(held);
-    next.retain(|key, _| written.get(key).is_none());
-    next.extend(limits(wanted));
-    if next == limits(held) {
-        return Ok(());
-    }
-    let mut sent = Vector::new(held.name()).with("NIC_ID", id);
-    sent.extend(&next);
-    let is_done = |vm: &Vm| find_by_id(vm, held).is_some_and(|nic| limits(nic) == next);
-    let vm_id = vm.id;
-    let write = || client.vm_update_nic(vm_id, id, &sent, UpdateMode::Replace);
-    change(
-        client,
-        vm,
-        "to change its bandwidth limits",
-        &is_done,
-        write,
-    )
-    .await
 }

@@ -1,27 +1,50 @@
 //! Taking a VM from one power state to another.
 
-use opennebula_client::{Client, VmAction, VmId, VmState};
+use opennebula_client::{Client, Progress, VmAction, VmId, VmState};
 
 use super::state::{Power, Vm, describe};
 use super::transition::{act, wait_until_at_rest};
+use crate::text::is_yes;
 use crate::{Error, ErrorKind, Result, conditions, wait};
 
 /// How a running guest is stopped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Shutdown {
-    /// It is asked to shut down.
+    /// It is asked to shut down. If it has not by the host's own limit, the host cuts its power and reports success.
     #[default]
     Graceful,
     /// Its power is cut.
     Hard,
 }
 
-/// Waits for a new or released VM to run.
+/// Waits for a new VM to run. If the server's `VM_SUBMIT_ON_HOLD` or its template held it, releases it first.
+pub async fn boot(client: &Client, id: VmId) -> Result<Vm> {
+    let was_held_at_birth = |vm: &Vm| {
+        let flag = vm.template.get("SUBMIT_ON_HOLD");
+        vm.state() == VmState::Hold
+            && flag
+                .or(vm.user_template().get("SUBMIT_ON_HOLD"))
+                .is_some_and(is_yes)
+    };
+    match wait_until_booted_or(client, id, was_held_at_birth).await? {
+        vm if vm.state() == VmState::Hold => release(client, id).await,
+        vm => Ok(vm),
+    }
+}
+
+/// Waits for a new or released VM to run. One whose guest has powered itself off since then counts too.
 pub async fn wait_until_booted(client: &Client, id: VmId) -> Result<Vm> {
+    wait_until_booted_or(client, id, |_| false).await
+}
+
+async fn wait_until_booted_or(client: &Client, id: VmId, is_enough: fn(&Vm) -> bool) -> Result<Vm> {
     let mut is_unplaced = false;
     let condition = |seen: Option<&Vm>| {
         is_unplaced = seen.is_some_and(|vm| vm.state() == VmState::Pending);
-        conditions::vm_booted(seen)
+        match seen {
+            Some(vm) if is_enough(vm) => Progress::Done(()),
+            _ => conditions::vm_booted(seen),
+        }
     };
     match wait::until(client, id, "to run", condition).await {
         Err(error) if is_unplaced && *error.kind() == ErrorKind::TimedOut => {

@@ -1,6 +1,10 @@
 //! What a VM's record says of its power, its guest and its disks.
 
+use std::net::IpAddr;
+
 use opennebula_client::{LcmState, Object, Vector, VmState, kind};
+
+use crate::text::is_yes;
 
 /// A VM as the server describes it.
 pub type Vm = Object<kind::Vm>;
@@ -93,7 +97,7 @@ pub fn describe(vm: &Vm) -> String {
     }
 }
 
-/// The addresses that the guest has reported, through its agent or OneGate.
+/// The addresses that the guest has reported through its agent or OneGate, but for link-local ones.
 pub fn reported_addresses(vm: &Vm) -> impl Iterator<Item = &str> {
     let paths = [
         "MONITORING/GUEST_IP",
@@ -105,7 +109,22 @@ pub fn reported_addresses(vm: &Vm) -> impl Iterator<Item = &str> {
         .filter_map(|path| vm.field(path))
         .flat_map(|list| list.split(','))
         .map(str::trim)
-        .filter(|address| !address.is_empty())
+        .filter(|address| !address.is_empty() && !is_link_local(address))
+}
+
+/// A guest has such an address before its network is set up, and nobody else can use it.
+fn is_link_local(address: &str) -> bool {
+    // Windows adds the interface, as in `fe80::1%4`.
+    match address.split('%').next().map(str::parse) {
+        Some(Ok(IpAddr::V4(address))) => address.is_link_local(),
+        Some(Ok(IpAddr::V6(address))) => address.is_unicast_link_local(),
+        _ => false,
+    }
+}
+
+/// Whether the guest was given a token, with which it can set its own attributes.
+pub(crate) fn can_use_onegate(vm: &Vm) -> bool {
+    vm.context("TOKEN").is_some_and(is_yes)
 }
 
 pub(super) fn is_saved_at_the_end(disk: &&Vector) -> bool {

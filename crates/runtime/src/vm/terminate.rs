@@ -16,7 +16,8 @@ use crate::{Error, ErrorKind, Result, conditions};
 pub struct Termination {
     /// Whether the guest is asked first.
     pub shutdown: Shutdown,
-    /// How long it then gets before it is stopped hard.
+    /// How long it gets from when the server takes that request, before it is stopped hard. Its host
+    /// has a limit of its own, which may come first.
     pub grace: Duration,
     /// If even a hard stop fails, removes the VM from OpenNebula regardless. That needs an
     /// administrator, and can leave the VM on its host. It is never done to unsaved persistent disks.
@@ -35,21 +36,19 @@ impl Default for Termination {
 
 /// Ends the VM from any state: gracefully, then hard, then by force if that is allowed.
 pub async fn terminate(client: &Client, vm: &Vm, how: Termination) -> Result<()> {
-    // A failed clean-up is itself a state that a second hard attempt ends.
-    let mut actions = vec![VmAction::TerminateHard; 2];
-    if vm.lcm_state() != LcmState::Unknown && how.shutdown == Shutdown::Graceful {
-        actions.insert(0, VmAction::Terminate);
-    }
+    let mut must_ask = vm.lcm_state() != LcmState::Unknown && how.shutdown == Shutdown::Graceful;
     let mut reason = String::new();
-    for action in actions {
-        let time_limit = if action == VmAction::Terminate || how.may_force {
-            Some(how.grace)
+    // A failed clean-up is itself a state that a second hard attempt ends.
+    for _ in 0..2 + usize::from(must_ask) {
+        let action = if must_ask {
+            VmAction::Terminate
         } else {
-            None
+            VmAction::TerminateHard
         };
-        match attempt_ending(client, vm.id, action, time_limit).await? {
+        match attempt_ending(client, vm.id, action, how).await? {
             Ending::Gone => return Ok(()),
-            Ending::Stuck(why) => reason = why,
+            Ending::Busy(why) => reason = why,
+            Ending::Stuck(why) => (reason, must_ask) = (why, false),
         }
         tracing::warn!("{action} did not end {vm}: {reason}");
     }
@@ -151,6 +150,8 @@ fn persistent_disks(vm: &Vm) -> String {
 /// How an attempt to end a VM turned out.
 enum Ending {
     Gone,
+    /// It has been in the middle of something else for too long, and was not asked.
+    Busy(String),
     /// It is still there, for this reason, in a state that takes another attempt.
     Stuck(String),
 }
@@ -159,28 +160,32 @@ async fn attempt_ending(
     client: &Client,
     id: VmId,
     action: VmAction,
-    time_limit: Option<Duration>,
+    how: Termination,
 ) -> Result<Ending> {
-    let started = Instant::now();
     // Saving its disks takes what it takes, and cannot be hurried.
-    let is_overdue = |vm: &Vm| {
-        !vm.state_name().starts_with("EPILOG")
-            && time_limit.is_some_and(|time_limit| started.elapsed() > time_limit)
+    let is_overdue = |vm: &Vm, since: Instant| {
+        let has_limit = action == VmAction::Terminate || how.may_force;
+        has_limit && !vm.state_name().starts_with("EPILOG") && since.elapsed() > how.grace
     };
+    let is_shutting_down = |vm: &Vm| vm.lcm_state() == LcmState::Shutdown;
     let takes_action = |vm: &Vm| {
         vm.is_stable()
             || vm.state() != VmState::Active
-            || (vm.lcm_state() == LcmState::Shutdown && action == VmAction::TerminateHard)
+            || (is_shutting_down(vm) && action == VmAction::TerminateHard)
     };
+    // A backup or a migration is waited out, and costs the guest none of its grace.
+    let started = Instant::now();
+    let is_given_up = |vm: &Vm| (how.may_force || is_shutting_down(vm)) && is_overdue(vm, started);
     let before = loop {
         let judge = |seen: Option<&Vm>| match seen {
-            Some(vm) if !takes_action(vm) && !is_overdue(vm) => Progress::Pending(describe(vm)),
+            Some(vm) if !takes_action(vm) && !is_given_up(vm) => Progress::Pending(describe(vm)),
             _ => Progress::Done(seen.cloned()),
         };
         let vm = match client.wait(id, "to be ready to end", judge).await? {
             None => return Ok(Ending::Gone),
-            Some(vm) if !takes_action(&vm) => return Ok(Ending::Stuck(describe(&vm))),
-            Some(vm) => vm,
+            Some(vm) if takes_action(&vm) => vm,
+            Some(vm) if is_shutting_down(&vm) => return Ok(Ending::Stuck(describe(&vm))),
+            Some(vm) => return Ok(Ending::Busy(describe(&vm))),
         };
         check_disks_can_be_saved(&vm)?;
         let state = &vm.state_name();
@@ -211,7 +216,7 @@ async fn attempt_ending(
         has_moved |= vm.state_name() != before.state_name();
         let has_failed =
             vm.is_stable() && (has_moved || new_error.is_some() || sent.elapsed() > QUEUED_SIGN);
-        if has_failed || is_overdue(vm) {
+        if has_failed || is_overdue(vm, sent) {
             Progress::Done(Ending::Stuck(
                 new_error.map_or_else(|| describe(vm), str::to_owned),
             ))

@@ -12,7 +12,8 @@ use crate::{Error, ErrorKind, Result, conditions, wait};
 const IMMEDIATE_SIGN: Duration = Duration::from_secs(2);
 pub(super) const QUEUED_SIGN: Duration = Duration::from_secs(30);
 
-type Effect<'a> = &'a (dyn Fn(&Vm) -> bool + Sync);
+/// Whether a VM shows what a call was meant to do.
+pub type Effect<'a> = &'a (dyn Fn(&Vm) -> bool + Sync);
 
 /// Waits until the VM is not in the middle of anything. No read before that can be trusted.
 pub async fn wait_until_at_rest(client: &Client, id: VmId) -> Result<Vm> {
@@ -39,16 +40,17 @@ pub async fn act(
         .await
 }
 
-/// One call on a VM at rest, which the server carries out later and undoes if its driver fails.
+/// One call on a VM at rest, which the server carries out later, and takes off the record if its driver fails.
+///
+/// Its `goal` completes "waiting for virtual machine 7 …", as in "to attach its disk".
 pub struct Transition<'a> {
-    /// Completes "waiting for virtual machine 7 …".
     goal: &'a str,
     is_done: Effect<'a>,
     first_sign: Duration,
 }
 
 impl<'a> Transition<'a> {
-    /// A call that shows in the VM's state at once, such as a hot-plug.
+    /// A call that shows in the VM's state at once, such as a hot-plug. No sign of it within 2 s is a failure.
     pub fn immediate(goal: &'a str, is_done: Effect<'a>) -> Self {
         Self {
             goal,
@@ -57,7 +59,7 @@ impl<'a> Transition<'a> {
         }
     }
 
-    /// A call that may wait in the server's queue, such as a change of power.
+    /// A call that may wait in the server's queue, such as a change of power. No sign of it within 30 s is a failure.
     pub fn queued(goal: &'a str, is_done: Effect<'a>) -> Self {
         Self {
             goal,
@@ -101,9 +103,9 @@ impl<'a> Transition<'a> {
             } else if vm.is_stable()
                 && (has_moved || new_error.is_some() || sent.elapsed() > self.first_sign)
             {
-                let reason = new_error.unwrap_or("its driver gave no reason");
+                let reason = new_error.unwrap_or("the server gave no reason");
                 Progress::Failed(format!(
-                    "the change was undone and it is {}: {reason}",
+                    "it is {}, and the change is not on its record: {reason}",
                     vm.state_name()
                 ))
             } else {

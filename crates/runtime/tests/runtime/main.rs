@@ -6,6 +6,8 @@ mod conditions;
 mod create;
 mod errors;
 mod filter;
+mod rollout;
+mod secret;
 mod vm;
 
 use std::time::Duration;

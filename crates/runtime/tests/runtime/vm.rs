@@ -118,7 +118,59 @@ async fn a_marked_disk_is_attached_once_grown_and_detached() {
 
     sandbox.fail_next(DriverAction::DetachDisk);
     let error = hotplug::detach(client, &mut vm, &held).await.unwrap_err();
-    assert_eq!(*error.kind(), ErrorKind::Failed);
+    assert_eq!(*error.kind(), ErrorKind::UnplugIgnored);
     hotplug::detach(client, &mut vm, &held).await.unwrap();
     assert_eq!(vm.disks().count(), 0);
+}
+
+#[tokio::test]
+async fn the_grace_starts_when_the_guest_is_asked() {
+    let sandbox = sandbox();
+    let client = &connect(&sandbox);
+    let vm = running(client).await;
+    sandbox.set_action_delay(DriverAction::Snapshot, Duration::from_millis(1500));
+    client.vm_create_snapshot(vm.id, "slow").await.unwrap();
+    let how = Termination {
+        grace: Duration::from_secs(1),
+        ..Termination::default()
+    };
+    vm::terminate(client, &vm, how).await.unwrap();
+    let ended = client.info(vm.id).await.unwrap();
+    let graceful = "27";
+    assert_eq!(
+        ended.field("HISTORY_RECORDS/HISTORY/ACTION"),
+        Some(graceful)
+    );
+}
+
+#[tokio::test]
+async fn a_boot_that_fails_without_an_error_is_a_failure() {
+    let sandbox = sandbox();
+    let client = &connect(&sandbox);
+    sandbox.fail_next(DriverAction::MakeContext);
+    let mut request = small_vm("web");
+    request.push(Vector::new("CONTEXT").with("A", 1));
+    let id = NewVm::new(request).create(client).await.unwrap();
+    let error = vm::boot(client, id).await.unwrap_err();
+    assert!(error.to_string().ends_with("it is BOOT_FAILURE"), "{error}");
+}
+
+#[tokio::test]
+async fn a_guest_that_has_powered_itself_off_is_seen_late() {
+    let sandbox = sandbox();
+    let client = &connect(&sandbox);
+    let vm = running(client).await;
+    sandbox.set_action_delay(DriverAction::MonitorVm, Duration::from_secs(3600));
+    sandbox.halt_guest(vm.id.get());
+    assert!(client.info(vm.id).await.unwrap().is_running());
+    sandbox.advance(Duration::from_secs(3600));
+    assert!(vm::resume(client, vm.id).await.unwrap().is_running());
+    assert_eq!(
+        sandbox
+            .calls()
+            .iter()
+            .filter(|call| call.method == "one.vm.action")
+            .count(),
+        1
+    );
 }

@@ -11,7 +11,7 @@ pub(super) struct Planner<'a> {
     pub is_unclaimed: bool,
     /// Leave imported values alone where the configuration is silent.
     pub keeps_imported: bool,
-    /// Those of the arguments that another provider computed whose values are the user's.
+    /// Of the arguments that the server or another provider may have filled in, those whose values are the user's.
     pub configured: &'a BTreeSet<String>,
 }
 
@@ -80,6 +80,13 @@ impl Planner<'_> {
         if member.is_write_only {
             return Value::Null;
         }
+        if self.is_taken_back(member, config, prior) {
+            return if config.is_null() {
+                Value::Unknown
+            } else {
+                config.clone()
+            };
+        }
         let is_same = self.dialect.same(member, config, prior);
         let is_sticky = is_nested || member.is_sticky || member.on_change == OnChange::Replace;
         let is_inherited = member.was_computed
@@ -108,6 +115,17 @@ impl Planner<'_> {
         } else {
             config.clone()
         }
+    }
+
+    /// Whether the configuration has stopped overriding what the server would choose.
+    fn is_taken_back(&self, member: &Member, config: &Value, prior: &Value) -> bool {
+        let would_replace_for_nothing = member.on_change == OnChange::Replace && prior.is_zero();
+        member.presence == Presence::ServerDefault
+            && !member.stays
+            && member.is_unset(config)
+            && !member.is_unset(prior)
+            && !would_replace_for_nothing
+            && self.configured.contains(member.name)
     }
 
     /// The arguments whose planned change replaces the resource.
@@ -159,7 +177,9 @@ pub(super) fn configured(schema: &Schema, config: &Value) -> BTreeSet<String> {
         let config = config.get(member.name);
         if let Some(schema) = member.block_schema() {
             names.extend(config.items().iter().flat_map(|it| configured(schema, it)));
-        } else if member.was_computed && !config.is_null() {
+        } else if (member.was_computed && !config.is_null())
+            || (member.presence == Presence::ServerDefault && !member.is_unset(config))
+        {
             names.insert(member.name.to_owned());
         }
     }

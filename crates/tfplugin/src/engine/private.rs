@@ -19,7 +19,7 @@ pub(crate) struct Private {
     /// None until this provider has seen the object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
-    /// The arguments declared `was_computed` that were configured at our last write.
+    /// The arguments declared `was_computed` or `server_default` that were configured at our last write.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub configured: BTreeSet<String>,
     /// The resource's own notes.

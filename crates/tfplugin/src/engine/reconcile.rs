@@ -233,9 +233,11 @@ impl<'a> Reconciler<'a> {
             self.baseline.insert(fingerprint);
         }
         if !is_accepted || !(is_known || is_rewritten) {
+            // Terraform does not say which values are sensitive, so free text is never quoted.
+            let is_choice = !member.one_of.is_empty() || member.overridden.is_some();
             let show = |value: &Value, hidden: &str| match value {
                 Value::Null => "nothing".to_owned(),
-                _ if member.is_sensitive || is_rewritten => hidden.to_owned(),
+                _ if member.is_sensitive || (has_text(value) && !is_choice) => hidden.to_owned(),
                 _ => value.to_string(),
             };
             let overridden = if is_accepted { member.overridden } else { None };
@@ -248,6 +250,10 @@ impl<'a> Reconciler<'a> {
         }
         is_accepted
     }
+}
+
+fn has_text(value: &Value) -> bool {
+    value.as_str().is_some() || value.as_map().is_some() || value.items().iter().any(has_text)
 }
 
 /// It names no index, so it still holds when blocks shift.

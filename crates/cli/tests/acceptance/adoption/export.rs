@@ -66,7 +66,7 @@ fn every_resource_can_be_exported() {
     let missing: Vec<_> = plugin.resource_names().filter(is_missing).collect();
     assert!(
         missing.is_empty(),
-        "say in the provider's lookup/kinds how to list {missing:?}"
+        "say in the provider's data_sources/kinds how to list {missing:?}"
     );
 }
 
@@ -251,4 +251,45 @@ fn a_secret_that_a_replacement_would_need_becomes_a_variable() {
     workspace.run(&["apply", "-auto-approve"]).succeeded();
     workspace.assert_empty_plan();
     assert_eq!(secret(), "rotated");
+}
+
+#[test]
+fn secrets_are_withheld_by_their_names_and_forms() {
+    let case = Case::new();
+    let template = format!(
+        r#"NAME={} MYSQL_PWD=hush1 CREDENTIALS=hush2 DATABASE="postgres://app:hush3@db/app" PASSTHROUGH=shown1
+        USER_INPUTS=[ROOT="M|password|Root||hush4", DB_PASSWORD="M|password|shown2"]"#,
+        case.name("base")
+    );
+    let template = case.cloud.allocate::<VmTemplate>(json!([template]));
+    let body = json!({ "name": case.name("app"), "custom_attrs": { "ROOT": "M|password|Root||hush5" },
+        "roles": [{ "name": "web", "vm_template": template }] });
+    case.apply(&format!(
+        "resource \"opennebula_service_template\" \"app\" {{\ntemplate = {:?}\n}}\n",
+        body.to_string()
+    ));
+
+    let names = ["--name-regex", &format!("^{}", case.cloud.prefix)];
+    let elsewhere = Workspace::new(&case.cloud);
+    let run = export(&case, &elsewhere, &names).exits_with(0);
+    let variable = format!(
+        "TF_VAR_service_template_{}app_secret_1",
+        case.cloud.prefix.replace('-', "_")
+    );
+    elsewhere.set_env(&variable, Some("M|password|Root||hush5"));
+    let exported = adopt(&elsewhere, &run);
+    let find = |kind| {
+        Run::new(
+            &case.cloud,
+            &[&["find", kind, "--json"], &names[..]].concat(),
+        )
+        .exits_with(0)
+        .stdout
+    };
+    for text in [exported, find("template") + &find("service_template")] {
+        assert!(
+            !text.contains("hush") && text.contains("shown1") && text.contains("shown2"),
+            "{text}"
+        );
+    }
 }

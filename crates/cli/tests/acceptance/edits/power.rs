@@ -6,6 +6,7 @@ use opennebula_sandbox::DriverAction;
 use serde_json::json;
 
 use super::{assert_no_warning, disks, nics, vm, volatile};
+use crate::machines::on_host;
 use crate::machines::{VM, config, resource, small_vm};
 use crate::rig::Case;
 
@@ -15,13 +16,6 @@ for_both_roles!(
     sandbox_only_a_container_restarts_for_its_disks,
     sandbox_only_a_vm_that_is_to_start_is_edited_first,
 );
-
-/// Makes a host with this driver, and gives the line that sends a VM there.
-fn on_host(case: &Case, driver: &str) -> String {
-    let host = json!([case.name("host"), driver, driver, -1]);
-    let host = case.cloud.allocate::<Host>(host);
-    format!("sched_requirements = \"ID = {host}\"")
-}
 
 #[track_caller]
 fn assert_restarts(case: &Case, config: &str) {

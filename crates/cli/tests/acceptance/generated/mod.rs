@@ -5,6 +5,7 @@
 
 mod evidence;
 mod keys;
+mod traces;
 mod trial;
 
 use std::io::{self, Write};
@@ -21,6 +22,12 @@ fn config(resource: &str, trials: &[Trial], arguments: impl Fn(&Trial) -> Value)
 }
 
 pub fn prepare(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
+    let (case, mut trials) = prepare_all(resource, fixture);
+    trials.retain(|trial| !trial.is_from_unset);
+    (case, trials)
+}
+
+fn prepare_all(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
     let plugin = opennebula_provider::plugin();
     let mut trials = trial::plan(plugin.resource_schema(resource).unwrap(), fixture);
     let case = Case::new();
@@ -42,9 +49,9 @@ pub fn prepare(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
     (case, trials)
 }
 
-/// Sets each argument that changes in place, sees it on the server, and takes it back.
+/// Sets each argument that changes in place, sees it on the server, and takes it back, which must leave no trace.
 pub fn change_each_argument(resource: &str, fixture: &Fixture) {
-    let (case, trials) = prepare(resource, fixture);
+    let (case, trials) = prepare_all(resource, fixture);
     let apply = |arguments: fn(&Trial) -> Value| {
         let report = case.apply(&config(resource, &trials, arguments));
         let mut changes = report.changes();
@@ -99,12 +106,21 @@ pub fn change_each_argument(resource: &str, fixture: &Fixture) {
         if counts.iter().all(|[before, changed, _]| changed <= before) {
             faults.push(format!("{path}: none of {expected:?} is new on the server"));
         }
+        let may_stay = traces::is_meant_to_stay(resource, trial);
         for (sign, [before, changed, restored]) in expected.iter().zip(counts) {
             if changed == 0 {
                 faults.push(format!("{path}: the server lacks {sign:?}"));
-            } else if restored > before && !trial.stays() {
+            } else if restored > before && !may_stay {
                 faults.push(format!("{path}: the server keeps {sign:?}"));
             }
+        }
+        let traces = traces::differences(servers[0], servers[2]);
+        if !traces.is_empty() && !may_stay {
+            faults.push(format!(
+                "{}: once it is taken back, the server {}",
+                trial.label(),
+                traces.join(", ")
+            ));
         }
     }
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));

@@ -14,11 +14,71 @@ pub struct Trial {
     pub sample: Sample,
     pub before: Value,
     pub after: Value,
+    /// Whether it is a second trial of its argument, since the first starts with that set.
+    pub is_from_unset: bool,
 }
+
+/// Optional arguments without which the rest of their samples would not be valid.
+const NEEDED: &[&str] = &[
+    "call",
+    "ceph",
+    "context",
+    "cpu",
+    "days",
+    "http",
+    "image",
+    "image_id",
+    "ip",
+    "ip4",
+    "ip6",
+    "lcm_state",
+    "lxc",
+    "memory",
+    "name",
+    "network",
+    "network_id",
+    "one",
+    "outer_vlan_id",
+    "password",
+    "pending",
+    "prefix_length",
+    "repeat",
+    "rule.size",
+    "s3",
+    "s3.access_key_id",
+    "s3.bucket",
+    "s3.region",
+    "s3.secret_access_key",
+    "pci.short_address",
+    "pci.vendor",
+    "state",
+    "topology.sockets",
+    "volatile_type",
+];
 
 impl Trial {
     pub fn label(&self) -> String {
-        self.path.join("-")
+        let suffix = if self.is_from_unset { "-unset" } else { "" };
+        self.path.join("-") + suffix
+    }
+
+    /// The same trial from a start without its argument, if this one has it and need not.
+    fn starting_unset(&self) -> Option<Self> {
+        let ((name, blocks), member) = (self.path.split_last()?, self.members.last()?);
+        let is_needed = member.presence == Presence::Required
+            || NEEDED.contains(name)
+            || NEEDED.contains(&self.path.join(".").as_str());
+        if is_needed || self.value_in(&self.before).is_null() {
+            return None;
+        }
+        let mut trial = Self {
+            is_from_unset: true,
+            ..self.clone()
+        };
+        siblings(&mut trial.before, blocks)
+            .as_object_mut()?
+            .remove(*name);
+        Some(trial)
     }
 
     pub fn address(&self, resource: &str) -> String {
@@ -29,13 +89,6 @@ impl Trial {
     pub fn value_in<'a>(&self, instance: &'a Value) -> &'a Value {
         let block = |value: &'a Value| value.get(0).unwrap_or(value);
         (self.path.iter()).fold(instance, |value, name| &block(value)[name])
-    }
-
-    /// Whether taking the argument back is meant to leave the server as it is.
-    pub fn stays(&self) -> bool {
-        let is_the_servers =
-            (self.members.last()).is_some_and(|m| m.presence == Presence::ServerDefault);
-        self.sample.stays || is_the_servers && self.value_in(&self.before).is_null()
     }
 
     pub fn replaces(&self) -> bool {
@@ -62,6 +115,7 @@ pub fn plan(schema: &Schema, fixture: &Fixture) -> Vec<Trial> {
         sample: Sample::default(),
         before: arguments.clone(),
         after: arguments,
+        is_from_unset: false,
     };
     let (mut trials, mut unsampled) = (Vec::new(), Vec::new());
     walk(schema, fixture, &base, &mut trials, &mut unsampled);
@@ -72,6 +126,9 @@ pub fn plan(schema: &Schema, fixture: &Fixture) -> Vec<Trial> {
     let is_unused = |path: &&String| !trials.iter().any(|trial| trial.path.join(".") == **path);
     let unused: Vec<_> = fixture.samples.keys().filter(is_unused).collect();
     assert!(unused.is_empty(), "nothing at {unused:?} changes in place");
+    trials.extend(Vec::from_iter(
+        trials.iter().filter_map(Trial::starting_unset),
+    ));
     for (number, trial) in (1..).zip(&mut trials) {
         for value in [&mut trial.before, &mut trial.after] {
             let text = value.to_string().replace("{n}", &number.to_string());
@@ -124,6 +181,7 @@ fn walk(
             sample,
             before,
             after,
+            is_from_unset: false,
         };
         if let Some(schema) = member.block_schema() {
             walk(schema, fixture, &trial, trials, unsampled);

@@ -11,6 +11,8 @@ use opennebula_client::kind::Vm;
 use opennebula_client::{Object, Vector, VmAction, VmState};
 
 use crate::rig::Case;
+use opennebula_client::kind::Host;
+use serde_json::json;
 
 pub const VM: &str = "opennebula_virtual_machine.vm";
 
@@ -93,4 +95,11 @@ fn put(case: &Case, address: &str, action: VmAction, state: VmState) {
     case.cloud.call(case.cloud.client.vm_action(id, action));
     case.cloud
         .wait_until(id, |vm: &Object<Vm>| vm.state() == state);
+}
+
+/// Makes a host with this driver, and gives the line that sends a VM there.
+pub fn on_host(case: &Case, driver: &str) -> String {
+    let host = json!([case.name("host"), driver, driver, -1]);
+    let host = case.cloud.allocate::<Host>(host);
+    format!("sched_requirements = \"ID = {host}\"")
 }

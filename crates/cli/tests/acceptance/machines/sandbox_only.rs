@@ -31,7 +31,7 @@ fn a_rolled_back_hot_plug_is_an_error_and_the_next_apply_finishes() {
         .set_failing(DriverAction::AttachDisk, true);
     let next = config("disk { image_id = local.image[0] }; nic { network_id = local.lan[0] }");
     case.apply_fails(&next)
-        .assert_error(&["attach disk[0]", "undone"]);
+        .assert_error(&["attach disk[0]", "not on its record"]);
     let state = case.state(VM);
     assert_eq!(
         (

@@ -22,6 +22,7 @@
 mod cloud;
 mod guest;
 mod inventory;
+mod probe;
 mod report;
 mod rpc;
 mod workspace;
@@ -35,6 +36,7 @@ use opennebula_sandbox::Options;
 
 pub use self::cloud::Cloud;
 pub use self::guest::{Guest, Guests};
+pub use self::probe::Probe;
 pub use self::report::{Plan, Report};
 pub use self::workspace::{PROVIDER, REQUIRED_PROVIDERS, Workspace, isolated, tool};
 use crate::switching::round_trip;

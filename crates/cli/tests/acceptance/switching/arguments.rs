@@ -53,6 +53,7 @@ fn instances(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
             .parse()
             .unwrap();
         trials.push(Trial {
+            is_from_unset: false,
             path: vec!["base"],
             members: Vec::new(),
             sample: Default::default(),

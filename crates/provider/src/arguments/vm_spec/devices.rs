@@ -139,7 +139,7 @@ pub struct LeaseSpec {
     #[arg(key = "NETWORK_MASK", on_change = Reattach)]
     pub network_mask: Attr<String>,
     /// Static routes for the guest, such as `"10.0.0.0/8 via 192.0.2.1"`, joined by commas.
-    #[arg(since = (7, 0), key = "ROUTES", on_change = Reattach)]
+    #[arg(since = (7, 0, 0), key = "ROUTES", on_change = Reattach)]
     pub routes: Attr<String>,
 }
 

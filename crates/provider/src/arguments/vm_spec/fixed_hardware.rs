@@ -15,8 +15,8 @@ pub struct FixedHardware {
     /// `cores` alone, along with `vcpu`, restarts the VM and does not replace it.
     #[block(max_items = 1, key = "TOPOLOGY", on_change = Replace)]
     pub topology: Attr<Vec<Topology>>,
-    /// A virtual TPM. OpenNebula 7.0.0 ignores it.
-    #[block(since = (7, 0), max_items = 1, key = "TPM", on_change = Replace)]
+    /// A virtual TPM.
+    #[block(since = (7, 0, 1), max_items = 1, key = "TPM", on_change = Replace)]
     pub tpm: Attr<Vec<Tpm>>,
 }
 

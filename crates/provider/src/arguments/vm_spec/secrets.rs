@@ -3,7 +3,8 @@
 use opennebula_client::{Template, Vector};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Path};
 
-use super::VmSections;
+use super::sections::Graphics;
+use super::{VmSections, context};
 use crate::framework::{Context, pairs};
 
 /// Put before a secret's key, it names a variable that tells imports and data sources to leave the secret out.
@@ -35,7 +36,28 @@ impl VmSections {
                 &graphics.password_wo_version,
             );
         }
-        for (key, _) in pairs(&self.context_wo) {
+        diagnostics.extend(
+            self.graphics
+                .items()
+                .first()
+                .and_then(Graphics::cut_password),
+        );
+        for (key, value) in pairs(&self.context_wo) {
+            // Nothing is read back, so this is the only word of it.
+            if value.contains('$') && !key.eq_ignore_ascii_case(context::FILES) {
+                let path = Path::from("context_wo").key(key);
+                let detail = format!(
+                    "It has a `$`, which the server takes for the start of a variable. {}",
+                    context::way_round(key)
+                );
+                diagnostics.push(
+                    Diagnostic::warning(
+                        format!("{path} will not reach the guest as it is"),
+                        detail,
+                    )
+                    .at(path),
+                );
+            }
             if pairs(&self.context).any(|(other, _)| other.eq_ignore_ascii_case(key)) {
                 diagnostics.push(Diagnostic::invalid(
                     Path::from("context_wo").key(key),
@@ -95,5 +117,23 @@ impl VmSections {
     /// Whether the context variable `key` is a secret, or the flag of one.
     pub(super) fn is_secret(context: &Vector, key: &str) -> bool {
         key == "PASSWORD" || key.starts_with(FLAG) || context.get(&format!("{FLAG}{key}")).is_some()
+    }
+}
+
+impl Graphics {
+    fn cut_password(&self) -> Option<Diagnostic> {
+        let most = match self.r#type.text().to_uppercase().as_str() {
+            "VNC" => 8,
+            "SPICE" => 59,
+            _ => return None,
+        };
+        if self.password_wo.text().len() <= most {
+            return None;
+        }
+        let path = Path::from("graphics").index(0).attribute("password_wo");
+        let detail = format!(
+            "The server keeps only the first {most} characters of a password for this console."
+        );
+        Some(Diagnostic::warning(format!("{path} will be cut short"), detail).at(path))
     }
 }

@@ -5,7 +5,7 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Model};
 
 use super::context;
 use super::options::{Backup, Features, Input, Video};
-use crate::framework::{Pairs, checks};
+use crate::framework::{Pairs, checks, restore_default};
 
 #[derive(Clone, Default, PartialEq, Model)]
 pub struct VmSections {
@@ -57,6 +57,22 @@ impl VmSections {
             ));
         }
         self.validate_secrets(diagnostics);
+    }
+
+    /// In the plan of a VM that exists, keeps its UUID and its console's port although their lines are deleted.
+    pub fn keep_identity(&mut self, config: &Self, prior: &Self) {
+        if let ([os], [config], [prior]) =
+            (self.os.items_mut(), config.os.items(), prior.os.items())
+        {
+            restore_default(&config.uuid, &mut os.uuid, prior.uuid.text());
+        }
+        if let ([graphics], [config], [prior]) = (
+            self.graphics.items_mut(),
+            config.graphics.items(),
+            prior.graphics.items(),
+        ) {
+            restore_default(&config.port, &mut graphics.port, prior.port.text());
+        }
     }
 
     /// Leaves out of an import the secrets, and the blocks that no configuration could repeat.

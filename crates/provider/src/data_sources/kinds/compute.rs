@@ -198,7 +198,7 @@ fn attachments(vm: &Object<kind::Vm>, name: &str) -> Vec<Entry> {
     let devices = vm
         .template
         .vectors(name)
-        .filter(|device| is_attachment(device));
+        .filter(|device| is_attachment(&vm.template, device));
     parts(
         vm,
         &name.to_lowercase(),

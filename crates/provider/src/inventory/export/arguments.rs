@@ -1,6 +1,7 @@
 //! From an imported state to the arguments that a person would write.
 
 use opennebula_client::{Object, kind};
+use opennebula_runtime::secret::is_secret;
 use tfplugin::{Diagnostic, Member, Presence, Result, Schema, Value};
 
 /// What any object gets from the user who makes it.
@@ -40,6 +41,8 @@ pub fn of(schema: &Schema, state: &Value) -> Value {
                 Value::List(blocks.iter().map(|block| of(schema, block)).collect())
             }
             (None, _) if member.presence == Presence::Required => value.clone(),
+            // An image's URL may have a password, and an import needs no `path`.
+            (None, Value::String(text)) if is_secret("", text) => Value::Null,
             (None, _) if says_something(member, value) && !is_ruled_out(schema, member, state) => {
                 value.clone()
             }

@@ -8,11 +8,14 @@ use super::Adopted;
 use super::addresses::Addresses;
 use super::hcl::{Block, Expression};
 use crate::inventory::PREFIX;
+use crate::inventory::secrets::is_secret_in_json;
+use serde_json::Value as Json;
 
 pub fn write(objects: &[Adopted], addresses: Addresses) -> BTreeMap<String, String> {
     let mut writer = Writer {
         addresses,
         files: BTreeMap::new(),
+        secrets: 0,
     };
     for (place, object) in objects.iter().enumerate() {
         let (resource, name) = (object.lookup_kind.resource, writer.addresses.name(place));
@@ -60,6 +63,8 @@ fn requirements() -> Block {
 struct Writer {
     addresses: Addresses,
     files: BTreeMap<String, Vec<Block>>,
+    /// How many secrets have been found inside JSON.
+    secrets: usize,
 }
 
 impl Writer {
@@ -90,9 +95,18 @@ impl Writer {
                         .push(self.block(place, name.to_owned(), &path, schema, inner));
                 }
             } else if member.is_sensitive && member.is_needed {
-                block = block.with(name, self.variable(&format!("{path}_{name}"), member));
+                block = block.with(
+                    name,
+                    self.variable(&format!("{path}_{name}"), member.description, true),
+                );
             } else if !member.is_sensitive && !value.is_null() {
-                block = block.with(name, self.expression(place, member, value));
+                let expression = match as_json(member, value) {
+                    Some(json) => {
+                        Expression::Call("jsonencode", self.json(path, name, &json).into())
+                    }
+                    None => self.expression(place, member, value),
+                };
+                block = block.with(name, expression);
             }
         }
         // The name comes first, and maps, which take many lines, come last.
@@ -106,15 +120,49 @@ impl Writer {
         block
     }
 
-    /// A secret that a replacement would need. Left null, it stays as it is on the server.
-    fn variable(&mut self, name: &str, member: &Member) -> Expression {
-        let variable = Block::new(format!("variable {name:?}"))
-            .with("description", Expression::text(member.description))
-            .with("type", Expression::Code("string".to_owned()))
-            .with("default", Expression::Code("null".to_owned()))
-            .with("sensitive", Expression::Code("true".to_owned()));
-        self.add("variables", variable);
+    /// A secret, which the user gives. One that is optional stays as it is on the server while it is null.
+    fn variable(&mut self, name: &str, description: &str, is_optional: bool) -> Expression {
+        let mut variable = Block::new(format!("variable {name:?}"))
+            .with("description", Expression::text(description))
+            .with("type", Expression::Code("string".to_owned()));
+        if is_optional {
+            variable = variable.with("default", Expression::Code("null".to_owned()));
+        }
+        self.add(
+            "variables",
+            variable.with("sensitive", Expression::Code("true".to_owned())),
+        );
         Expression::Code(format!("var.{name}"))
+    }
+
+    /// The JSON under `key`, with a variable for each secret. It is sent whole, so none can be left out.
+    fn json(&mut self, path: &str, key: &str, json: &Json) -> Expression {
+        match json {
+            Json::String(text) if is_secret_in_json(key, text) => {
+                self.secrets += 1;
+                let description =
+                    format!("The value of {key}, as OpenNebula has it. Any other is a change.");
+                self.variable(
+                    &format!("{path}_secret_{}", self.secrets),
+                    &description,
+                    false,
+                )
+            }
+            Json::String(text) => Expression::text(text),
+            Json::Array(items) => Expression::List(
+                items
+                    .iter()
+                    .map(|item| self.json(path, key, item))
+                    .collect(),
+            ),
+            Json::Object(pairs) => Expression::Object(
+                pairs
+                    .iter()
+                    .map(|(key, value)| (key.clone(), self.json(path, key, value)))
+                    .collect(),
+            ),
+            scalar => Expression::Code(scalar.to_string()),
+        }
     }
 
     fn expression(&mut self, place: usize, member: &Member, value: &Value) -> Expression {
@@ -122,7 +170,7 @@ impl Writer {
             return Expression::Code(reference);
         }
         match value {
-            Value::String(text) => as_json(member, text).unwrap_or_else(|| Expression::text(text)),
+            Value::String(text) => Expression::text(text),
             Value::List(items) => Expression::List(
                 items
                     .iter()
@@ -140,18 +188,10 @@ impl Writer {
     }
 }
 
-/// `jsonencode(…)`, for an argument that is compared as JSON and not as text.
-fn as_json(member: &Member, text: &str) -> Option<Expression> {
-    let json = serde_json::from_str(text)
-        .ok()
-        .filter(serde_json::Value::is_object)?;
+/// The value of an argument that is compared as JSON and not as text.
+fn as_json(member: &Member, value: &Value) -> Option<Json> {
+    let text = value.as_str()?;
+    let json = serde_json::from_str(text).ok().filter(Json::is_object)?;
     let is_json = member.is_same_text(text, &format!("{{ {}", text.trim_start().get(1..)?));
-    if is_json {
-        Some(Expression::Call(
-            "jsonencode",
-            Expression::json(&json).into(),
-        ))
-    } else {
-        None
-    }
+    if is_json { Some(json) } else { None }
 }

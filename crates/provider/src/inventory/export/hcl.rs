@@ -27,21 +27,6 @@ impl Expression {
         Self::Code(quoted(text))
     }
 
-    pub fn json(json: &serde_json::Value) -> Self {
-        use serde_json::Value as Json;
-        match json {
-            Json::String(text) => Self::text(text),
-            Json::Array(items) => Self::List(items.iter().map(Self::json).collect()),
-            Json::Object(pairs) => Self::Object(
-                pairs
-                    .iter()
-                    .map(|(key, value)| (key.clone(), Self::json(value)))
-                    .collect(),
-            ),
-            scalar => Self::Code(scalar.to_string()),
-        }
-    }
-
     fn render(&self, indent: &str) -> String {
         let inner = format!("{indent}  ");
         match self {

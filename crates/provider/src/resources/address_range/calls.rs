@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use opennebula_client::{AddressRange, Client, Holder, Lease, NetworkId, Object, Vector, kind};
-use opennebula_runtime::marker;
 use opennebula_runtime::text::same_ip;
+use opennebula_runtime::{marker, rollout};
 
 use crate::framework::{Failure, Operation, Result, in_use};
 
@@ -59,7 +59,7 @@ pub async fn update(
             .filter(|(key, _)| !matches!(*key, "TYPE" | "IP" | "IP6" | "MAC")),
     );
     if next != held.attributes {
-        op.network_update_range(network, &next).await?;
+        rollout::change_range(op, network, held, &next).await?;
     }
     Ok(())
 }

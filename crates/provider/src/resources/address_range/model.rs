@@ -22,13 +22,13 @@ pub struct AddressRange {
     #[flatten]
     pub addresses: Addresses,
     /// The first MAC address. Unset, the server derives it.
-    #[arg(server_default, ignore_case, check = checks::mac, key = "MAC", on_change = Replace)]
+    #[arg(server_default, stays, ignore_case, check = checks::mac, key = "MAC", on_change = Replace)]
     pub mac: Attr<String>,
     /// The IPAM driver that hands out its addresses.
     #[arg(key = "IPAM_MAD", on_change = Replace)]
     pub ipam: Attr<String>,
     /// Whether several NICs may lease one address.
-    #[arg(since = (7, 2), default = false, key = "SHARED=YES", on_change = Replace)]
+    #[arg(since = (7, 2, 0), default = false, key = "SHARED=YES", on_change = Replace)]
     pub shared: Attr<bool>,
     /// Security groups for the NICs that lease from it, beside the network's. A change reaches
     /// only NICs that are attached later.

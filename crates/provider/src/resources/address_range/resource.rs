@@ -1,12 +1,12 @@
 //! The calls that manage an address range. A range is a part of a network, not an object in a pool.
 
 use opennebula_client::{NetworkId, Object, Vector, kind};
-use opennebula_runtime::marker;
+use opennebula_runtime::{marker, rollout};
 use tfplugin::Operation::{Create, Delete};
-use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Path};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Path, Plan};
 
 use super::{AddressRange, calls};
-use crate::arguments::parse_id;
+use crate::arguments::{firewall, parse_id, warn_of_kept_nics};
 use crate::framework::{
     Context, Failure, Operation, Result, Timeouts, checks, codec, minutes, pairs,
 };
@@ -64,6 +64,18 @@ impl SubResource for AddressRange {
         }
     }
 
+    async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
+        if let Some(prior) = &plan.prior
+            && prior.security_groups != plan.planned.security_groups
+            && plan.replace.is_empty()
+            && cx.provider.is_reachable()
+            && let Some((_, range)) = prior.locate(&Operation::new(cx)?).await?
+        {
+            warn_of_kept_nics(cx, "security_groups", &rollout::holders(&range));
+        }
+        Ok(())
+    }
+
     async fn write(&mut self, op: &Operation<'_>, prior: Option<&mut Self>) -> Result<()> {
         let network = self.network()?;
         let _guard = op.exclusive(network).await;
@@ -74,9 +86,14 @@ impl SubResource for AddressRange {
     }
 
     async fn observe(&self, op: &Operation<'_>) -> Result<Option<Self>> {
-        let Some((_, range)) = self.locate(op).await? else {
+        let Some((network, range)) = self.locate(op).await? else {
             return Ok(None);
         };
+        let (named, driver) = (
+            self.security_groups.value().unwrap_or_default(),
+            range.attributes.get("VN_MAD").or(network.driver()),
+        );
+        firewall::warn_if_unenforced(op.cx, self.subject(), named, driver.unwrap_or_default());
         let held: Self = codec::decode_vector(&range.attributes);
         let custom = range.attributes.iter().filter(|(key, value)| {
             if op.is_import() {

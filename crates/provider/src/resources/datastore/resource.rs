@@ -8,7 +8,9 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 use super::Datastore;
 use super::model::{Ceph, Drivers, TYPES};
 use crate::arguments::clusters;
-use crate::framework::{Context, Failure, Operation, Result, codec, refuse_several};
+use crate::framework::{
+    Context, Failure, Operation, Result, codec, refuse_several, restore_default,
+};
 use crate::resources::pool_resource::PoolResource;
 
 /// What the server shows for a driver that a type of datastore does not have.
@@ -94,6 +96,23 @@ impl PoolResource for Datastore {
     }
 
     async fn plan(_: &Context, plan: &mut Plan<Self>) -> Result<()> {
+        let (config, planned) = (&plan.config, &mut plan.planned);
+        // Without either, the server would let any path of the front-end be registered.
+        if plan.prior.is_some()
+            && config.safe_directories.is_unset()
+            && config.restricted_directories.is_unset()
+        {
+            restore_default(
+                &config.restricted_directories,
+                &mut planned.restricted_directories,
+                "/",
+            );
+            restore_default(
+                &config.safe_directories,
+                &mut planned.safe_directories,
+                "/var/tmp",
+            );
+        }
         let Self {
             custom, ceph, tags, ..
         } = &plan.config;

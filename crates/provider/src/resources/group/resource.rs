@@ -7,7 +7,7 @@ use opennebula_runtime::create;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
 use super::{Group, creation_rule, members};
-use crate::framework::{Context, Failure, Operation, Result, codec};
+use crate::framework::{Context, Failure, Operation, Result, codec, restore_default};
 use crate::resources::pool_resource::PoolResource;
 use crate::resources::virtual_data_center::keeping_other_grants;
 
@@ -37,6 +37,9 @@ impl PoolResource for Group {
     }
 
     async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
+        if plan.prior.is_some() {
+            restore_default(&plan.config.admins, &mut plan.planned.admins, Vec::new());
+        }
         let is_new = plan.prior.is_none() || !plan.replace.is_empty();
         if is_new
             && plan.planned.name.text().contains(' ')

@@ -17,18 +17,18 @@ pub struct Image {
     #[arg(required, on_change = Replace)]
     pub datastore_id: Attr<DatastoreId>,
     /// The file or URL to copy, as the front-end sees it.
-    #[arg(server_default, on_change = Replace)]
+    #[arg(server_default, stays, on_change = Replace)]
     pub path: Attr<String>,
     /// The ID or name of the image to clone.
     #[arg(conflicts_with(path, size, r#type), on_change = Replace)]
     pub clone_from_image: Attr<String>,
     /// Its size in MB. A copy or a clone has its source's size, and is never replaced for this.
     /// Growth through a VM's disk is no drift.
-    #[arg(server_default, at_least = 1, overridden = FROM_SOURCE, on_change = Replace)]
+    #[arg(server_default, stays, at_least = 1, overridden = FROM_SOURCE, on_change = Replace)]
     pub size: Attr<i64>,
     /// Its format, such as `raw` or `qcow2`. A copy or a clone has its source's format, and is
     /// never replaced for this.
-    #[arg(server_default, overridden = FROM_SOURCE, on_change = Replace)]
+    #[arg(server_default, stays, overridden = FROM_SOURCE, on_change = Replace)]
     pub format: Attr<String>,
     /// What it is for.
     #[arg(server_default, one_of = &["OS", "CDROM", "DATABLOCK", "KERNEL", "RAMDISK", "CONTEXT"], on_change = Update)]

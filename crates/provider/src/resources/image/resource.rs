@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use opennebula_client::{ImageId, ImageState, ImageType, Object, Progress, Template, kind};
-use opennebula_runtime::{conditions, create, marker, wait};
+use opennebula_runtime::{conditions, create, marker, storage, wait};
 use tfplugin::Operation::{Create, Delete};
 use tfplugin::{Attr, Plan};
 
 use super::Image;
 use crate::framework::{
-    Context, Failure, Operation, Result, Timeouts, codec, in_use, minutes, suppress_replace,
+    Context, Failure, Operation, Result, Timeouts, codec, in_use, minutes, restore_default,
+    suppress_replace,
 };
 use crate::resources::pool_resource::PoolResource;
 
@@ -60,6 +61,14 @@ impl PoolResource for Image {
             prior.identity.parse::<ImageId>()?,
             prior.path.is_set() || prior.clone_from_image.is_set(),
         );
+        let (config, planned) = (&plan.config, &mut plan.planned);
+        // A file stays a file: the server cannot make it a disk.
+        let is_file = matches!(prior.r#type.text(), "KERNEL" | "RAMDISK" | "CONTEXT");
+        let first_type = if is_file { prior.r#type.text() } else { "OS" };
+        restore_default(&config.r#type, &mut planned.r#type, first_type);
+        if !is_file && planned.r#type.text() != "CDROM" {
+            restore_default(&config.dev_prefix, &mut planned.dev_prefix, "sd");
+        }
         if has_source {
             suppress_replace(plan, "size");
             suppress_replace(plan, "format");
@@ -88,10 +97,9 @@ impl PoolResource for Image {
             };
             wait::until(op, original, "to be ready", conditions::image_ready).await?;
             let name = self.name.text();
-            return Ok(create::once_named(op, name, || {
-                op.image_clone(original, name, Some(datastore))
-            })
-            .await?);
+            let clone =
+                || create::once_named(op, name, || op.image_clone(original, name, Some(datastore)));
+            return Ok(storage::once_monitored(op, datastore, clone).await?);
         }
         let size = self.size.get().map(i64::to_string);
         let persistent = if self.persistent.is_true() {
@@ -111,7 +119,7 @@ impl PoolResource for Image {
             template.remove(key);
             template.extend(value.map(|value| (key, value)));
         }
-        Ok(create::once_marked(op, &template, || op.image_allocate(&template, datastore)).await?)
+        Ok(storage::create_image(op, &template, datastore).await?)
     }
 
     async fn wait_until_ready(
@@ -186,7 +194,7 @@ impl PoolResource for Image {
             // Only force removes an image whose copy is unfinished, or whose driver failed.
             ImageState::Locked | ImageState::Error => match op.delete(image.id).await {
                 Err(error) if error.code().is_some() && !error.is_unauthorized() => {
-                    op.image_force_delete(image.id).await?
+                    force_delete(op, image).await?
                 }
                 outcome => outcome?,
             },
@@ -199,4 +207,20 @@ impl PoolResource for Image {
             outcome => Ok(outcome?),
         }
     }
+}
+
+/// Only an administrator may cut a copy short, so anyone else waits for its end.
+async fn force_delete(op: &Operation<'_>, image: &Object<kind::Image>) -> Result<()> {
+    match op.image_force_delete(image.id).await {
+        Err(error) if error.is_unauthorized() && image.state() == ImageState::Locked => {}
+        outcome => return Ok(outcome?),
+    }
+    let is_copied = |seen: Option<&Object<kind::Image>>| match seen {
+        Some(image) if image.state() == ImageState::Locked => {
+            Progress::Pending("only an administrator can delete it before then".into())
+        }
+        _ => Progress::Done(()),
+    };
+    wait::until(op, image.id, "to finish its copy", is_copied).await?;
+    Ok(op.delete(image.id).await?)
 }

@@ -7,10 +7,13 @@ use tfplugin::{Attr, Plan};
 
 use super::Appliance;
 use super::model::TYPES;
-use crate::framework::{Context, Failure, Operation, Result, Timeouts, codec, minutes};
+use crate::framework::{
+    Context, Failure, Operation, Result, Timeouts, codec, minutes, restore_default,
+};
 use crate::resources::pool_resource::PoolResource;
 
 const DISABLED: i32 = 4;
+const FIRST_VERSION: &str = "0.0";
 
 impl PoolResource for Appliance {
     type Kind = kind::Appliance;
@@ -28,6 +31,13 @@ impl PoolResource for Appliance {
     }
 
     async fn plan(_: &Context, plan: &mut Plan<Self>) -> Result<()> {
+        if plan.prior.is_some() {
+            restore_default(
+                &plan.config.version,
+                &mut plan.planned.version,
+                FIRST_VERSION,
+            );
+        }
         if plan.prior.is_none()
             && plan.config.r#type.text() == "IMAGE"
             && plan.config.origin_id.is_unset()
@@ -64,7 +74,7 @@ impl PoolResource for Appliance {
         template.set("ORIGIN_ID", self.origin_id.value().map_or(-1, i64::from));
         // Without it here, any update would empty the version that the server chose.
         if !self.version.is_set() {
-            template.set("VERSION", "0.0");
+            template.set("VERSION", FIRST_VERSION);
         }
         let outcome = create::once_marked(op, &template, || {
             op.appliance_allocate(&template, marketplace)

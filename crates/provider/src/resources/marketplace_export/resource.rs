@@ -11,6 +11,7 @@ use crate::framework::{Failure, Operation, Result, Timeouts, checks, in_use, min
 use crate::resources::image::Image;
 use crate::resources::marketplace_appliance as appliance;
 use crate::resources::pool_resource::PoolResource;
+use opennebula_runtime::storage;
 
 const IN_USE: &str = "Terminate them or detach the disk, then try again. To replace an export that VMs use, give the new one another name and set `create_before_destroy` in its `lifecycle` block.";
 
@@ -43,7 +44,7 @@ impl PoolResource for MarketplaceExport {
             .map_err(|failure| failure.at("appliance_id"))?;
         let mut template = embedded(&source, "APPTEMPLATE64")?;
         template.merge(ours.with("FROM_APP", source.id));
-        Ok(create::once_marked(op, &template, || op.image_allocate(&template, datastore)).await?)
+        Ok(storage::create_image(op, &template, datastore).await?)
     }
 
     async fn wait_until_ready(
@@ -121,9 +122,9 @@ impl PoolResource for MarketplaceExport {
             if template.name == image.name && image.name != self.name.text() {
                 op.rename(template.id, self.name.text()).await?;
             }
-            self.share(op, &template).await?;
+            self.share(op, &template, prior).await?;
         }
-        self.share(op, image).await
+        self.share(op, image, prior).await
     }
 
     async fn delete(&self, op: &Operation<'_>, image: &Object<kind::Image>) -> Result<()> {
@@ -180,13 +181,21 @@ impl MarketplaceExport {
         Ok(create::once_marked(op, &template, || op.template_allocate(&template)).await?)
     }
 
-    async fn share<K: Kind>(&self, op: &Operation<'_>, object: &Object<K>) -> Result<()> {
-        let access = Access {
+    async fn share<K: Kind>(
+        &self,
+        op: &Operation<'_>,
+        object: &Object<K>,
+        prior: &Self,
+    ) -> Result<()> {
+        let mut access = Access {
             permissions: self.permissions.clone(),
             owner: self.owner.clone(),
             group: self.group.clone(),
             ..Access::default()
         };
+        access
+            .take_back_permissions::<K>(op, &prior.permissions)
+            .await?;
         access.apply(op, object).await
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use opennebula_client::{Id, Kind, Object, Template};
+use opennebula_client::{Id, Kind, Object, Template, UpdateMode};
 use tfplugin::{Attr, Diagnostics, Model, Plan};
 
 use crate::framework::{Context, Operation, Pairs, Result, Timeouts, codec};
@@ -81,7 +81,7 @@ pub trait PoolResource: Model {
     /// Overlays its own arguments and outputs with what the server holds.
     fn observe(
         &mut self,
-        _job: &Operation<'_>,
+        _op: &Operation<'_>,
         object: &Object<Self::Kind>,
     ) -> impl Future<Output = Result<()>> + Send {
         *self = codec::decode(self, &object.template);
@@ -93,11 +93,21 @@ pub trait PoolResource: Model {
         object.editable()
     }
 
+    /// Sends a change of its template, and returns when that is in effect.
+    fn write_template(
+        op: &Operation<'_>,
+        object: &Object<Self::Kind>,
+        template: &Template,
+        mode: UpdateMode,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async move { Ok(op.update(object.id, template, mode).await?) }
+    }
+
     /// Makes the calls beyond name, template, access and lock. `prior` is none just after creation.
     /// `object` was read before any of them.
     fn change(
         &mut self,
-        _job: &Operation<'_>,
+        _op: &Operation<'_>,
         _object: &Object<Self::Kind>,
         _prior: Option<&mut Self>,
     ) -> impl Future<Output = Result<()>> + Send {

@@ -159,12 +159,18 @@ async fn converge<M: PoolResource>(
     let editable = object.editable();
     let next = patch.apply(&editable);
     if let Some((template, mode)) = Patch::narrowest(&editable, next) {
-        op.update(object.id, &template, mode).await?;
+        M::write_template(op, object, &template, mode).await?;
     }
     // If a later step fails, the state must have these, or taking the edit back would leave them.
     let recorded = prior.as_deref_mut().and_then(M::part_mut::<CustomSections>);
     if let Some((recorded, written)) = recorded.zip(planned.part::<CustomSections>()) {
         recorded.take_from(written, |name| !M::is_kept_apart(name));
+    }
+    let before = prior.as_deref().and_then(M::part::<Access>);
+    if let Some((before, access)) = before.zip(planned.part_mut::<Access>()) {
+        access
+            .take_back_permissions::<M::Kind>(op, &before.permissions)
+            .await?;
     }
     planned.change(op, object, prior).await?;
     match planned.part::<Access>() {

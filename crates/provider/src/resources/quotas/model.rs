@@ -87,7 +87,7 @@ pub struct ImageQuota {
 pub struct VmQuota {
     /// Counts only the VMs in these clusters, together. A cluster can be in one block only, and
     /// has no default quota, so -1 is unlimited there.
-    #[arg(since = (7, 0), key = "CLUSTER_IDS", on_change = Update)]
+    #[arg(since = (7, 0, 0), key = "CLUSTER_IDS", on_change = Update)]
     pub cluster_ids: Attr<BTreeSet<ClusterId>>,
     /// The most VMs.
     #[arg(default = -1, at_least = -2, key = "VMS", on_change = Update)]

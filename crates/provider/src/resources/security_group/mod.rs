@@ -2,5 +2,6 @@
 
 mod model;
 mod resource;
+mod rules;
 
 pub use model::SecurityGroup;

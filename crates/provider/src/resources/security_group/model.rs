@@ -3,10 +3,13 @@
 use opennebula_client::check_name;
 use tfplugin::{Attr, Model};
 
-use crate::arguments::{Access, CustomSections, Identity, Tags};
+use crate::arguments::{Access, CustomSections, Identity, Rollout, Tags};
 use crate::framework::checks;
 
 /// Firewall rules for the NICs that name the group.
+///
+/// They filter traffic only on networks of type `fw`, `802.1Q` or `vxlan`, and only if the NIC has no other group
+/// that lets it through, as the default group does. An apply waits until each VM's host has new rules.
 #[derive(Clone, Default, Model)]
 pub struct SecurityGroup {
     #[flatten]
@@ -20,9 +23,12 @@ pub struct SecurityGroup {
     /// Traffic to let through. A rule that someone else adds is drift, and the next apply removes it.
     #[block(required, exact, key = "RULE", on_change = Update)]
     pub rule: Attr<Vec<Rule>>,
-    /// After a change of rules, also retries the VMs that an earlier change did not reach.
+    /// Sends the rules again to VMs that did not get them, and fails if some still have not. With `false`, those
+    /// VMs only get a warning.
     #[arg(default = true, on_change = Nothing)]
     pub commit: Attr<bool>,
+    #[flatten]
+    pub rollout: Rollout,
     #[flatten]
     pub access: Access,
     #[flatten]
@@ -42,8 +48,8 @@ pub struct Rule {
     /// The TCP or UDP ports, such as `"22,8000:8100"`.
     #[arg(check = ports, key = "RANGE", on_change = Update)]
     pub range: Attr<String>,
-    /// The number of the ICMP message type.
-    #[arg(check = checks::whole_number, key = "ICMP_TYPE", on_change = Update)]
+    /// The number of the ICMP message type, from 0 to 255.
+    #[arg(check = icmp_type, key = "ICMP_TYPE", on_change = Update)]
     pub icmp_type: Attr<String>,
     /// The first address of the other side. It needs `size`.
     #[arg(check = checks::ip, key = "IP", on_change = Update)]
@@ -51,9 +57,17 @@ pub struct Rule {
     /// How many addresses follow from `ip`.
     #[arg(check = checks::whole_number, key = "SIZE", on_change = Update)]
     pub size: Attr<String>,
-    /// The network that the other side is on.
+    /// The network that the other side is on. A VM gets the ranges that it has when the rules are sent.
     #[arg(check = checks::whole_number, key = "NETWORK_ID", on_change = Update)]
     pub network_id: Attr<String>,
+}
+
+/// The server takes any number, and a host then fails with the VM's firewall open.
+fn icmp_type(text: &str) -> Result<(), String> {
+    match text.parse::<u8>() {
+        Ok(_) => Ok(()),
+        Err(_) => Err(format!("{text:?} is not a whole number from 0 to 255.")),
+    }
 }
 
 fn ports(range: &str) -> Result<(), String> {

@@ -1,11 +1,15 @@
 //! The calls that manage a security group.
 
-use opennebula_client::{Object, SecurityGroupId, Template, kind};
-use opennebula_runtime::create;
-use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Path};
+use std::collections::BTreeSet;
 
-use super::SecurityGroup;
-use crate::framework::{Operation, Result, in_use};
+use opennebula_client::{Object, SecurityGroupId, Template, kind};
+use opennebula_runtime::{ErrorKind, create, rollout};
+use tfplugin::Operation::Update;
+use tfplugin::{Attr, Diagnostic, Diagnostics, Plan, Purpose};
+
+use super::{SecurityGroup, rules};
+use crate::arguments::Rollout;
+use crate::framework::{Context, Operation, Result, Timeouts, codec, in_use, minutes};
 use crate::resources::pool_resource::PoolResource;
 
 const IN_USE: &str = "Take it out of their NICs' `security_groups` and apply, then try again. To replace a group that VMs use in one apply, give the new one another name and set `create_before_destroy` in its `lifecycle` block. Rules change in place, without a replacement.";
@@ -14,55 +18,25 @@ impl PoolResource for SecurityGroup {
     type Kind = kind::SecurityGroup;
 
     const NAME: &'static str = "opennebula_security_group";
+    const TIMEOUTS: Timeouts = &[(Update, minutes(60))];
 
     fn name(&mut self) -> &mut Attr<String> {
         &mut self.name
     }
 
     fn validate(&self, diagnostics: &mut Diagnostics) {
-        let rules = self.rule.items();
-        for (index, rule) in rules.iter().enumerate() {
-            let path = Path::from("rule").index(index);
-            let is_not = |protocols: &[&str]| {
-                rule.protocol.is_set()
-                    && !protocols.contains(&rule.protocol.text().to_uppercase().as_str())
-            };
-            let faults = [
-                (
-                    "range",
-                    rule.range.is_set() && is_not(&["TCP", "UDP"]),
-                    "Only TCP and UDP have a port range.",
-                ),
-                (
-                    "icmp_type",
-                    rule.icmp_type.is_set() && is_not(&["ICMP"]),
-                    "Only ICMP has message types.",
-                ),
-                (
-                    "size",
-                    rule.ip.is_set() && rule.size.is_unset(),
-                    "`ip` needs `size`, which is 1 for a single address.",
-                ),
-            ];
-            let faults = faults.into_iter().filter(|(_, is_wrong, _)| *is_wrong);
-            diagnostics.extend(
-                faults.map(|(name, _, detail)| Diagnostic::invalid(path.attribute(name), detail)),
-            );
-            let twin = rules
-                .iter()
-                .position(|other| other == rule)
-                .filter(|twin| *twin < index);
-            if let Some(twin) = twin
-                && rule.to_value().is_known()
-            {
-                diagnostics.push(Diagnostic::invalid(
-                    path,
-                    format!(
-                        "It repeats rule[{twin}], and the server drops repeated rules. Remove one."
-                    ),
-                ));
-            }
+        rules::validate(self.rule.items(), diagnostics);
+    }
+
+    async fn plan(_: &Context, plan: &mut Plan<Self>) -> Result<()> {
+        let is_unfinished = plan
+            .prior
+            .as_ref()
+            .is_some_and(|prior| prior.rollout.is_unfinished());
+        if is_unfinished && plan.planned.commit != false.into() {
+            plan.planned.rollout.plan_again();
         }
+        Ok(())
     }
 
     async fn allocate(
@@ -73,18 +47,49 @@ impl PoolResource for SecurityGroup {
         Ok(create::once_marked(op, &template, || op.security_group_allocate(&template)).await?)
     }
 
+    async fn observe(
+        &mut self,
+        op: &Operation<'_>,
+        group: &Object<kind::SecurityGroup>,
+    ) -> Result<()> {
+        *self = codec::decode(self, &group.template);
+        self.rollout.outdated_vms = rollout::unreached(group).into();
+        let failed = BTreeSet::from_iter(group.ids("ERROR_VMS"));
+        if op.cx.purpose == Purpose::Refresh && !failed.is_empty() {
+            op.cx.report(Diagnostic::warning(
+                format!("The rules of {group} are not in effect on {}", Rollout::name(&failed)),
+                "A VM that was busy when they changed has the old rules. One whose driver failed may have no firewall at all. With `commit = true`, an apply sends the rules again.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Any update of its template makes the server send the rules again.
     async fn change(
         &mut self,
         op: &Operation<'_>,
         group: &Object<kind::SecurityGroup>,
         prior: Option<&mut Self>,
     ) -> Result<()> {
-        let has_new_rules = prior.is_some_and(|prior| prior.rule != self.rule);
-        if has_new_rules && self.commit.is_true() && !group.ids::<kind::Vm>("ERROR_VMS").is_empty()
-        {
-            op.security_group_commit(group.id, true).await?;
+        let Some(prior) = prior else {
+            return Ok(());
+        };
+        if !self.commit.is_true() {
+            return match rollout::await_rules(op, group).await {
+                Err(error) if *error.kind() == ErrorKind::NotInEffect => {
+                    let summary = format!("The rules of {group} did not reach all of its VMs");
+                    op.cx
+                        .report(Diagnostic::warning(summary, error.to_string()));
+                    Ok(())
+                }
+                outcome => Ok(outcome?),
+            };
         }
-        Ok(())
+        // A driver that was cut short never answers, so its VM is not waited for.
+        if self.rollout.is_planned_again() && prior.rule == self.rule {
+            rollout::resend_rules(op, group).await?;
+        }
+        Ok(rollout::deliver_rules(op, group).await?)
     }
 
     async fn delete(&self, op: &Operation<'_>, group: &Object<kind::SecurityGroup>) -> Result<()> {

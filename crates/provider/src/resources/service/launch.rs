@@ -38,6 +38,7 @@ impl Service {
         let (body, form) = (template.flow_body()?, Form::of(op.version().await?));
         let (mut request, choices) = extra::request(self.extra_template.text(), &body, form)
             .map_err(|reason| Failure::new(reason).at("extra_template"))?;
+        contents::warn_of_changed_values(op.cx, "extra_template", &request, &body);
         check_vm_templates(op, &body, &request).await?;
         op.require_same_in_flow(&template).await?;
         json::insert(&mut request, MARKER, mark);

@@ -13,7 +13,7 @@ pub struct Service {
     #[flatten]
     pub identity: Identity,
     /// Its name. Unset, it is the `name` in the template's JSON.
-    #[arg(server_default, check = check_name, on_change = Update)]
+    #[arg(server_default, stays, check = check_name, on_change = Update)]
     pub name: Attr<String>,
     /// The ID of the service template to start it from.
     #[arg(required, on_change = Replace)]

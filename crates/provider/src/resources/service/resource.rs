@@ -79,10 +79,11 @@ impl PoolResource for Service {
         service: &Object<kind::Service>,
         prior: Option<&mut Self>,
     ) -> Result<()> {
+        let access = prior.as_ref().map(|prior| prior.access.clone());
         if let Some(prior) = prior.filter(|prior| prior.extra_template != self.extra_template) {
             scale::apply(op, service, prior, self).await?;
         }
-        self.set_owners(op, service).await
+        self.set_owners(op, service, access.as_ref()).await
     }
 
     async fn delete(&self, op: &Operation<'_>, service: &Object<kind::Service>) -> Result<()> {
@@ -91,8 +92,13 @@ impl PoolResource for Service {
 }
 
 impl Service {
-    async fn set_owners(&self, op: &Operation<'_>, service: &Object<kind::Service>) -> Result<()> {
-        let (user, group) = self.access.prepare(op, service).await?;
+    async fn set_owners(
+        &self,
+        op: &Operation<'_>,
+        service: &Object<kind::Service>,
+        prior: Option<&ServiceAccess>,
+    ) -> Result<()> {
+        let (user, group) = self.access.prepare(op, service, prior).await?;
         if user.is_none() && group.is_none() {
             return Ok(());
         }

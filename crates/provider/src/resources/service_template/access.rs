@@ -13,16 +13,16 @@ pub struct ServiceAccess {
     #[arg(server_default, check = checks::permissions, on_change = Update)]
     permissions: Attr<String>,
     /// The ID of its owner. Set this or `uname` to hand it over.
-    #[arg(server_default, follows(uname), on_change = Update)]
+    #[arg(server_default, stays, follows(uname), on_change = Update)]
     uid: Attr<UserId>,
     /// The name of its owner.
-    #[arg(server_default, follows(uid), on_change = Update)]
+    #[arg(server_default, stays, follows(uid), on_change = Update)]
     uname: Attr<String>,
     /// The ID of its group. Set this or `gname` to move it.
-    #[arg(server_default, follows(gname), on_change = Update)]
+    #[arg(server_default, stays, follows(gname), on_change = Update)]
     gid: Attr<GroupId>,
     /// The name of its group.
-    #[arg(server_default, follows(gid), on_change = Update)]
+    #[arg(server_default, stays, follows(gid), on_change = Update)]
     gname: Attr<String>,
 }
 
@@ -50,11 +50,17 @@ impl ServiceAccess {
         &self,
         op: &Operation<'_>,
         object: &Object<K>,
+        prior: Option<&Self>,
     ) -> Result<(Option<UserId>, Option<GroupId>)> {
-        let access = Access {
+        let mut access = Access {
             permissions: self.permissions.clone(),
             ..Access::default()
         };
+        if let Some(prior) = prior {
+            access
+                .take_back_permissions::<K>(op, &prior.permissions)
+                .await?;
+        }
         access.apply(op, object).await?;
         let held = Self::of(object);
         let user = changed(

@@ -5,6 +5,8 @@ use serde_json::{Map, Value};
 
 use super::json;
 use super::json::{Checked, scalar};
+use crate::framework::Context;
+use tfplugin::Diagnostic;
 
 pub fn from_text(text: &str) -> Checked<Value> {
     let template = Template::from_text(text)
@@ -93,15 +95,62 @@ pub fn attributes(contents: &Value) -> impl Iterator<Item = (&str, &Value)> {
         })
 }
 
-/// Where a section in the form of 7 has a value of several lines, as `CONTEXT/KEY of role "web"`.
-pub fn multiline_values(body: &Value) -> Vec<String> {
-    let mut places = Vec::new();
+/// Warns of each value in the roles of `body` that OneFlow 7 would not hand to the VMs as it is meant.
+/// `template` declares the roles and inputs that `body` may only add to.
+pub fn warn_of_changed_values(cx: &Context, argument: &str, body: &Value, template: &Value) {
     for role in json::roles(body) {
-        for (section, pairs) in attributes(&role["template_contents"]) {
-            let broken = attributes(pairs).filter(|(_, value)| scalar(value).contains('\n'));
-            places
-                .extend(broken.map(|(key, _)| format!("{section}/{key} of role {}", role["name"])));
+        let declared = json::roles(template)
+            .iter()
+            .find(|it| it["name"] == role["name"]);
+        let declared = declared.unwrap_or(role);
+        let inputs = [template, declared].map(|it| it["user_inputs"].as_object());
+        let inputs: Vec<_> = inputs.into_iter().flatten().flat_map(Map::keys).collect();
+        let parents = declared["parents"]
+            .as_array()
+            .map_or(&[][..], Vec::as_slice);
+        for (place, text) in values(&role["template_contents"]) {
+            let names_input = |rest: &str| {
+                let name = rest
+                    .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+                    .next();
+                inputs.iter().any(|input| name == Some(input))
+            };
+            let names_no_parent = |rest: &str| {
+                let reference = rest
+                    .split_once('}')
+                    .map(|(inside, _)| inside.split('.').next());
+                reference
+                    .flatten()
+                    .is_some_and(|name| parents.iter().all(|parent| parent != name))
+            };
+            let reason = if place.contains('/') && text.contains('\n') {
+                "OneFlow 7 puts a comma before each line break there. Use one line, or a key such as START_SCRIPT_BASE64."
+            } else if !place.starts_with("CONTEXT/") && text.split('$').skip(1).any(names_input) {
+                "OneFlow 7 does not fill in an input's `$` variable there. It gives each VM the input as an attribute and as a context variable of the same name, so use that name, or move the value into CONTEXT."
+            } else if text.split("${").skip(1).any(names_no_parent) {
+                "OneFlow 7 removes each `${…}` that does not start with the name of one of the role's `parents`."
+            } else {
+                continue;
+            };
+            let summary = format!(
+                "{place} of role {} will not reach the VMs as it is meant",
+                role["name"]
+            );
+            cx.report(Diagnostic::warning(summary, reason).at(argument));
         }
     }
-    places
+}
+
+/// Each text in `contents`, with its place: `KEY` or `SECTION/KEY`.
+fn values(contents: &Value) -> Vec<(String, String)> {
+    let mut all = Vec::new();
+    for (name, value) in attributes(contents) {
+        match value.is_object() {
+            true => all.extend(
+                attributes(value).map(|(key, value)| (format!("{name}/{key}"), scalar(value))),
+            ),
+            false => all.push((name.to_owned(), scalar(value))),
+        }
+    }
+    all
 }

@@ -10,7 +10,7 @@ pub struct ServiceTemplate {
     #[flatten]
     pub identity: Identity,
     /// Its name. Unset, it starts as the `name` in `template`.
-    #[arg(server_default, check = check_name, on_change = Update)]
+    #[arg(server_default, stays, check = check_name, on_change = Update)]
     pub name: Attr<String>,
     /// Its definition in JSON, bare or inside `{"TEMPLATE": {"BODY": …}}`, in the form of OpenNebula
     /// 6 or 7. It is compared by meaning. A change does not reach services that already run.

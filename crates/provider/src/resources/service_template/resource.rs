@@ -1,7 +1,7 @@
 use opennebula_client::{Object, ServiceTemplateId, Template, kind};
 use opennebula_runtime::marker;
 use serde_json::{Value, json};
-use tfplugin::{Attr, Diagnostic, Plan};
+use tfplugin::{Attr, Plan};
 
 use super::creation::MARKER;
 use super::form::Form;
@@ -27,15 +27,7 @@ impl PoolResource for ServiceTemplate {
         op.require_flow()?;
         if planned.template.is_set() {
             let body = planned.body(&op).await?;
-            for place in contents::multiline_values(&body) {
-                let detail = format!(
-                    "OneFlow 7 puts a comma before each line break in {place}. Use one line, or a key such as START_SCRIPT_BASE64."
-                );
-                cx.report(
-                    Diagnostic::warning("A value will not reach the VMs as it is", detail)
-                        .at("template"),
-                );
-            }
+            contents::warn_of_changed_values(cx, "template", &body, &body);
         }
         Ok(())
     }
@@ -71,13 +63,17 @@ impl PoolResource for ServiceTemplate {
         prior: Option<&mut Self>,
     ) -> Result<()> {
         // After creation this drops the marker, which services and clones would inherit.
+        let prior = prior.as_deref();
         if prior.is_none_or(|prior| prior.template != self.template) {
             op.require_same_in_flow(object).await?;
             op.service_template_replace(object.id, &self.body(op).await?)
                 .await?;
         }
         // OneFlow's own chown reports no error, and moves a template to group 0.
-        let (user, group) = self.access.prepare(op, object).await?;
+        let (user, group) = self
+            .access
+            .prepare(op, object, prior.map(|prior| &prior.access))
+            .await?;
         if user.is_some() || group.is_some() {
             op.chown(object.id, user, group).await?;
         }

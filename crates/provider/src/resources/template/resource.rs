@@ -8,6 +8,7 @@ use super::VmTemplate;
 use crate::arguments::vm_spec::context;
 use crate::framework::{Context, Operation, Result, codec, pairs};
 use crate::resources::pool_resource::PoolResource;
+use opennebula_runtime::secret::is_secret;
 
 impl PoolResource for VmTemplate {
     type Kind = kind::VmTemplate;
@@ -68,6 +69,9 @@ impl PoolResource for VmTemplate {
         self.reg_time = template.parsed("REGTIME").into();
         if op.is_import() {
             self.vm_sections.forget_unwritable();
+            if let Attr::Set(inputs) = &mut self.user_inputs {
+                inputs.retain(|key, input| !is_secret(key, input));
+            }
         }
         Ok(())
     }

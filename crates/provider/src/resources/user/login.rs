@@ -24,7 +24,7 @@ pub struct Login {
     #[arg(default = "core", one_of = DRIVERS, on_change = Update)]
     pub auth_driver: Attr<String>,
     /// Its password, which the state then holds. One that someone else sets is drift. A change
-    /// revokes the user's login tokens. The `ldap` driver ignores it.
+    /// revokes the user's login tokens. For `ldap` it is the distinguished name, with `%20` for a space.
     #[arg(sensitive, check = password, on_change = Update)]
     password: Attr<String>,
     /// Its password, kept out of the plan and the state, so that drift goes unseen. It is sent
@@ -43,8 +43,25 @@ fn password(text: &str) -> std::result::Result<(), String> {
     Ok(())
 }
 
+fn is_distinguished_name(text: &str) -> bool {
+    let is_attribute = |part: &str| {
+        let (name, value) = part.split_once('=').unwrap_or_default();
+        !name.is_empty()
+            && name.chars().all(|c| c.is_ascii_alphabetic())
+            && value.contains(|c| c != '=')
+    };
+    text.contains(',') && text.split(',').next().is_some_and(is_attribute)
+}
+
 impl Login {
     pub fn validate(&self, diagnostics: &mut Diagnostics) {
+        if self.is_ignored() {
+            let detail = "The directory checks an `ldap` user's password. OpenNebula keeps only a distinguished name, such as `uid=ann,dc=example,dc=org`, and this is none. Remove the line.";
+            diagnostics.push(
+                Diagnostic::warning("The password of an `ldap` user is not sent", detail)
+                    .at("auth_driver"),
+            );
+        }
         if !self.password_wo.is_unset() && self.password_wo_version.is_unset() {
             let detail = "`password_wo` needs `password_wo_version`, since no plan can see it change. Start with 1.";
             diagnostics.push(Diagnostic::invalid("password_wo", detail));
@@ -67,11 +84,18 @@ impl Login {
 
     /// The password to send, which is empty if there is none.
     pub fn secret(&self) -> &str {
-        match self.auth_driver.text() {
-            // The driver keeps the user's distinguished name in its place.
-            "ldap" => "",
-            _ => self.password.as_str().unwrap_or(self.password_wo.text()),
-        }
+        if self.is_ignored() { "" } else { self.given() }
+    }
+
+    fn given(&self) -> &str {
+        self.password.as_str().unwrap_or(self.password_wo.text())
+    }
+
+    /// The `ldap` driver keeps a distinguished name here, in the clear. A real password must not end up there.
+    fn is_ignored(&self) -> bool {
+        self.auth_driver.text() == "ldap"
+            && !self.given().is_empty()
+            && !is_distinguished_name(self.given())
     }
 
     pub fn observe(&mut self, user: &Object<kind::User>) {

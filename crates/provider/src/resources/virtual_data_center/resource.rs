@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use opennebula_client::{GroupId, Object, Template, VdcGrant, VdcId, kind};
 use opennebula_runtime::create;
-use tfplugin::{Attr, Diagnostic, Diagnostics};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
 use super::model::Zone;
 use super::{VirtualDataCenter, keeping_other_grants};
-use crate::framework::{Operation, Result};
+use crate::framework::{Context, Operation, Result, restore_default};
 use crate::resources::pool_resource::PoolResource;
 
 impl PoolResource for VirtualDataCenter {
@@ -38,6 +38,17 @@ impl PoolResource for VirtualDataCenter {
                 .into_iter()
                 .map(|fault| Diagnostic::invalid("zones", fault)),
         );
+    }
+
+    async fn plan(_: &Context, plan: &mut Plan<Self>) -> Result<()> {
+        if plan.prior.is_some() {
+            restore_default(
+                &plan.config.group_ids,
+                &mut plan.planned.group_ids,
+                BTreeSet::new(),
+            );
+        }
+        Ok(())
     }
 
     async fn allocate(&mut self, op: &Operation<'_>, template: Template) -> Result<VdcId> {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use opennebula_client::{DatastoreId, ImageId, VmAction, VmId, check_name};
-use opennebula_runtime::vm;
 use opennebula_runtime::vm::{Transition, Vm};
+use opennebula_runtime::{storage, vm};
 use tfplugin::{Action, Attr, Model, Narrator};
 
 use super::model::shutdown;
@@ -74,7 +74,8 @@ actions! {
 
 /// Reboots a running VM.
 ///
-/// It returns once the server has taken the request, since a reboot shows in no state.
+/// It returns once the server has taken the request, since a reboot shows in no state. A guest that
+/// ignores ACPI stays up, unless `hard_shutdown` is set.
 /// Without actions, set the VM's `desired_state` to `poweroff` and back, or use an
 /// `opennebula_scheduled_action`.
 #[derive(Clone, Default, Model)]
@@ -93,21 +94,25 @@ impl VmOperation for Reboot {
         if !vm.is_running() {
             return Err(Failure::new(vm::describe(vm)).advise("Resume it instead."));
         }
-        let action = match self.hard_shutdown.is_true() {
-            true => VmAction::RebootHard,
-            false => VmAction::Reboot,
+        let (action, done) = match self.hard_shutdown.is_true() {
+            true => (VmAction::RebootHard, "is being reset"),
+            false => (
+                VmAction::Reboot,
+                "was asked to reboot, and nothing shows whether its guest does",
+            ),
         };
         match op.vm_action(vm.id, action).await {
             Err(error) if error.is_outcome_unknown() => {
                 Err(Failure::from(error).advise("See whether it rebooted before you try again."))
             }
-            outcome => Ok(outcome.map(|()| "is rebooting".into())?),
+            outcome => Ok(outcome.map(|()| done.into())?),
         }
     }
 }
 
 /// Powers a VM off and waits for that, unless it is off already.
 ///
+/// If the guest has not shut down by its host's own limit, the host cuts its power and reports success.
 /// If the VM sets `desired_state`, the next apply goes back to that. Without actions, set
 /// `desired_state = "poweroff"`.
 #[derive(Clone, Default, Model)]
@@ -215,7 +220,8 @@ impl VmOperation for BackUp {
         let is_done = |now: &Vm| newest(now) > newest(vm);
         let step = Transition::immediate("to be backed up", &is_done);
         let start = || op.vm_backup(vm.id, datastore, self.reset.is_true());
-        let (image, _) = newest(&step.run(op, vm.id, start).await?);
+        let backed_up = storage::once_monitored(op, datastore, || step.run(op, vm.id, start));
+        let (image, _) = newest(&backed_up.await?);
         let place = image.map(|id| format!(" in image {id}"));
         Ok(format!("is backed up{}", place.unwrap_or_default()))
     }

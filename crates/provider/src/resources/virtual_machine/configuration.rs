@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE;
-use opennebula_client::{Template, UpdateMode, Vector, VmId};
+use opennebula_client::{BackupJobId, Template, UpdateMode, Vector, VmId};
 use opennebula_runtime::text::is_yes;
 use opennebula_runtime::vm;
 use opennebula_runtime::vm::Vm;
@@ -36,6 +36,11 @@ pub fn held(vm: &Vm) -> Template {
     held
 }
 
+/// The backup job that the VM is in. Each run of it overwrites the VM's backup settings.
+pub fn backup_job(vm: &Vm) -> Option<BackupJobId> {
+    vm.parsed("BACKUPS/BACKUP_CONFIG/BACKUP_JOB_ID")
+}
+
 /// A change of sections.
 #[derive(Default)]
 pub struct Reconfiguration {
@@ -57,7 +62,12 @@ impl Reconfiguration {
         } else {
             Template::new()
         };
-        let next = self.outcome(&held, &sections(&source), devices, op.cx.is_unclaimed)?;
+        let mut next = self.outcome(&held, &sections(&source), devices, op.cx.is_unclaimed)?;
+        // Putting ours back over a job's could end its chain of increments.
+        if backup_job(vm).is_some() && self.before.vector(BACKUP) == self.after.vector(BACKUP) {
+            next.remove(BACKUP);
+            next.extend(held.vector(BACKUP).cloned());
+        }
         let loses = |old: &Vector| {
             let new: Vec<_> = next.vectors(old.name()).collect();
             new.is_empty()

@@ -41,7 +41,7 @@ pub struct VirtualMachine {
 #[derive(Clone, Default, Model)]
 pub struct Machine {
     /// Its name. It need not be unique.
-    #[arg(server_default, check = check_name, on_change = Update)]
+    #[arg(server_default, stays, check = check_name, on_change = Update)]
     pub name: Attr<String>,
     #[flatten]
     pub capacity: Capacity,
@@ -58,11 +58,12 @@ pub struct Machine {
     /// The state to keep it in, by whatever route the server needs. Unset, its power is left alone.
     #[arg(one_of = Power::NAMES, conflicts_with(pending), on_change = Update)]
     pub desired_state: Attr<String>,
-    /// What creation waits for once it runs: the guest's `ready` report, or its reported `address`.
+    /// What creation waits for once it runs: the guest's `ready` report, or an `address` that is not link-local.
+    /// Hosts ask for addresses only from OpenNebula 7.4 on, and only if their guestagent.conf says so.
     #[arg(one_of = &["ready", "address"], conflicts_with(pending), on_change = Nothing)]
     pub wait_for: Attr<String>,
-    /// What a change of context does: `update` gives it to the running guest, `reboot` also reboots
-    /// that, and `recreate` replaces the VM, which is the only way to give a VM its first context.
+    /// What a change of context does: `update` gives it to the running guest, `reboot` also asks that
+    /// to reboot, and `recreate` replaces the VM, which is the only way to give a VM its first context.
     #[arg(default = "update", one_of = &["update", "reboot", "recreate"], on_change = Nothing)]
     pub on_context_change: Attr<String>,
     /// What a change that would detach a disk does: `swap` detaches it, and `recreate` replaces the VM.
@@ -83,10 +84,11 @@ pub struct Machine {
     /// Creates it on hold, and returns at once. Setting this back to `false` releases it.
     #[arg(default = false, on_change = Update)]
     pub pending: Attr<bool>,
-    /// Powers it off and destroys it without asking the guest.
+    /// Powers it off, reboots it and destroys it without asking the guest.
     #[arg(default = false, on_change = Nothing)]
     pub hard_shutdown: Attr<bool>,
-    /// How long the guest gets to shut down on destroy, before it is stopped hard.
+    /// How long the guest gets on destroy, from when it is asked to shut down until it is stopped hard. Its host
+    /// cuts the power after a limit of its own, which is 180 s unless changed, and that may come first.
     #[arg(default = "5m", check = checks::duration, on_change = Nothing)]
     pub shutdown_grace: Attr<String>,
     /// If even a hard stop fails on destroy, removes the VM from OpenNebula regardless. That needs

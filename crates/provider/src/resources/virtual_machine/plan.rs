@@ -10,7 +10,7 @@ use super::boot::Bootable;
 use super::changes::{Action, ChangeSet, Observed, REPLACE, replacement_for_unknown};
 use super::devices::lists::DeviceLists;
 use super::devices::outputs::{forget, forget_deployment, plan_outputs};
-use super::{VirtualMachine, boot, changes, restart, variables};
+use super::{VirtualMachine, boot, capacity, changes, restart, variables};
 use crate::framework::{Context, Failure, Operation, Result, codec, suppress_replace};
 
 /// Set when we put the VM in its group, as opposed to its template or an import.
@@ -111,6 +111,14 @@ async fn plan_update(
     prior: &VirtualMachine,
 ) -> Result<()> {
     let planned = &mut plan.planned;
+    planned
+        .machine
+        .vm_sections
+        .keep_identity(&plan.config.machine.vm_sections, &prior.machine.vm_sections);
+    if let Ok(op) = Operation::new(cx) {
+        let (id, config) = (prior.identity.parse()?, &plan.config.machine.capacity);
+        capacity::take_back(&op, id, config, &mut planned.machine.capacity).await?;
+    }
     let is_resume_pending =
         restart::is_resume_pending(cx) && planned.machine.desired_state.is_unset();
     if is_resume_pending {

@@ -7,7 +7,7 @@ use tfplugin::{Attr, Diagnostic, Purpose};
 
 use super::boot::Bootable;
 use super::devices::observe::observe;
-use super::{VirtualMachine, boot, configuration, storage};
+use super::{VirtualMachine, boot, configuration, storage, variables};
 use crate::arguments::vm_spec::context;
 use crate::framework::{Operation, Result, codec};
 
@@ -93,6 +93,19 @@ impl VirtualMachine {
                 held.random_passwd = held.passwd.is_set().into();
             }
         }
+        if let Some(job) = configuration::backup_job(vm)
+            && expected.backup.is_set()
+            && !op.is_import()
+        {
+            machine.vm_sections.backup = expected.backup;
+            if op.cx.purpose == Purpose::Apply {
+                op.cx.report(Diagnostic::warning(
+                    format!("Backup job {job} overrides the `backup` block of {vm}"),
+                    "Each run of the job gives the VM the job's own settings. That is not taken for drift.",
+                ));
+            }
+        }
+        variables::warn_of_overridden(op.cx, vm, &expected.context);
         if expected.context.is_set() && !vm.template.contains("CONTEXT") {
             machine.vm_sections.context = expected.context;
             let detail = "It was made without one, and the server cannot add one. To give it its `context`, make a new VM with `apply -replace=ADDRESS`.";

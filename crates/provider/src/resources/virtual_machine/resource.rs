@@ -76,7 +76,7 @@ impl PoolResource for VirtualMachine {
         if self.machine.pending.is_true() {
             Ok(op.info(id).await?)
         } else {
-            Ok(vm::wait_until_booted(op, id).await?)
+            Ok(vm::boot(op, id).await?)
         }
     }
 

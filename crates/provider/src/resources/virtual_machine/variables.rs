@@ -1,11 +1,13 @@
 //! Warnings about what the server will make of a VM's context variables.
 
 use opennebula_client::Template;
-use tfplugin::{Diagnostic, Path};
+use opennebula_runtime::text::same_text;
+use opennebula_runtime::vm::Vm;
+use tfplugin::{Attr, Diagnostic, Path, Purpose};
 
 use super::VirtualMachine;
 use crate::arguments::vm_spec::context;
-use crate::framework::{Context, Result, codec, pairs};
+use crate::framework::{Context, Pairs, Result, codec, pairs};
 
 /// What the server has for every VM, and so can expand in its context.
 const BUILT_IN_VARIABLES: [&str; 11] = [
@@ -59,18 +61,40 @@ pub async fn warn_of_undefined(
         return Ok(());
     }
     let attributes = attributes().await?;
-    for (key, name) in undefined
-        .into_iter()
-        .filter(|(_, name)| !attributes.contains(name))
-    {
+    undefined.retain(|(_, name)| !attributes.contains(name));
+    undefined.dedup_by_key(|(key, _)| *key);
+    // The name may be the rest of a password.
+    for (key, _) in undefined {
         let path = Path::from("context").key(key);
         let detail = format!(
-            "The server replaces ${name} with the VM's attribute of that name, and it has none. {}",
+            "The server takes a `$` and the word after it for one of the VM's attributes, and it has none of that name. {}",
             context::way_round(key)
         );
         cx.report(
-            Diagnostic::warning(format!("${name} in {path} will become empty"), detail).at(path),
+            Diagnostic::warning(format!("A part of {path} will become empty"), detail).at(path),
         );
     }
     Ok(())
+}
+
+/// After a write, warns of each configured variable that the server has replaced with its own.
+pub fn warn_of_overridden(cx: &Context, vm: &Vm, wanted: &Attr<Pairs>) {
+    for (key, value) in
+        pairs(wanted).filter(|(key, value)| context::is_generated(key) && !value.contains('$'))
+    {
+        let name = key.to_uppercase();
+        if cx.purpose != Purpose::Apply || same_text(vm.context(&name).unwrap_or_default(), value) {
+            continue;
+        }
+        let source = match name.starts_with("ETH") {
+            true => {
+                "With `NETWORK = \"YES\"` it comes from the NIC and its network, so set it there: ETH0_DNS is the first `nic` block's `dns`, for instance."
+            }
+            false => "Remove the line.",
+        };
+        let path = Path::from("context").key(key);
+        let detail =
+            format!("The server writes this variable itself, and {vm} has another value. {source}");
+        cx.report(Diagnostic::warning(format!("The server overrode {path}"), detail).at(path));
+    }
 }

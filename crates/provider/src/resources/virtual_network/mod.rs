@@ -5,6 +5,7 @@ mod inline_ranges;
 mod model;
 mod reserved_ranges;
 mod resource;
+mod rollout;
 mod upgrade;
 
 pub use driver::check_driver;

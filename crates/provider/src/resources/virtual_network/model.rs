@@ -6,7 +6,7 @@ use opennebula_client::{ClusterId, NetworkId, NetworkTemplateId, SecurityGroupId
 use opennebula_runtime::text::same_ip;
 use tfplugin::{Attr, Member, Model};
 
-use crate::arguments::{Access, CustomSections, Identity, Lock, Tags};
+use crate::arguments::{Access, CustomSections, Identity, Lock, Rollout, Tags};
 use crate::framework::checks;
 use crate::resources::address_range::Addresses;
 
@@ -40,7 +40,7 @@ pub struct Network {
     pub template_id: Attr<NetworkTemplateId>,
     #[flatten(conflicts_with(reservation_vnet))]
     pub link: Link,
-    /// The security groups of every NIC that joins. Unset, it is the default group, 0.
+    /// The security groups of every NIC that joins. Unset, it is the default group, 0, which lets everything through.
     #[arg(server_default, key = "SECURITY_GROUPS", on_change = Update)]
     pub security_groups: Attr<BTreeSet<SecurityGroupId>>,
     /// The clusters that it is in, and no others. Unset, it is in the default cluster.
@@ -75,6 +75,8 @@ pub struct Network {
     #[arg(sticky, on_change = Update)]
     pub user: Attr<String>,
     #[flatten]
+    pub rollout: Rollout,
+    #[flatten]
     pub access: Access,
     #[flatten]
     pub lock: Lock,
@@ -98,11 +100,12 @@ fn not_with_template() -> &'static [&'static str] {
 /// What a reservation inherits from its network.
 #[derive(Clone, Default, Model)]
 pub struct Link {
-    /// The driver that sets it up on hosts. OpenNebula 7 has no `ebtables`.
+    /// The driver that sets it up on hosts. `bridge`, `dummy` and the `ovswitch` ones ignore security groups.
+    /// OpenNebula 7 has no `ebtables`.
     #[arg(inherited, default = "bridge", one_of = DRIVERS, key = "VN_MAD", on_change = Update)]
     pub r#type: Attr<String>,
     /// The bridge on each host.
-    #[arg(server_default, key = "BRIDGE", on_change = Update)]
+    #[arg(server_default, stays, key = "BRIDGE", on_change = Update)]
     pub bridge: Attr<String>,
     /// The host interface that carries its traffic.
     #[arg(was_computed, key = "PHYDEV", on_change = Update)]
@@ -111,7 +114,7 @@ pub struct Link {
     #[arg(server_default, check = checks::whole_number, key = "VLAN_ID", on_change = Update)]
     pub vlan_id: Attr<String>,
     /// Lets the server choose the VLAN.
-    #[arg(server_default, on_change = Replace)]
+    #[arg(server_default, stays, on_change = Replace)]
     pub automatic_vlan_id: Attr<bool>,
     /// The VXLAN that carries a network of type `ovswitch_vxlan`.
     #[arg(check = checks::whole_number, key = "OUTER_VLAN_ID", on_change = Update)]

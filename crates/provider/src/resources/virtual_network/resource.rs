@@ -1,15 +1,18 @@
 //! The calls that manage a virtual network.
 
-use opennebula_client::{NetworkId, NetworkState, Object, Template, kind};
+use opennebula_client::{NetworkId, NetworkState, Object, Template, UpdateMode, kind};
+use opennebula_runtime::rollout::{change_network, resend_network};
 use opennebula_runtime::{conditions, create, wait};
-use tfplugin::Operation::Create;
+use tfplugin::Operation::{Create, Update};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Plan};
 
 use super::driver::{check_driver, check_link};
 use super::model::{Link, ReservedRange};
-use super::{Network, inline_ranges, reserved_ranges};
-use crate::arguments::clusters;
-use crate::framework::{Context, Failure, Operation, Result, Timeouts, codec, minutes};
+use super::{Network, inline_ranges, reserved_ranges, rollout};
+use crate::arguments::{clusters, firewall};
+use crate::framework::{
+    Context, Failure, Operation, Result, Timeouts, codec, is_taken_back, minutes, restore_default,
+};
 use crate::resources::address_range::calls;
 use crate::resources::pool_resource::PoolResource;
 
@@ -19,7 +22,7 @@ impl PoolResource for Network {
     type Kind = kind::Network;
 
     const NAME: &'static str = "opennebula_virtual_network";
-    const TIMEOUTS: Timeouts = &[(Create, minutes(5))];
+    const TIMEOUTS: Timeouts = &[(Create, minutes(5)), (Update, minutes(60))];
     const RESERVED: &'static [&'static str] = &["AUTOMATIC_VLAN_ID", "BRIDGE_TYPE", "TEMPLATE_ID"];
 
     fn name(&mut self) -> &mut Attr<String> {
@@ -110,6 +113,9 @@ impl PoolResource for Network {
             &plan.planned.link.r#type,
         )
         .await?;
+        if let Some(prior) = &plan.prior {
+            take_back(prior, &plan.config, &mut plan.planned)?;
+        }
         let (config, planned) = (&plan.config.link, &plan.planned.link);
         let has_new_vlan = plan
             .prior
@@ -127,7 +133,7 @@ impl PoolResource for Network {
         if has_new_vlan && prior.link.automatic_vlan_id.is_true() {
             plan.replace.push("vlan_id".into());
         }
-        Ok(())
+        rollout::plan(cx, plan).await
     }
 
     async fn allocate(&mut self, op: &Operation<'_>, mut template: Template) -> Result<NetworkId> {
@@ -173,6 +179,9 @@ impl PoolResource for Network {
 
     async fn observe(&mut self, op: &Operation<'_>, network: &Object<kind::Network>) -> Result<()> {
         let (ranges, configured) = (network.ranges(), self.link.clone());
+        let named = self.security_groups.value().unwrap_or_default();
+        firewall::warn_if_unenforced(op.cx, network, named, network.driver().unwrap_or_default());
+        self.rollout = rollout::observe(op.cx, network);
         *self = codec::decode(self, &network.template);
         self.security_groups = self.security_groups.value().unwrap_or_default().into();
         self.user = self.access.owner.clone();
@@ -233,12 +242,24 @@ impl PoolResource for Network {
         Ok(())
     }
 
+    async fn write_template(
+        op: &Operation<'_>,
+        network: &Object<kind::Network>,
+        template: &Template,
+        mode: UpdateMode,
+    ) -> Result<()> {
+        Ok(change_network(op, network, template, mode).await?)
+    }
+
     async fn change(
         &mut self,
         op: &Operation<'_>,
         network: &Object<kind::Network>,
         prior: Option<&mut Self>,
     ) -> Result<()> {
+        if prior.is_some() && self.rollout.is_planned_again() {
+            resend_network(op, network.id).await?;
+        }
         let mut fresh = Self::default();
         let prior = prior.unwrap_or(&mut fresh);
         let join = |cluster| op.cluster_add_network(cluster, network.id);
@@ -277,4 +298,22 @@ impl PoolResource for Network {
         }
         Ok(wait::until_deleted(op, network.id, conditions::network_deleted).await?)
     }
+}
+
+/// Plans what a new network would have for each line that has been deleted.
+fn take_back(prior: &Network, config: &Network, planned: &mut Network) -> Result<()> {
+    restore_default(
+        &config.security_groups,
+        &mut planned.security_groups,
+        [firewall::DEFAULT_GROUP],
+    );
+    if !is_taken_back(&config.link.vlan_id, &planned.link.vlan_id) {
+        return Ok(());
+    }
+    if prior.link.automatic_vlan_id.is_true() {
+        // The line only repeated the server's own choice.
+        planned.link.vlan_id = prior.link.vlan_id.clone();
+        return Ok(());
+    }
+    check_link(&config.link)
 }

@@ -162,7 +162,7 @@ pub fn dangling_boot(entry: &str) -> Failure {
     .at(Path::from("os").index(0).attribute("boot"))
 }
 
-/// What a VM that stays up needs, or has to wait for, to get its new sections.
+/// What a VM that stays up needs, or has to wait for, to get its new sections and CPU share.
 pub fn reach_guest(
     prior: &VirtualMachine,
     planned: &VirtualMachine,
@@ -184,11 +184,28 @@ pub fn reach_guest(
         );
         step.costs.push(Cost::new(Loss::Nothing, text));
     }
+    let resize = steps
+        .iter_mut()
+        .find(|it| matches!(it.action, Action::Resize(_)));
+    if let Some(step) = resize
+        && planned
+            .machine
+            .capacity
+            .changes(&observed.vm)
+            .contains("CPU")
+    {
+        let text = "The new `cpu` counts for the scheduler and quotas at once. The host gives the VM that share when it is next powered on.";
+        step.costs.push(Cost::new(Loss::Nothing, text));
+    }
     if planned.machine.on_context_change.text() == "reboot"
         && planned.has_other_context_than(prior, is_imported)
     {
-        let text =
-            "This change of context reboots the VM, since `on_context_change` is \"reboot\".";
+        let mut text =
+            "This change of context reboots the VM, since `on_context_change` is \"reboot\"."
+                .to_owned();
+        if !planned.machine.hard_shutdown.is_true() {
+            text += " That is only a request: a guest that ignores ACPI stays up, and nothing shows it. `hard_shutdown = true` resets it.";
+        }
         let step = Step::new(Action::Reboot, &[Power::Running]);
         steps.push(step.costing(Cost::new(Loss::Restart, text)));
     }

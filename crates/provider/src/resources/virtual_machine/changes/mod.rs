@@ -332,6 +332,7 @@ fn goal(prior: &VirtualMachine, planned: &VirtualMachine, observed: &Observed) -
             state => state,
         },
         may_start: is_released || !desired.is_unset(),
+        is_hard: planned.machine.hard_shutdown.is_true(),
     }
 }
 

@@ -14,6 +14,8 @@ pub struct Goal {
     pub state: Option<Power>,
     /// Whether it may be started for a step. Without `desired_state`, its power is not ours.
     pub may_start: bool,
+    /// Whether it is stopped without asking its guest.
+    pub is_hard: bool,
 }
 
 /// `steps` with the changes of power around them.
@@ -117,6 +119,12 @@ fn costs(
             "It runs the VM for a while, since the server cannot make this change while it is {state}. Afterwards the VM is put in its `desired_state`."
         );
         costs.push(Cost::new(Loss::Start, text));
+    }
+    let is_off = |power| matches!(power, Power::Poweroff | Power::Undeployed);
+    let is_shut_down = has_memory(current) && (is_off(working) || is_off(target));
+    if is_shut_down && !goal.is_hard {
+        let text = "The guest is asked to shut down. If it has not by its host's own limit (SHUTDOWN_TIMEOUT, 180 s unless changed), the host cuts its power and reports success.";
+        costs.push(Cost::new(Loss::Nothing, text));
     }
     let leaves_running = [working, target]
         .iter()

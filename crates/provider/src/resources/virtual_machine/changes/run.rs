@@ -154,15 +154,8 @@ impl<'a> Runner<'a> {
     }
 
     pub(super) async fn detach(&mut self, held: &Vector) -> Result<()> {
-        let is_running = self.vm.is_running();
-        let Err(error) = hotplug::detach(self.op, &mut self.vm, held).await else {
-            return Ok(());
-        };
-        let failure = Failure::from(error).during(format!("detach {}", describe(held)));
-        Err(match is_running && failure.is_from_driver() {
-            true => failure.advise("A running guest must agree to give a device up. Apply again, or power the VM off first, which `desired_state = \"poweroff\"` does."),
-            false => failure,
-        })
+        let detached = hotplug::detach(self.op, &mut self.vm, held).await;
+        detached.map_err(|error| Failure::from(error).during(format!("detach {}", describe(held))))
     }
 
     /// What the boot order can name once the remaining steps are made.

@@ -15,6 +15,7 @@ use super::taken_over::TakenOver;
 use crate::framework::pairing::pair;
 use crate::framework::{Context, Failure, Operation, Result, codec};
 use crate::resources::virtual_machine::devices::kind::BlockKind;
+use opennebula_runtime::vm::device::id_of;
 
 /// What a new VM's devices are laid over.
 pub struct Base<'a> {
@@ -186,9 +187,12 @@ pub fn finish_creation<K: DeviceLists>(
     vm: &Template,
     devices: &mut K,
 ) -> Vec<(usize, u32, u64)> {
-    let located = locate(vm, devices);
+    let blocks = locate(vm, devices).blocks;
+    let mut others: Vec<_> = vm.vectors(K::KIND.vector()).collect();
+    others.retain(|device| !blocks.contains(&Some(device)));
+    others.sort_by_key(|device| id_of(device));
     let mut small = Vec::new();
-    for (index, (wanted, held)) in devices.requests().iter().zip(located.blocks).enumerate() {
+    for (index, (wanted, held)) in devices.requests().iter().zip(blocks).enumerate() {
         let Some(held) = held else { continue };
         warn_of_overrides(
             cx,
@@ -204,7 +208,6 @@ pub fn finish_creation<K: DeviceLists>(
             small.push((index, id, size));
         }
     }
-    let others = located.unmanaged.into_iter();
-    *devices.lists_mut().inherited = others.map(codec::decode_vector).collect();
+    *devices.lists_mut().inherited = others.into_iter().map(codec::decode_vector).collect();
     small
 }

@@ -12,6 +12,7 @@ use tfplugin::{Diagnostic, Model, Path, Presence, Purpose, Value};
 
 use super::lists::{DeviceLists, Lists, with_outputs};
 use super::matching::{DesiredDevice, agree, group_list};
+use crate::arguments::firewall;
 use crate::framework::{Context, Operation, codec, pairing};
 use crate::resources::virtual_machine::devices::kind::BlockKind;
 
@@ -57,10 +58,13 @@ pub fn locate<'a, K: DeviceLists>(vm: &'a Template, devices: &K) -> Located<'a> 
         blocks, inherited, ..
     } = devices.lists();
     let mut free: Vec<_> = vm.vectors(K::KIND.vector()).collect();
-    free.retain(|device| !is_attachment(device));
+
     free.sort_by_key(|device| id_of(device));
-    let mut take = |record: &Vector| {
-        let place = free.iter().position(|it| is_record_of(record, it))?;
+    let mut take = |record: &Vector, may_look_attached: bool| {
+        let is_free = |device: &Vector| may_look_attached || !is_attachment(vm, device);
+        let place = free
+            .iter()
+            .position(|it| is_record_of(record, it) && is_free(it))?;
         Some(free.remove(place))
     };
     let records: Vec<_> = blocks.items().iter().map(record::<K>).collect();
@@ -69,13 +73,16 @@ pub fn locate<'a, K: DeviceLists>(vm: &'a Template, devices: &K) -> Located<'a> 
     for is_marked in [true, false] {
         for (record, found) in records.iter().zip(&mut found) {
             if record.get(marker::KEY).is_some() == is_marked && !was_never_matched(record) {
-                *found = take(record);
+                *found = take(record, false);
             }
         }
     }
+    // A template that was saved from another VM has the marks of that one's attachments.
     let entries = inherited.items().iter();
-    let inherited = entries.filter_map(|entry| take(&codec::outputs(K::KIND.vector(), entry)));
+    let inherited =
+        entries.filter_map(|entry| take(&codec::outputs(K::KIND.vector(), entry), true));
     let inherited = inherited.collect();
+    free.retain(|device| !is_attachment(vm, device));
     // Other tools stored blocks that they never matched. A planned block, whose ID is unknown, has no device yet.
     let lost: Vec<_> = (records.iter().zip(blocks.items()).enumerate())
         .filter(|(_, (record, _))| was_never_matched(record) && id_of(record).is_some())
@@ -121,7 +128,7 @@ pub fn observe<K: DeviceLists>(op: &Operation<'_>, vm: &Vm, devices: &mut K) {
         if op.cx.purpose == Purpose::Refresh && was_never_matched(&record::<K>(block)) {
             warn_of_find(op.cx, vm, device, &located.unmanaged);
         }
-        warn_of_growth(op.cx, vm, &K::encode(block), device);
+        warn_of_departures(op.cx, vm, &K::encode(block), device);
         observed.push(as_held(block, device));
     }
     *blocks = observed.into();
@@ -167,7 +174,11 @@ pub fn suspected_duplicate(taken: &Vector, other: &Vector) -> Option<String> {
     ))
 }
 
-pub fn warn_of_growth(cx: &Context, vm: &Vm, wanted: &Vector, device: &Vector) {
+/// Warns where a device is not all that `wanted` asks for, and no update would make it so.
+pub fn warn_of_departures(cx: &Context, vm: &Vm, wanted: &Vector, device: &Vector) {
+    if DeviceKind::of(device) == DeviceKind::Nic && wanted.get("SECURITY_GROUPS").is_some() {
+        firewall::check_nic(cx, format!("{} of {vm}", describe(device)), wanted, device);
+    }
     if let Some((wanted, held)) = wanted
         .parsed::<u64>("SIZE")
         .zip(device.parsed::<u64>("SIZE"))

@@ -1,7 +1,7 @@
 //! Disks and NICs that live beside a VM's own blocks.
 
 use opennebula_client::{Vector, VmId};
-use opennebula_runtime::marker::ATTACHMENT_PREFIX;
+use opennebula_runtime::marker::attachment_prefix;
 use opennebula_runtime::text::listed;
 use opennebula_runtime::vm;
 use opennebula_runtime::vm::Vm;
@@ -147,7 +147,7 @@ async fn changes<A: Attachment>(
             .await?;
     }
     let mut changes = ChangeSet::for_attachment(A::Kind::KIND, device, block, &observed);
-    changes.mark(ATTACHMENT_PREFIX);
+    changes.mark(&attachment_prefix(vm.id));
     Ok(changes)
 }
 
@@ -278,7 +278,7 @@ impl<A: Attachment> VmPart for A {
                 None
             };
         };
-        observe::warn_of_growth(op.cx, vm, &self.encode(), held);
+        observe::warn_of_departures(op.cx, vm, &self.encode(), held);
         *found.device_mut() = match op.is_import() {
             true => observe::import(held),
             false => observe::as_held(self.device(), held),

@@ -72,7 +72,7 @@ pub trait VmPart: Model {
 
     fn change(
         &mut self,
-        _job: &Operation<'_>,
+        _op: &Operation<'_>,
         _vm: &Vm,
         _id: u32,
         _prior: &mut Self,

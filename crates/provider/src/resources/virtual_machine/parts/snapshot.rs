@@ -1,8 +1,8 @@
 //! System snapshots.
 
 use opennebula_client::Vector;
-use opennebula_runtime::vm::{Transition, Vm};
-use tfplugin::{Attr, Model};
+use opennebula_runtime::vm::{self, Transition, Vm};
+use tfplugin::{Attr, Diagnostic, Model};
 
 use super::part::{PartId, VmPart, added_id};
 use crate::framework::{Operation, Result, codec};
@@ -13,6 +13,7 @@ const ID: &str = "SNAPSHOT_ID";
 /// A snapshot of a running VM's memory and disks.
 ///
 /// Some hypervisors drop snapshots when the VM is powered off or moved, and the next plan then takes a new one.
+/// One that is removed while its VM does not run stays on that VM, with a warning.
 #[derive(Clone, Default, Model)]
 pub struct Snapshot {
     #[flatten]
@@ -65,6 +66,20 @@ impl VmPart for Snapshot {
     }
 
     async fn remove_from(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Result<()> {
+        // A destroy takes the snapshot before its VM, and does not say that the VM goes too.
+        let vm = vm::wait_until_at_rest(op, vm.id).await?;
+        if !vm.is_running() {
+            let detail = format!(
+                "A snapshot can be deleted only while its VM runs, and {}. It leaves the state, and goes when the VM does. To delete it sooner, run the VM and then `onevm snapshot-delete {} {id}`.",
+                vm::describe(&vm),
+                vm.id
+            );
+            op.cx.report(Diagnostic::warning(
+                format!("Snapshot {id} stays on {vm}"),
+                detail,
+            ));
+            return Ok(());
+        }
         let is_done = |now: &Vm| find(now, id).is_none();
         let step = Transition::immediate("to delete a snapshot", &is_done);
         step.run(op, vm.id, || op.vm_delete_snapshot(vm.id, id))

@@ -31,10 +31,10 @@ pub struct RouterNic {
     #[arg(default = false, key = "FLOATING_ONLY=YES", on_change = Replace)]
     pub floating_only: Attr<bool>,
     /// With `floating_ip`, the floating IPv4 address. Without, the address of the router's only VM.
-    #[arg(server_default, check = checks::ip4, key = "IP", on_change = Replace)]
+    #[arg(server_default, stays, check = checks::ip4, key = "IP", on_change = Replace)]
     pub ip: Attr<String>,
     /// The same for IPv6.
-    #[arg(server_default, check = checks::ip6, same = same_ip, key = "IP6", on_change = Replace)]
+    #[arg(server_default, stays, check = checks::ip6, same = same_ip, key = "IP6", on_change = Replace)]
     pub ip6: Attr<String>,
     /// The hardware that the guest sees, such as `virtio`.
     #[arg(server_default, key = "MODEL", on_change = Replace)]

@@ -6,7 +6,7 @@ use tfplugin::Operation::{Create, Delete};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
 use super::{RouterNic, calls};
-use crate::arguments::parse_id;
+use crate::arguments::{firewall, parse_id};
 use crate::framework::{Context, Failure, Operation, Result, Timeouts, codec, minutes};
 use crate::resources::sub_resource::SubResource;
 use crate::resources::virtual_router::RouterObject;
@@ -77,6 +77,10 @@ impl SubResource for RouterNic {
         else {
             return Ok(None);
         };
+        if let Some(driver) = nic.get("VN_MAD") {
+            let named = self.security_groups.items().iter().copied();
+            firewall::warn_if_unenforced(op.cx, self.subject(), named, driver);
+        }
         let held: Self = codec::decode_vector(nic);
         let first_of = |keys: &[&str]| Attr::from(keys.iter().find_map(|key| nic.get(key)));
         // A floating address brings its range's groups along, and the server sorts them all.

@@ -1,0 +1,129 @@
+//! Networks, NIC limits and datastores.
+
+use std::time::Duration;
+
+use opennebula_client::NetworkState;
+use opennebula_client::kind::{Network, Vm};
+use opennebula_sandbox::DriverAction::{MonitorDatastore, UpdateNic};
+
+use super::{LAN, NETWORK, lan};
+use crate::machines::{VM, resource, small_vm, summary};
+use crate::rig::Case;
+
+fn connected(network: &str, range: &str, nic: &str) -> String {
+    lan(network, range) + &small_vm("vm", &format!("nic {{ {LAN}; {nic} }}"))
+}
+
+fn nic(case: &Case, key: &str) -> Vec<String> {
+    summary(case.object::<Vm>(VM).nics(), &[key])
+}
+
+#[test]
+fn sandbox_only_network_change_not_reaching_vm() {
+    let case = Case::new();
+    let jumbo = connected("mtu = 9000", "", "");
+    case.apply(&connected("mtu = 1500", "", ""));
+    case.cloud.sandbox().set_failing(UpdateNic, true);
+    for _ in 0..2 {
+        case.apply_fails(&jumbo)
+            .assert_error(&[&case.name("vm"), "the driver failed"]);
+    }
+    case.cloud.sandbox().set_failing(UpdateNic, false);
+    assert_eq!(case.apply(&jumbo).changes()[NETWORK], "update");
+    let network = case.object::<Network>(NETWORK);
+    assert_eq!(
+        (network.state(), network.ids("UPDATED_VMS")),
+        (NetworkState::Ready, vec![case.id::<Vm>(VM)])
+    );
+
+    // The failure outlasts its VM, and the network leases nothing meanwhile.
+    case.cloud.sandbox().fail_next(UpdateNic);
+    case.apply_fails(&connected("mtu = 1500", "", ""));
+    case.run(&["destroy", "-auto-approve", &format!("-target={VM}")])
+        .succeeded();
+    case.apply(&connected("mtu = 1500", "", ""));
+}
+
+#[test]
+fn a_network_and_a_range_reach_their_nics_before_the_apply_ends() {
+    let case = Case::new();
+    case.apply(&connected(
+        "mtu = 1500",
+        r#"custom = { DNS = "192.0.2.1" }"#,
+        "",
+    ));
+    case.try_apply(&connected(
+        "mtu = 9000",
+        r#"custom = { DNS = "192.0.2.2" }"#,
+        "",
+    ))
+    .succeeded();
+    assert_eq!(
+        [nic(&case, "MTU"), nic(&case, "DNS")],
+        [["9000"], ["192.0.2.2"]]
+    );
+    assert!(case.object::<Vm>(VM).is_running());
+    case.assert_empty_plan();
+}
+
+#[test]
+fn sandbox_only_a_range_that_a_host_rejects_stays_in_the_plan() {
+    let case = Case::new();
+    let limited = connected("", "custom = { INBOUND_AVG_BW = 100 }", "");
+    case.apply(&connected("", "", ""));
+    case.cloud.sandbox().fail_next(UpdateNic);
+    case.apply_fails(&limited)
+        .assert_error(&[&case.name("vm"), "the driver failed"]);
+    assert_eq!(nic(&case, "INBOUND_AVG_BW"), ["-"]);
+    case.apply(&limited);
+    assert_eq!(nic(&case, "INBOUND_AVG_BW"), ["100"]);
+}
+
+#[test]
+fn sandbox_only_nic_limit_driver_failure_unseen() {
+    let case = Case::new();
+    let limited = connected("", "", "inbound_avg_bw = 1000");
+    case.apply(&connected("", "", ""));
+    case.cloud.sandbox().set_failing(UpdateNic, true);
+    case.apply_fails(&limited)
+        .assert_error(&["nic[0]", "the driver failed", "old limits"]);
+    assert_eq!(nic(&case, "INBOUND_AVG_BW"), ["-"]);
+    case.cloud.sandbox().set_failing(UpdateNic, false);
+    assert_eq!(case.apply(&limited).changes()[VM], "update");
+    assert_eq!(nic(&case, "INBOUND_AVG_BW"), ["1000"]);
+}
+
+#[test]
+fn vnet_vlan_removed() {
+    let case = Case::new();
+    let edit = |lines: &str| {
+        resource(
+            "virtual_network",
+            "lan",
+            &format!(r#"type = "ovswitch"; bridge = "br0"; {lines}"#),
+        )
+    };
+    for removed in ["", r#"vlan_id = """#] {
+        case.apply(&edit(r#"vlan_id = "31""#));
+        case.apply(&edit(removed));
+        assert_eq!(case.object::<Network>(NETWORK).vlan_id(), None);
+    }
+}
+
+#[test]
+fn sandbox_only_image_in_new_datastore() {
+    let case = Case::new();
+    let sandbox = case.cloud.sandbox();
+    sandbox.set_action_delay(MonitorDatastore, Duration::from_secs(3));
+    let drivers = r#"type = "image"; custom { datastore = "dummy"; transfer = "dummy" }"#;
+    let image = r#"datastore_id = opennebula_datastore.new.id; path = "/var/tmp/tiny.raw""#;
+    let config = resource("datastore", "new", drivers) + &resource("image", "root", image);
+    let calls = case.cloud.calls_during(|| drop(case.apply(&config)));
+    assert_eq!(
+        calls
+            .iter()
+            .filter(|call| *call == "one.image.allocate")
+            .count(),
+        2
+    );
+}

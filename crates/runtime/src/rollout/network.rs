@@ -1,0 +1,193 @@
+//! The attributes of a network or a range that its NICs follow, such as the VLAN and the MTU.
+//!
+//! The server forgets a change once it has gone through the VMs. `one.vn.recover` then repeats a failed
+//! driver's work, but only pretends to reach a VM that was busy. For that one, the change has to be
+//! taken back and made again.
+
+use std::collections::BTreeSet;
+
+use opennebula_client::kind::Network;
+use opennebula_client::{
+    AddressRange, Client, Holder, LcmState, NetworkId, NetworkState, Object, Recovery, Template,
+    UpdateMode, Vector, VmId,
+};
+
+use super::{ATTEMPTS, Quiet, look, members, reasons, unreached, wait_for_end};
+use crate::vm::{Vm, describe};
+use crate::{Error, ErrorKind, Result};
+
+const FOLLOWED: [&str; 15] = [
+    "CVLANS",
+    "INBOUND_AVG_BW",
+    "INBOUND_PEAK_BW",
+    "INBOUND_PEAK_KB",
+    "MTU",
+    "OUTBOUND_AVG_BW",
+    "OUTBOUND_PEAK_BW",
+    "OUTBOUND_PEAK_KB",
+    "OUTER_VLAN_ID",
+    "PHYDEV",
+    "QINQ_TYPE",
+    "SPOOFCHK",
+    "TRUST",
+    "VLAN_ID",
+    "VLAN_TAGGED_ID",
+];
+const ACTION: &str = "UPDATENIC";
+
+/// Updates the template of `network`, and waits until its VMs have whatever they follow of that.
+pub async fn change_network(
+    client: &Client,
+    network: &Object<Network>,
+    template: &Template,
+    mode: UpdateMode,
+) -> Result<()> {
+    let (id, old, vms) = (network.id, &network.editable(), members(network));
+    let changes = |key: &&str| match template.get(key) {
+        None if mode == UpdateMode::Merge => false,
+        new => new.unwrap_or_default() != old.get(key).unwrap_or_default(),
+    };
+    let write = || client.update(id, template, mode);
+    if vms.is_empty() || !FOLLOWED.iter().any(changes) {
+        return Ok(write().await?);
+    }
+    let take_back = || client.update(id, old, UpdateMode::Replace);
+    let network = spread(client, id, &vms, write, take_back).await?;
+    check(client, &(&unreached(&network) & &vms)).await
+}
+
+/// The VMs that have an address in `range`, as far as this user can see.
+pub fn holders(range: &AddressRange) -> BTreeSet<VmId> {
+    let vms = range.leases.iter().filter_map(|lease| match lease.holder {
+        Holder::Vm(id) => Some(id),
+        _ => None,
+    });
+    vms.collect()
+}
+
+/// Gives a range the attributes `next`, and waits until its VMs have whatever they follow of those.
+/// If one fails to, the range gets its old attributes back, since nothing else would show that.
+pub async fn change_range(
+    client: &Client,
+    network: NetworkId,
+    range: &AddressRange,
+    next: &Vector,
+) -> Result<()> {
+    let vms = holders(range);
+    let write = || client.network_update_range(network, next);
+    if vms.is_empty() {
+        return Ok(write().await?);
+    }
+    let configuration = client.configuration().await?;
+    let mut inherited = configuration
+        .singles()
+        .filter(|(name, _)| *name == "INHERIT_VNET_ATTR");
+    if !inherited.any(|(_, key)| next.get(key) != range.attributes.get(key)) {
+        return Ok(write().await?);
+    }
+    let take_back = || client.network_update_range(network, &range.attributes);
+    let changed = spread(client, network, &vms, write, take_back).await?;
+    let Err(error) = check(client, &(&unreached(&changed) & &vms)).await else {
+        return Ok(());
+    };
+    take_back().await?;
+    wait_for_end(client, network, vms).await?;
+    Err(error)
+}
+
+/// Finishes a change that a driver has failed in, or that is still under way.
+pub async fn resend_network(client: &Client, id: NetworkId) -> Result<()> {
+    let mut network = wait_for_end(client, id, BTreeSet::new()).await?;
+    let left = unreached(&network);
+    let _quiet = Quiet::of(client, &left).await?;
+    if network.state() == NetworkState::UpdateFailure {
+        let has_arrived = |client: Client| async move {
+            match client.info(id).await?.state() {
+                NetworkState::UpdateFailure => Ok(None),
+                _ => Ok(Some(())),
+            }
+        };
+        client
+            .once(|| client.network_recover(id, Recovery::Retry), has_arrived)
+            .await?;
+    } else if network.template.contains("VNET_UPDATE") {
+        // The server has lost its way. While it remembers the change, any update starts it again.
+        client
+            .update(id, &Template::new(), UpdateMode::Merge)
+            .await?;
+    }
+    network = wait_for_end(client, id, left).await?;
+    check(client, &unreached(&network)).await
+}
+
+/// Runs `write` while `vms` are at rest. If one gets busy before its turn, tries again after `take_back`.
+async fn spread<W, T>(
+    client: &Client,
+    id: NetworkId,
+    vms: &BTreeSet<VmId>,
+    write: impl Fn() -> W,
+    take_back: impl Fn() -> T,
+) -> Result<Object<Network>>
+where
+    W: Future<Output = opennebula_client::Result<()>>,
+    T: Future<Output = opennebula_client::Result<()>>,
+{
+    let mut missed = BTreeSet::new();
+    for attempt in 0..ATTEMPTS {
+        let quiet = Quiet::of(client, vms).await?;
+        if attempt > 0 {
+            take_back().await?;
+            wait_for_end(client, id, vms.clone()).await?;
+        }
+        if let Some(vm) = quiet.vms.iter().find(|vm| is_out_of_reach(vm)) {
+            let reason = format!(
+                "{vm} would miss the change for good, so it was not made: {}",
+                describe(vm)
+            );
+            return Err(Error::new(ErrorKind::NotInEffect, reason));
+        }
+        write().await?;
+        let network = wait_for_end(client, id, vms.clone()).await?;
+        missed = passed_over(client, &network, vms).await?;
+        if missed.is_empty() {
+            return Ok(network);
+        }
+    }
+    let reasons = reasons(client, &missed, ACTION).await?;
+    take_back().await?;
+    wait_for_end(client, id, vms.clone()).await?;
+    let reason = format!("These VMs were busy at each try:\n{reasons}\n\nThe old values are back.");
+    Err(Error::new(ErrorKind::NotInEffect, reason))
+}
+
+fn is_out_of_reach(vm: &Vm) -> bool {
+    vm.lcm_state() == LcmState::Unknown || (vm.is_failure() && vm.state_name().starts_with("BOOT"))
+}
+
+/// Those of `vms` whose drivers were never asked. A VM keeps `VNET_UPDATE` after its driver has failed.
+async fn passed_over(
+    client: &Client,
+    network: &Object<Network>,
+    vms: &BTreeSet<VmId>,
+) -> Result<BTreeSet<VmId>> {
+    let mut missed = BTreeSet::new();
+    for id in &unreached(network) & vms {
+        let was_asked = network.state() == NetworkState::UpdateFailure
+            && (look(client, id).await?).is_none_or(|vm| vm.template.contains("VNET_UPDATE"));
+        if !was_asked {
+            missed.insert(id);
+        }
+    }
+    Ok(missed)
+}
+
+async fn check(client: &Client, left: &BTreeSet<VmId>) -> Result<()> {
+    if left.is_empty() {
+        return Ok(());
+    }
+    let reasons = reasons(client, left, ACTION).await?;
+    let reason = format!(
+        "The change is not in effect on:\n{reasons}\n\nWhile a VM has a value that its host rejects, its next boot can fail."
+    );
+    Err(Error::new(ErrorKind::NotInEffect, reason))
+}
