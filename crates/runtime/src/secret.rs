@@ -3,14 +3,16 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use opennebula_client::check_key;
+use opennebula_client::{Template, check_key};
 use regex::Regex;
 
 /// What stands in place of a secret.
 pub const WITHHELD: &str = "(withheld)";
 
 /// Anywhere in a name.
-const SIGNS: [&str; 14] = [
+const SIGNS: [&str; 16] = [
+    "AUTHKEY",
+    "ROOTPW",
     "ACCESS_KEY",
     "APIKEY",
     "API_KEY",
@@ -50,6 +52,15 @@ pub fn is_secret(key: &str, value: &str) -> bool {
     (is_named_like_a_secret(key) && !is_flag && !is_variable)
         || value.contains("PRIVATE KEY-----")
         || (value.contains("://") && without_url_secrets(value) != value)
+}
+
+/// Whether `value` is the answer to one of the password questions in the `USER_INPUTS` of `template`.
+pub fn answers_password_input(template: &Template, key: &str, value: &str) -> bool {
+    let input = template
+        .vector("USER_INPUTS")
+        .and_then(|inputs| inputs.get(key));
+    input.is_some_and(|input| input.split('|').nth(1) == Some("password"))
+        && is_secret("PASSWORD", value)
 }
 
 fn is_named_like_a_secret(key: &str) -> bool {

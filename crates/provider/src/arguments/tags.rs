@@ -6,6 +6,7 @@ use opennebula_runtime::text::same_text;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Path};
 
 use crate::framework::{Pairs, checks, pairs};
+use opennebula_runtime::secret::answers_password_input;
 
 /// What the server itself writes into templates.
 const SERVER_KEYS: [&str; 3] = [marker::KEY, "ERROR", "SCHED_MESSAGE"];
@@ -113,7 +114,10 @@ impl Tags {
         };
         if let Some(is_tag) = import {
             let found = held.singles().filter(|(key, value)| {
-                is_tag(key) && !SERVER_KEYS.contains(key) && checks::is_importable(key, value)
+                is_tag(key)
+                    && !SERVER_KEYS.contains(key)
+                    && checks::is_importable(key, value)
+                    && !answers_password_input(held, key, value)
             });
             let is_default =
                 |key: &str| pairs(defaults).any(|(default, _)| default.eq_ignore_ascii_case(key));

@@ -14,6 +14,8 @@ use crate::framework::{Failure, Result};
 /// How long a clean-up may take, and how long after Ctrl-C.
 const CLEANUP_TIME: Duration = Duration::from_secs(30);
 const CLEANUP_TIME_WHEN_STOPPED: Duration = Duration::from_millis(700);
+/// How long after Ctrl-C a host may take to make a change to a NIC, or to fail and have it taken back.
+const FINISHING_TIME: Duration = Duration::from_secs(25);
 
 /// One request's use of the cloud: a client that obeys its time limit and Ctrl-C.
 pub struct Operation<'a> {
@@ -60,11 +62,20 @@ impl<'a> Operation<'a> {
 
     /// A client for a clean-up, which runs even after the time limit, and for a moment after Ctrl-C.
     pub fn cleanup_client(&self) -> Client {
+        self.outlasting_ctrl_c(CLEANUP_TIME, CLEANUP_TIME_WHEN_STOPPED)
+    }
+
+    /// A client for a change whose failure no later plan could see, so that it is seen through after Ctrl-C.
+    pub fn finishing_client(&self) -> Client {
+        self.outlasting_ctrl_c(self.cx.time_left(), FINISHING_TIME)
+    }
+
+    fn outlasting_ctrl_c(&self, limit: Duration, by: Duration) -> Client {
         let (ctrl_c, end) = (self.cx.cancellation.clone(), CancellationToken::new());
-        let client = self.client.scoped(CLEANUP_TIME, end.clone());
+        let client = self.client.scoped(limit, end.clone());
         tokio::spawn(async move {
-            if timeout(CLEANUP_TIME, ctrl_c.cancelled()).await.is_ok() {
-                sleep(CLEANUP_TIME_WHEN_STOPPED).await;
+            if timeout(limit, ctrl_c.cancelled()).await.is_ok() {
+                sleep(by).await;
                 end.cancel();
             }
         });

@@ -8,7 +8,7 @@ use opennebula_client::{AddressRange, ClusterId, GroupId, Kind, Object, Owner, T
 
 use super::span::Span;
 use crate::marker;
-use crate::secret::is_secret;
+use crate::secret::{answers_password_input, is_secret};
 use crate::text::listed;
 
 const GATEWAYS: [&str; 2] = ["GATEWAY", "GATEWAY6"];
@@ -166,7 +166,10 @@ impl Candidate {
 fn tags(template: &Template) -> BTreeMap<String, String> {
     let mut tags = BTreeMap::new();
     for (key, value) in template.singles() {
-        if key != marker::KEY && !is_secret(key, value) {
+        if key != marker::KEY
+            && !is_secret(key, value)
+            && !answers_password_input(template, key, value)
+        {
             // Of a repeated key, the server uses the first.
             tags.entry(key.to_owned())
                 .or_insert_with(|| value.to_owned());

@@ -21,6 +21,8 @@ use crate::{Result, conditions, wait};
 const ATTEMPTS: usize = 3;
 /// How long the lists may stand still before their VMs are looked at.
 const STANDSTILL: Duration = Duration::from_secs(5);
+/// After this, a driver's answer is taken for lost, as it is when oned restarts.
+const LONGEST_TURN: Duration = Duration::from_secs(120);
 
 /// The VMs that the last change of a security group or a network has not reached.
 pub fn unreached<K: Kind>(object: &Object<K>) -> BTreeSet<VmId> {
@@ -42,28 +44,31 @@ pub fn members<K: Kind>(object: &Object<K>) -> BTreeSet<VmId> {
 async fn wait_for_end<K: Kind>(
     client: &Client,
     id: Id<K>,
-    mut vms: BTreeSet<VmId>,
+    vms: BTreeSet<VmId>,
 ) -> Result<Object<K>> {
+    let mut last = (Instant::now(), Progress::Done(()));
     loop {
-        let mut last = (Instant::now(), Progress::Done(()));
+        let looked = Instant::now();
         let judge = |seen: Option<&Object<K>>| {
-            let progress = conditions::rollout_ended(seen);
-            let listed = seen.map(members).unwrap_or_default();
-            // The VM whose turn it is stands in no list for a moment.
-            if progress == Progress::Done(()) && !vms.is_subset(&listed) {
-                vms = listed;
-                return Progress::Pending("a VM has left its lists".into());
+            let mut progress = conditions::rollout_ended(seen);
+            // The VM whose turn it is stands in no list for a while. Only time tells it from one that has left.
+            if progress == Progress::Done(())
+                && !vms.is_subset(&seen.map(members).unwrap_or_default())
+            {
+                progress = Progress::Pending("one of its VMs is in none of its lists".into());
             }
             if progress != last.1 {
                 last = (Instant::now(), progress.clone());
             }
             match progress {
-                Progress::Pending(_) if last.0.elapsed() > STANDSTILL => Progress::Done(()),
+                Progress::Pending(_) if last.0.max(looked).elapsed() > STANDSTILL => {
+                    Progress::Done(())
+                }
                 progress => progress,
             }
         };
         let object = wait::until(client, id, "to reach its VMs", judge).await?;
-        if !is_under_way(client, &object).await? {
+        if last.0.elapsed() > LONGEST_TURN || !is_under_way(client, &object).await? {
             return Ok(object);
         }
     }

@@ -47,8 +47,16 @@ pub async fn edit_nic(
         return Ok(());
     };
     let nic = Nic { client, id, held };
-    nic.set_groups(vm, written, wanted).await?;
-    nic.set_limits(vm, written, wanted).await
+    let edited = async {
+        nic.set_groups(vm, written, wanted).await?;
+        nic.set_limits(vm, written, wanted).await
+    };
+    edited.await.map_err(|error| match error.kind() {
+        ErrorKind::Cancelled | ErrorKind::TimedOut => error.adding(
+            "The change may be on record although its host fails to make it, which only the VM's ERROR would show.",
+        ),
+        _ => error,
+    })
 }
 
 struct Nic<'a> {

@@ -258,7 +258,8 @@ fn secrets_are_withheld_by_their_names_and_forms() {
     let case = Case::new();
     let template = format!(
         r#"NAME={} MYSQL_PWD=hush1 CREDENTIALS=hush2 DATABASE="postgres://app:hush3@db/app" PASSTHROUGH=shown1
-        USER_INPUTS=[ROOT="M|password|Root||hush4", DB_PASSWORD="M|password|shown2"]"#,
+        USER_INPUTS=[ROOT="M|password|Root||hush4", DB_PASSWORD="M|password|shown2"]
+        ROOT=hush6 CONTEXT=[ROOT=hush7]"#,
         case.name("base")
     );
     let template = case.cloud.allocate::<VmTemplate>(json!([template]));

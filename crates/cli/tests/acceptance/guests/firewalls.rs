@@ -53,7 +53,7 @@ fn each_change_is_in_effect_when_the_apply_ends() {
     assert_open(edit("22", &format!("{main}, {extra}"), ""), &[22, 8080]);
     assert_open(edit("22", &main, ""), &[22]);
     let second = format!("nic {{ {LAN}; security_groups = [{main}] }}");
-    assert_open(edit("22,80", &main, &second), &[22, 80]);
+    assert_open(edit("022,80:80", &main, &second), &[22, 80]);
 
     assert_open(edit("22", &main, ""), &[22]);
     for guest in addresses.map(Guest::at) {
@@ -66,14 +66,12 @@ fn each_change_is_in_effect_when_the_apply_ends() {
 fn a_rule_that_a_host_rejects_is_reported_until_it_is_mended() {
     let guests = Guests::from_env();
     let (probe, case) = (Probe::new(&guests), Case::new());
-    // No plan can see that this ICMP rule is for IPv6 addresses.
-    let ipv6 = r#"type = "dummy"; bridge = "none"; ar { ar_type = "IP6_STATIC"; ip6 = "2001:db8::1"; prefix_length = "64"; size = 4 }"#;
-    let bad = r#"rule { rule_type = "INBOUND"; protocol = "ICMP"; icmp_type = "8"; network_id = opennebula_virtual_network.six.id }"#;
+    // A plan only warns of this, since a host's limit can be raised.
+    let bad = r#"rule { rule_type = "INBOUND"; protocol = "TCP"; range = "1:65535"; ip = "192.0.2.1"; size = "2" }"#;
     let edit = |more: &str| {
         let rules =
             format!(r#"rule {{ rule_type = "INBOUND"; protocol = "TCP"; range = "22" }}; {more}"#);
         support_on(&guests, r#"type = "fw"; security_groups = []"#)
-            + &resource("virtual_network", "six", ipv6)
             + &resource("security_group", "main", &rules)
             + &machine(&format!(
                 "hard_shutdown = true; {BOOT}; nic {{ {LAN}; security_groups = [opennebula_security_group.main.id] }}"

@@ -41,7 +41,7 @@ fn sandbox_only_firewall_change_not_reaching_vm() {
     assert!(guest(&case).is_open);
     let again = case.apply_fails(&protected("80", ""));
     again
-        .assert_warning(&["not in effect"])
+        .assert_warning(&["were not in effect"])
         .assert_error(&failure);
 
     sandbox.set_failing(UpdateSg, false);
@@ -165,4 +165,81 @@ fn sg_ignored_on_bridge_network() {
     case.run(&replace)
         .succeeded()
         .assert_warning(&["may filter nothing", "default group"]);
+}
+
+#[test]
+fn rules_are_sent_as_hosts_read_them_or_else_the_plan_says_why_not() {
+    let case = Case::new();
+    let network = lan(
+        "",
+        r#"ar_type = "IP4_6"; global_prefix = "2001:db8::""#
+            .replace("; ", "\n")
+            .as_str(),
+    );
+    let edit = |lines: &str| {
+        network.clone()
+            + &group(
+                "022,80:80",
+                &format!(r#"rule {{ rule_type = "INBOUND"; {lines} }}"#),
+            )
+    };
+    case.apply(&edit(r#"protocol = "ICMP"; icmp_type = "08""#));
+    let held = case.object::<SecurityGroup>(GROUP);
+    assert_eq!(
+        summary(held.rules(), &["RANGE", "ICMP_TYPE"]),
+        ["22,80 -", "- 8"]
+    );
+
+    let from_lan =
+        r#"protocol = "ICMP"; icmp_type = "8"; network_id = opennebula_virtual_network.lan.id"#;
+    case.update_is_refused(&edit(from_lan))
+        .assert_error(&["has IPv6 addresses"]);
+    let wide = r#"protocol = "TCP"; range = "1:65535"; ip = "10.0.0.1"; size = "10""#;
+    case.plan(&edit(wide))
+        .report
+        .assert_warning(&["327675 pairs", "ipset_maxelem"]);
+}
+
+#[test]
+fn a_range_says_which_rules_do_not_follow_it() {
+    let case = Case::new();
+    let rule = r#"rule { rule_type = "INBOUND"; protocol = "ALL"; network_id = opennebula_virtual_network.lan.id }"#;
+    let before = protected("22", rule);
+    case.apply(&before);
+    let grown = before.replace("= 20", "= 30");
+    case.apply(&grown)
+        .assert_warning(&["keep the old addresses", "onesecgroup commit"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn sandbox_only_ctrl_c_lets_a_nics_change_end_or_be_taken_back() {
+    use opennebula_sandbox::DriverAction::UpdateNic;
+    use opennebula_sandbox::Trigger;
+
+    let case = Case::new();
+    let sandbox = case.cloud.sandbox();
+    let edit = |lines: &str| lan("", "") + &small_vm("vm", &format!("nic {{ {LAN}; {lines} }}"));
+    case.apply(&edit(""));
+    sandbox.set_action_delay(UpdateNic, Duration::from_secs(2));
+    sandbox.fail_next(UpdateNic);
+    case.configure(&edit("inbound_avg_bw = 50"));
+    let mut apply = case.command(&["apply", "-auto-approve"]);
+    let apply = apply
+        .stdout(std::process::Stdio::piped())
+        .stderr(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    let trigger = Trigger::Method("one.vm.updatenic".into());
+    sandbox
+        .wait_for(&trigger, Duration::from_secs(120))
+        .unwrap();
+    let signal = std::process::Command::new("kill")
+        .args(["-INT", &apply.id().to_string()])
+        .status();
+    assert!(signal.unwrap().success() && !apply.wait_with_output().unwrap().status.success());
+    assert_eq!(
+        case.apply(&edit("inbound_avg_bw = 50")).changes()[VM],
+        "update"
+    );
 }

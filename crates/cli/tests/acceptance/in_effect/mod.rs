@@ -1,7 +1,7 @@
 //! "Apply complete" means that the change is in effect, or else the run says what is not.
 
 mod firewalls;
-mod guests;
+mod messages;
 mod networks;
 mod production;
 mod values;

@@ -127,3 +127,27 @@ fn sandbox_only_image_in_new_datastore() {
         2
     );
 }
+
+#[test]
+fn a_reservation_goes_back_to_its_networks_groups_and_is_not_left_behind_in_silence() {
+    let case = Case::new();
+    let edit = |vlan: u8, lines: &str| {
+        let parent = format!(
+            r#"type = "vxlan"; physical_device = "eth0"; vlan_id = "{vlan}"; security_groups = [opennebula_security_group.fw.id]"#
+        );
+        let source = "reservation_vnet = opennebula_virtual_network_address_range.lan.virtual_network_id; reservation_size = 1";
+        resource(
+            "security_group",
+            "fw",
+            r#"rule { protocol = "ALL"; rule_type = "OUTBOUND" }"#,
+        ) + &lan(&parent, "")
+            + &resource("virtual_network", "part", &format!("{source}; {lines}"))
+    };
+    let groups = || case.state("opennebula_virtual_network.part")["security_groups"].clone();
+    case.apply(&edit(7, ""));
+    let inherited = groups();
+    case.apply(&edit(7, "security_groups = []"));
+    case.apply(&edit(8, ""))
+        .assert_warning(&["does not reach the reservations", "`vlan_id`"]);
+    assert_eq!(groups(), inherited);
+}

@@ -88,10 +88,14 @@ fn a_vm_with_room_is_resized_without_a_restart_if_its_driver_can() {
 #[test]
 fn creation_waits_for_the_guests_report() {
     let case = Case::new();
+    // Without one, a stock host is known never to report. A real cloud may have no OneGate to give one for.
+    let token = if case.cloud.is_real() { "NO" } else { "YES" };
     let vm = |name: &str, limit: &str| {
         small_vm(
             name,
-            &format!(r#"wait_for = "{name}"; timeouts {{ create = "{limit}" }}"#),
+            &format!(
+                r#"wait_for = "{name}"; context = {{ TOKEN = "{token}" }}; timeouts {{ create = "{limit}" }}"#
+            ),
         )
     };
     case.apply_fails(&vm("ready", "5s"))

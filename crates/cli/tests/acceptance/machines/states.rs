@@ -155,7 +155,7 @@ fn context_that_the_server_would_mangle_is_refused_or_warned_of() {
     case.plan_fails(&with(r#""a ]]> b""#))
         .assert_error(&["context[\"START_SCRIPT\"]"]);
     case.apply(&with(r#""cd $HOME/x""#))
-        .assert_warning(&["$HOME", "START_SCRIPT_BASE64"]);
+        .assert_warning(&["will become empty", "START_SCRIPT_BASE64"]);
 
     let (mut config, plain) = (with(r#""cd $HOME/x""#), small_vm("plain", ""));
     case.apply(&format!("{config}{plain}"));

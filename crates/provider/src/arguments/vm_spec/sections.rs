@@ -1,11 +1,12 @@
 //! The sections that describe the machine, which `one.vm.updateconf` changes.
 
-use opennebula_client::{Vector, VmGroupId, check_key};
+use opennebula_client::{Template, Vector, VmGroupId, check_key};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model};
 
 use super::context;
 use super::options::{Backup, Features, Input, Video};
 use crate::framework::{Pairs, checks, restore_default};
+use opennebula_runtime::secret::answers_password_input;
 
 #[derive(Clone, Default, PartialEq, Model)]
 pub struct VmSections {
@@ -76,12 +77,15 @@ impl VmSections {
     }
 
     /// Leaves out of an import the secrets, and the blocks that no configuration could repeat.
-    pub fn forget_unwritable(&mut self) {
+    /// `asker` is the template that has its `USER_INPUTS`.
+    pub fn forget_unwritable(&mut self, asker: &Template) {
         if let Attr::Set(context) = &mut self.context {
             let mut held = Vector::new("CONTEXT");
             held.extend(context.iter());
             context.retain(|key, value| {
-                !Self::is_secret(&held, key) && checks::is_importable(key, value)
+                !Self::is_secret(&held, key)
+                    && checks::is_importable(key, value)
+                    && !answers_password_input(asker, key, value)
             });
         }
         if self

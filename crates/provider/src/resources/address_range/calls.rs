@@ -7,6 +7,7 @@ use opennebula_runtime::text::same_ip;
 use opennebula_runtime::{marker, rollout};
 
 use crate::framework::{Failure, Operation, Result, in_use};
+use tfplugin::Diagnostic;
 
 const IN_USE: &str = "Move them off it first. To move a range and its NICs in one apply, set `create_before_destroy = true` in the `lifecycle` block of an `opennebula_virtual_network_address_range`.";
 
@@ -38,6 +39,7 @@ pub async fn add(
         // The range exists now, and must not be lost to a Ctrl-C.
         None => op.retry_on_cleanup(find).await?,
     };
+    warn_of_stale_rules(op, network).await;
     found.ok_or_else(|| Failure::new("The server accepted the range, but does not list it."))
 }
 
@@ -60,6 +62,12 @@ pub async fn update(
     );
     if next != held.attributes {
         rollout::change_range(op, network, held, &next).await?;
+    }
+    if ["SIZE", "GLOBAL_PREFIX", "ULA_PREFIX"]
+        .iter()
+        .any(|key| next.get(key) != held.attributes.get(key))
+    {
+        warn_of_stale_rules(op, network).await;
     }
     Ok(())
 }
@@ -86,7 +94,9 @@ pub async fn remove(
             Ok(None)
         }
     };
-    Ok(op.once(remove, is_gone).await?)
+    op.once(remove, is_gone).await?;
+    warn_of_stale_rules(op, id).await;
+    Ok(())
 }
 
 /// Releases the holds in `ranges`, unless something else has a lease there too.
@@ -187,4 +197,26 @@ pub async fn hold(
             })?;
     }
     Ok(())
+}
+
+/// A VM gets the ranges that a rule's network has when the rules are sent, and never hears of later ones.
+async fn warn_of_stale_rules(op: &Operation<'_>, network: NetworkId) {
+    // The range has changed by now, so a failure here must not fail the apply.
+    for group in op
+        .pool::<kind::SecurityGroup>()
+        .await
+        .iter()
+        .flat_map(|pool| pool.iter())
+    {
+        if !group.vms().is_empty()
+            && group
+                .rules()
+                .any(|rule| rule.parsed("NETWORK_ID") == Some(network))
+        {
+            op.cx.report(Diagnostic::warning(
+                format!("The VMs of {group} keep the old addresses of virtual network {network}"),
+                format!("One of its rules names that network. Run `onesecgroup commit {}` to send them the new ones.", group.id),
+            ));
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use opennebula_client::check_name;
 use tfplugin::{Attr, Model};
 
+use super::rules::same_numbers;
 use crate::arguments::{Access, CustomSections, Identity, Rollout, Tags};
 use crate::framework::checks;
 
@@ -46,10 +47,10 @@ pub struct Rule {
     #[arg(required, ignore_case, one_of = &["INBOUND", "OUTBOUND"], key = "RULE_TYPE", on_change = Update)]
     pub rule_type: Attr<String>,
     /// The TCP or UDP ports, such as `"22,8000:8100"`.
-    #[arg(check = ports, key = "RANGE", on_change = Update)]
+    #[arg(check = ports, same = same_numbers, key = "RANGE", on_change = Update)]
     pub range: Attr<String>,
     /// The number of the ICMP message type, from 0 to 255.
-    #[arg(check = icmp_type, key = "ICMP_TYPE", on_change = Update)]
+    #[arg(check = icmp_type, same = same_numbers, key = "ICMP_TYPE", on_change = Update)]
     pub icmp_type: Attr<String>,
     /// The first address of the other side. It needs `size`.
     #[arg(check = checks::ip, key = "IP", on_change = Update)]

@@ -7,6 +7,7 @@ use opennebula_runtime::{ErrorKind, create, rollout};
 use tfplugin::Operation::Update;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Plan, Purpose};
 
+use super::model::Rule;
 use super::{SecurityGroup, rules};
 use crate::arguments::Rollout;
 use crate::framework::{Context, Operation, Result, Timeouts, codec, in_use, minutes};
@@ -24,11 +25,19 @@ impl PoolResource for SecurityGroup {
         &mut self.name
     }
 
+    fn render(&self) -> Template {
+        let rule = self.rule.items().iter().map(Rule::for_hosts).collect();
+        codec::encode(&Self {
+            rule,
+            ..self.clone()
+        })
+    }
+
     fn validate(&self, diagnostics: &mut Diagnostics) {
         rules::validate(self.rule.items(), diagnostics);
     }
 
-    async fn plan(_: &Context, plan: &mut Plan<Self>) -> Result<()> {
+    async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
         let is_unfinished = plan
             .prior
             .as_ref()
@@ -36,7 +45,11 @@ impl PoolResource for SecurityGroup {
         if is_unfinished && plan.planned.commit != false.into() {
             plan.planned.rollout.plan_again();
         }
-        Ok(())
+        let old = plan
+            .prior
+            .as_ref()
+            .map_or(&[][..], |prior| prior.rule.items());
+        rules::check_networks(cx, old, plan.planned.rule.items()).await
     }
 
     async fn allocate(
@@ -57,8 +70,8 @@ impl PoolResource for SecurityGroup {
         let failed = BTreeSet::from_iter(group.ids("ERROR_VMS"));
         if op.cx.purpose == Purpose::Refresh && !failed.is_empty() {
             op.cx.report(Diagnostic::warning(
-                format!("The rules of {group} are not in effect on {}", Rollout::name(&failed)),
-                "A VM that was busy when they changed has the old rules. One whose driver failed may have no firewall at all. With `commit = true`, an apply sends the rules again.",
+                format!("The rules of {group} were not in effect on {}", Rollout::name(&failed)),
+                "That was so when this run began. Such a VM has the old rules or, if its driver failed, no firewall at all. With `commit = true`, an apply sends the rules again, and completes only if that works.",
             ));
         }
         Ok(())

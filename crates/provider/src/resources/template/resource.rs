@@ -68,7 +68,7 @@ impl PoolResource for VmTemplate {
         *self = codec::decode(self, &template.template);
         self.reg_time = template.parsed("REGTIME").into();
         if op.is_import() {
-            self.vm_sections.forget_unwritable();
+            self.vm_sections.forget_unwritable(&template.template);
             if let Attr::Set(inputs) = &mut self.user_inputs {
                 inputs.retain(|key, input| !is_secret(key, input));
             }

@@ -122,7 +122,7 @@ impl VirtualMachine {
                 .map(codec::decode_vector)
                 .collect();
             machine.fixed_hardware = codec::decode(&machine.fixed_hardware, &vm.template);
-            machine.vm_sections.forget_unwritable();
+            machine.vm_sections.forget_unwritable(vm.user_template());
             if let Attr::Set(variables) = &mut machine.vm_sections.context {
                 variables.retain(|key, value| {
                     !context::is_generated(key) && context::variables(key, value).is_ok()

@@ -1,5 +1,6 @@
 //! Virtual networks and reservations.
 
+mod defaults;
 mod driver;
 mod inline_ranges;
 mod model;

@@ -8,11 +8,9 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Plan};
 
 use super::driver::{check_driver, check_link};
 use super::model::{Link, ReservedRange};
-use super::{Network, inline_ranges, reserved_ranges, rollout};
+use super::{Network, defaults, inline_ranges, reserved_ranges, rollout};
 use crate::arguments::{clusters, firewall};
-use crate::framework::{
-    Context, Failure, Operation, Result, Timeouts, codec, is_taken_back, minutes, restore_default,
-};
+use crate::framework::{Context, Failure, Operation, Result, Timeouts, codec, minutes};
 use crate::resources::address_range::calls;
 use crate::resources::pool_resource::PoolResource;
 
@@ -114,7 +112,7 @@ impl PoolResource for Network {
         )
         .await?;
         if let Some(prior) = &plan.prior {
-            take_back(prior, &plan.config, &mut plan.planned)?;
+            defaults::restore(cx, prior, &plan.config, &mut plan.planned).await?;
         }
         let (config, planned) = (&plan.config.link, &plan.planned.link);
         let has_new_vlan = plan
@@ -298,22 +296,4 @@ impl PoolResource for Network {
         }
         Ok(wait::until_deleted(op, network.id, conditions::network_deleted).await?)
     }
-}
-
-/// Plans what a new network would have for each line that has been deleted.
-fn take_back(prior: &Network, config: &Network, planned: &mut Network) -> Result<()> {
-    restore_default(
-        &config.security_groups,
-        &mut planned.security_groups,
-        [firewall::DEFAULT_GROUP],
-    );
-    if !is_taken_back(&config.link.vlan_id, &planned.link.vlan_id) {
-        return Ok(());
-    }
-    if prior.link.automatic_vlan_id.is_true() {
-        // The line only repeated the server's own choice.
-        planned.link.vlan_id = prior.link.vlan_id.clone();
-        return Ok(());
-    }
-    check_link(&config.link)
 }

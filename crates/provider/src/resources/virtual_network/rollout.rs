@@ -2,16 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use opennebula_client::{NetworkId, NetworkState, Object, kind};
+use opennebula_client::{Holder, NetworkId, NetworkState, Object, kind};
 use opennebula_runtime::rollout;
-use tfplugin::{Diagnostic, Plan, Purpose};
+use tfplugin::{Diagnostic, Model, Plan, Purpose};
 
 use super::Network;
 use crate::arguments::{Rollout, warn_of_kept_nics};
 use crate::framework::{Context, Operation, Result};
+use opennebula_runtime::text::listed;
 
 /// The note that it is in UPDATE_FAILURE, where it leases nothing. That outlasts the VMs that failed.
 const HAS_FAILED: &str = "update_failed";
+
+/// What a NIC takes only when it is attached, and what it follows later too.
+const TAKEN_ONCE: [&str; 3] = ["type", "bridge", "security_groups"];
+const FOLLOWED: [&str; 4] = ["mtu", "vlan_id", "outer_vlan_id", "physical_device"];
 
 pub fn observe(cx: &Context, network: &Object<kind::Network>) -> Rollout {
     let has_failed = network.state() == NetworkState::UpdateFailure;
@@ -29,14 +34,14 @@ pub fn observe(cx: &Context, network: &Object<kind::Network>) -> Rollout {
     if cx.purpose == Purpose::Refresh && !failed.is_empty() {
         let detail = match has_failed {
             true => {
-                "Its driver failed, and the network leases no address until that is mended. An apply tries again."
+                "Its driver had failed when this run began, and until that is mended the network leases no address. An apply tries again, and completes only if that works."
             }
             false => {
                 "It was busy at the time, and the server cannot send a change twice. Detach its NIC and attach it again, or change the value back, apply, and change it again."
             }
         };
         let summary = format!(
-            "The last change of {network} is not in effect on {}",
+            "The last change of {network} was not in effect on {}",
             Rollout::name(&failed)
         );
         cx.report(Diagnostic::warning(summary, detail));
@@ -53,20 +58,33 @@ pub async fn plan(cx: &Context, plan: &mut Plan<Network>) -> Result<()> {
     if prior.rollout.is_unfinished() || cx.note(HAS_FAILED) == Some(true) {
         planned.rollout.plan_again();
     }
-    let taken_once = [
-        ("type", prior.link.r#type != planned.link.r#type),
-        ("bridge", prior.link.bridge != planned.link.bridge),
-        (
-            "security_groups",
-            prior.security_groups != planned.security_groups,
-        ),
-    ];
-    for (argument, is_changed) in taken_once {
-        if is_changed && plan.replace.is_empty() && cx.provider.is_reachable() {
-            let id: NetworkId = prior.identity.parse()?;
-            let network = Operation::new(cx)?.info(id).await?;
-            warn_of_kept_nics(cx, argument, &rollout::members(&network));
-        }
+    let (before, after) = (prior.to_value(), planned.to_value());
+    let is_changed = |name: &&str| before.get(name) != after.get(name);
+    let changed = Vec::from_iter(TAKEN_ONCE.into_iter().chain(FOLLOWED).filter(is_changed));
+    if changed.is_empty() || !plan.replace.is_empty() || !cx.provider.is_reachable() {
+        return Ok(());
+    }
+    let id: NetworkId = prior.identity.parse()?;
+    let network = Operation::new(cx)?.info(id).await?;
+    for argument in changed.iter().filter(|name| TAKEN_ONCE.contains(name)) {
+        warn_of_kept_nics(cx, argument, &rollout::members(&network));
+    }
+    let holders = network
+        .ranges()
+        .into_iter()
+        .flat_map(|range| range.leases)
+        .map(|lease| lease.holder);
+    let reservations = BTreeSet::from_iter(holders.filter(|it| matches!(it, Holder::Network(_))));
+    if !reservations.is_empty() {
+        let names = listed(changed.iter().map(|name| format!("`{name}`")));
+        let detail = format!(
+            "A reservation copies its network when it is made, so {} and the NICs there keep the old {names}. Change each with `onevnet update`, or replace it.",
+            listed(reservations)
+        );
+        cx.report(Diagnostic::warning(
+            format!("This change does not reach the reservations of {network}"),
+            detail,
+        ));
     }
     Ok(())
 }

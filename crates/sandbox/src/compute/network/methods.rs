@@ -79,9 +79,7 @@ pub fn create(
     if !template.is_storable() {
         return Err("Error transforming the Virtual Network to XML.".into());
     }
-    let mut groups = id_list(template.text("SECURITY_GROUPS"));
-    groups.insert(0);
-    template.set("SECURITY_GROUPS", join_ids(groups));
+    add_default_group(&mut template);
     let id = pool.add(Network::new(
         Meta::owned(session, name, template),
         driver,
@@ -89,6 +87,13 @@ pub fn create(
     ));
     start(cloud, id);
     Ok(id)
+}
+
+/// Every new network gets it, whatever else it has.
+pub(super) fn add_default_group(template: &mut Template) {
+    let mut groups = id_list(template.text("SECURITY_GROUPS"));
+    groups.insert(0);
+    template.set("SECURITY_GROUPS", join_ids(groups));
 }
 
 impl Network {

@@ -1,5 +1,6 @@
 //! Reservations: networks made of addresses that are leased from another.
 
+use super::methods::add_default_group;
 use super::range::names_address;
 use super::{Holder, Network, Range, State};
 use crate::cloud::{Call, Cloud, Failure, Id, Meta, Reply, Right, Session};
@@ -81,6 +82,7 @@ fn create(cloud: &mut Cloud, session: &Session, parent_id: Id, name: &str) -> Re
     let parent = cloud.get::<Network>(parent_id)?;
     let mut template = parent.meta.template.clone();
     let driver = parent.driver.inherited(&mut template);
+    add_default_group(&mut template);
     let network = Network::new(
         Meta::owned(session, name, template),
         driver,

@@ -27,7 +27,7 @@ pub fn spread(cloud: &mut Cloud, id: Id) {
         };
         let stage = vm::follow_network(cloud, next, id);
         if let Some(network) = cloud.compute.networks.get_mut(id) {
-            network.vms.set(next, stage);
+            network.vms.take_turn(next, stage);
         }
         if stage == Stage::Updating {
             return;

@@ -52,16 +52,12 @@ pub fn spread_rules(cloud: &mut Cloud, group: Id) {
             nic::copy_rules(cloud, vm, group);
             send_rules(cloud, vm, group)
         });
-        set_stage(cloud, group, id, stage.unwrap_or(Stage::Updated));
+        if let Some(group) = cloud.compute.security_groups.get_mut(group) {
+            group.vms.take_turn(id, stage.unwrap_or(Stage::Updated));
+        }
         if stage == Some(Stage::Updating) {
             return;
         }
-    }
-}
-
-pub fn set_stage(cloud: &mut Cloud, group: Id, vm: Id, stage: Stage) {
-    if let Some(group) = cloud.compute.security_groups.get_mut(group) {
-        group.vms.set(vm, stage);
     }
 }
 

@@ -240,6 +240,8 @@ fn change_group(cloud: &mut Cloud, vm: &mut Vm, call: &Call, adds: bool) -> Repl
     nic::settle(cloud, vm);
     // After a detach the group no longer lists the VM, so nothing shows when the host is done.
     let stage = firewall::send_rules(cloud, vm, group);
-    firewall::set_stage(cloud, group, vm_id, stage);
+    if let Some(group) = cloud.compute.security_groups.get_mut(group) {
+        group.vms.set(vm_id, stage);
+    }
     Ok(vm_id.into())
 }

@@ -60,6 +60,8 @@ pub struct ChangeSet {
     pub disks: Assignment,
     pub nics: Assignment,
     pub aliases: Assignment,
+    /// Whether its one block is a resource of its own.
+    is_for_attachment: bool,
 }
 
 /// A change set in the making, without its changes of power.
@@ -114,6 +116,7 @@ impl Draft {
             disks,
             nics,
             aliases,
+            is_for_attachment: false,
         }
     }
 }
@@ -209,7 +212,10 @@ impl ChangeSet {
             aliases.unmanaged = observed.vm.vectors("NIC_ALIAS").cloned().collect();
             nics::draft(nics, aliases, false, observed, &mut draft);
         }
-        draft.finish(all, Goal::default(), observed)
+        Self {
+            is_for_attachment: true,
+            ..draft.finish(all, Goal::default(), observed)
+        }
     }
 
     /// For a new VM whose persistent disks are still to be grown, each by its block, its ID and its size.

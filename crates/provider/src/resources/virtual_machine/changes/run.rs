@@ -86,14 +86,13 @@ impl<'a> Runner<'a> {
             Action::Attach(attach) => {
                 let attached = self.attach(attach).await;
                 attached.map_err(|failure| {
-                    failure_at_device(failure, "attach", attach.owner, &attach.request)
+                    self.failure_at_device(failure, "attach", attach.owner, &attach.request)
                 })
             }
             Action::Try { owner, request } => {
-                let failed = |error| failure_at_device(error, "attach", *owner, request);
-                let held = hotplug::attach(op, &mut self.vm, request)
-                    .await
-                    .map_err(failed)?;
+                let held = hotplug::attach(op, &mut self.vm, request).await;
+                let held =
+                    held.map_err(|error| self.failure_at_device(error, "attach", *owner, request))?;
                 self.detach(&held).await
             }
             Action::Grow { block, disk, size } => {
@@ -105,11 +104,21 @@ impl<'a> Runner<'a> {
                 if !edit.has_record {
                     self.unrecorded.push(edit);
                 }
-                let edited =
-                    hotplug::edit_nic(op, &mut self.vm, &edit.held, &edit.written, &edit.wanted)
-                        .await;
-                edited
-                    .map_err(|failure| failure_at_device(failure, "change", edit.owner, &edit.held))
+                if op.cx.cancellation.is_cancelled() {
+                    return Err(opennebula_client::Error::Cancelled.into());
+                }
+                let client = op.finishing_client();
+                let edited = hotplug::edit_nic(
+                    &client,
+                    &mut self.vm,
+                    &edit.held,
+                    &edit.written,
+                    &edit.wanted,
+                )
+                .await;
+                edited.map_err(|failure| {
+                    self.failure_at_device(failure, "change", edit.owner, &edit.held)
+                })
             }
             Action::Detach { held, put_back } => {
                 if let Some(put_back) = put_back {
@@ -183,20 +192,22 @@ impl<'a> Runner<'a> {
             blocks: blocks.collect(),
         }
     }
-}
-
-fn failure_at_device(
-    failure: impl Into<Failure>,
-    verb: &str,
-    owner: Owner,
-    device: &Vector,
-) -> Failure {
-    let kind = DeviceKind::of(device);
-    let failure = failure
-        .into()
-        .during(format!("{verb} {}", owner.name(kind)));
-    match owner {
-        Owner::Block(index) => failure.at(kind.path(index)),
-        _ => failure,
+    fn failure_at_device(
+        &self,
+        failure: impl Into<Failure>,
+        verb: &str,
+        owner: Owner,
+        device: &Vector,
+    ) -> Failure {
+        let (failure, kind): (Failure, _) = (failure.into(), DeviceKind::of(device));
+        match owner {
+            Owner::Block(_) if self.changes.is_for_attachment => {
+                failure.during(format!("{verb} it"))
+            }
+            Owner::Block(index) => failure
+                .during(format!("{verb} {}", owner.name(kind)))
+                .at(kind.path(index)),
+            _ => failure.during(format!("{verb} {}", owner.name(kind))),
+        }
     }
 }
