@@ -27,6 +27,7 @@ mod install;
 mod lookups;
 mod machines;
 mod official;
+mod one_apply;
 mod random_edits;
 mod refusals;
 mod routers;

@@ -5,11 +5,12 @@
 //! taken back and made again.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use opennebula_client::kind::Network;
 use opennebula_client::{
-    AddressRange, Client, Holder, LcmState, NetworkId, NetworkState, Object, Recovery, Template,
-    UpdateMode, Vector, VmId,
+    AddressRange, CancellationToken, Client, Holder, LcmState, NetworkId, NetworkState, Object,
+    Recovery, Template, UpdateMode, Vector, VmId,
 };
 
 use super::{ATTEMPTS, Quiet, look, members, reasons, unreached, wait_for_end};
@@ -34,6 +35,7 @@ const FOLLOWED: [&str; 15] = [
     "VLAN_TAGGED_ID",
 ];
 const ACTION: &str = "UPDATENIC";
+const TIME_TO_HOLD_AGAIN: Duration = Duration::from_secs(25);
 
 /// Updates the template of `network`, and waits until its VMs have whatever they follow of that.
 pub async fn change_network(
@@ -73,19 +75,15 @@ pub async fn change_range(
     range: &AddressRange,
     next: &Vector,
 ) -> Result<()> {
+    if !reaches_nics(&*client.configuration().await?, &range.attributes, next) {
+        return Ok(client.network_update_range(network, next).await?);
+    }
     let vms = holders(range);
-    let write = || client.network_update_range(network, next);
+    let write = || update_without_holds(client, network, range.id, next);
     if vms.is_empty() {
         return Ok(write().await?);
     }
-    let configuration = client.configuration().await?;
-    let mut inherited = configuration
-        .singles()
-        .filter(|(name, _)| *name == "INHERIT_VNET_ATTR");
-    if !inherited.any(|(_, key)| next.get(key) != range.attributes.get(key)) {
-        return Ok(write().await?);
-    }
-    let take_back = || client.network_update_range(network, &range.attributes);
+    let take_back = || update_without_holds(client, network, range.id, &range.attributes);
     let changed = spread(client, network, &vms, write, take_back).await?;
     let Err(error) = check(client, &(&unreached(&changed) & &vms)).await else {
         return Ok(());
@@ -93,6 +91,60 @@ pub async fn change_range(
     take_back().await?;
     wait_for_end(client, network, vms).await?;
     Err(error)
+}
+
+fn reaches_nics(configuration: &Template, old: &Vector, next: &Vector) -> bool {
+    let mut inherited = configuration
+        .singles()
+        .filter(|(name, _)| *name == "INHERIT_VNET_ATTR")
+        .peekable();
+    // Where the server does not say which attributes NICs inherit, any but the size may be.
+    match inherited.peek() {
+        Some(_) => inherited.any(|(_, key)| next.get(key) != old.get(key)),
+        None => next.clone().with("SIZE", 0) != old.clone().with("SIZE", 0),
+    }
+}
+
+/// oned 7.4.0 takes a hold for a VM that it must tell of the change, and crashes. So the holds are
+/// released for the length of the call, and put back whatever becomes of it.
+async fn update_without_holds(
+    client: &Client,
+    network: NetworkId,
+    range: u32,
+    next: &Vector,
+) -> opennebula_client::Result<()> {
+    let holds = |client: Client| async move {
+        let leases = client
+            .info(network)
+            .await?
+            .range(range)
+            .map(|it| it.leases)
+            .unwrap_or_default();
+        let held = leases
+            .into_iter()
+            .filter(|lease| lease.holder == Holder::Hold);
+        Ok::<_, opennebula_client::Error>(BTreeSet::from_iter(held.filter_map(|lease| lease.mac)))
+    };
+    let before = holds(client.clone()).await?;
+    if before.is_empty() {
+        return client.network_update_range(network, next).await;
+    }
+    let updated = async {
+        for mac in &before {
+            client.network_release(network, mac, Some(range)).await?;
+        }
+        client.network_update_range(network, next).await
+    };
+    let updated = updated.await;
+
+    let unstoppable = client.scoped(TIME_TO_HOLD_AGAIN, CancellationToken::new());
+    let mut restored = Ok(());
+    for mac in before.difference(&holds(unstoppable.clone()).await?) {
+        let has_arrived = |client| async move { Ok(holds(client).await?.get(mac).map(drop)) };
+        let hold = || unstoppable.network_hold(network, mac, Some(range));
+        restored = restored.and(unstoppable.once(hold, has_arrived).await);
+    }
+    updated.and(restored)
 }
 
 /// Finishes a change that a driver has failed in, or that is still under way.

@@ -52,15 +52,26 @@ pub fn serve(plugin: Plugin) -> io::Result<()> {
         ));
     }
     block_on(async {
-        // Ctrl-C reaches the whole process group. Terraform still needs our replies, so it must not
-        // end this process. It does stop the work: while `apply` plans, no StopProvider is sent.
-        let (plugin, mut interrupts) = (Arc::new(plugin), catch_interrupts()?);
-        let interrupted = plugin.clone();
-        tokio::spawn(async move {
-            while interrupts.recv().await.is_some() {
-                interrupted.stop();
-            }
-        });
+        // Ctrl-C and a job runner's SIGTERM reach the whole process group. Terraform still needs our replies, so they must not
+        // end this process. They do stop the work: while `apply` plans, no StopProvider is sent.
+        let plugin = Arc::new(plugin);
+        let interrupts = catch_interrupts()?;
+        #[cfg(unix)]
+        let signals = [
+            interrupts,
+            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?,
+        ];
+        #[cfg(windows)]
+        let signals = [interrupts];
+        for mut signal in signals {
+            let plugin = plugin.clone();
+            tokio::spawn(async move {
+                while signal.recv().await.is_some() {
+                    plugin.stop();
+                }
+            });
+        }
+
         // Terraform sends no certificate under TF_DISABLE_PLUGIN_TLS.
         let client = env::var("PLUGIN_CLIENT_CERT").ok();
         let client = client.filter(|pem| !pem.is_empty());

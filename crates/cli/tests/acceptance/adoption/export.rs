@@ -52,7 +52,9 @@ fn adopt(workspace: &Workspace, run: &Run) -> String {
     let mut changes = applied.changes();
     // Terraform calls it an update that a value becomes sensitive.
     if text.contains("_secret_") {
-        let updated = changes.iter_mut().filter(|(address, _)| address.starts_with("opennebula_service_template."));
+        let updated = changes
+            .iter_mut()
+            .filter(|(address, _)| address.starts_with("opennebula_service_template."));
         updated.for_each(|(_, action)| *action = "import");
     }
     assert_eq!(changes, imports.collect());

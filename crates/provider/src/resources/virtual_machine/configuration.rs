@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE;
-use opennebula_client::{BackupJobId, Template, UpdateMode, Vector, VmId};
+use opennebula_client::{BackupJobId, Client, Template, UpdateMode, Vector, VmId};
 use opennebula_runtime::text::is_yes;
 use opennebula_runtime::vm;
 use opennebula_runtime::vm::Vm;
@@ -216,7 +216,14 @@ async fn send(
         context_files::keep(op, sent, held, mode).await?;
     }
     let before = vm::wait_until_at_rest(op, id).await?;
-    op.vm_update_conf(id, &sent, mode)
+    let unchanged = &self::held(&before);
+    let has_arrived = |client: Client| async move {
+        match client.info(id).await? {
+            vm if vm.is_stable() && self::held(&vm) == *unchanged => Ok(None),
+            _ => Ok(Some(())),
+        }
+    };
+    op.once(|| op.vm_update_conf(id, &sent, mode), has_arrived)
         .await
         .map_err(|error| Failure::from(error).during("change its configuration"))?;
     let after = vm::wait_until_at_rest(op, id).await?;

@@ -250,7 +250,7 @@ fn add_range(cloud: &mut Cloud, call: &Call) -> Reply {
 }
 
 fn update_range(cloud: &mut Cloud, call: &Call) -> Reply {
-    let (id, ranges) = (call.int(0)?, ranges_in(cloud, call)?);
+    let (id, ranges, is_v6) = (call.int(0)?, ranges_in(cloud, call)?, cloud.is_v6());
     let network = ready(cloud, call, Right::Manage, "update_ar")?;
     let sent = ranges
         .into_iter()
@@ -271,6 +271,11 @@ fn update_range(cloud: &mut Cloud, call: &Call) -> Reply {
         .filter(|key| old.get(key) != range.attributes.get(key));
     let before: Vector = changed.map(|&key| (key, old.text(key))).collect();
     if !before.is_empty() {
+        if !is_v6 && range.leases.values().any(|holder| *holder == Holder::HOLD) {
+            return Err(Failure::internal(
+                "A real oned would have crashed: the range has addresses on hold.",
+            ));
+        }
         for holder in range.leases.values() {
             if let Holder::Vm(vm) = holder {
                 network.vms.set(*vm, Stage::Outdated);
