@@ -12,6 +12,7 @@ const MANUAL: &str = include_str!("../../../../../docs/guides/in-effect.md");
 /// What the server changes as it works, whatever was asked of it. A service's BODY has its log.
 const BOOKKEEPING: &[&str] = &[
     "BODY",
+    "FREE_MB",
     "HISTORY_RECORDS",
     "INCREMENTAL_BACKUP_ID",
     "LAST_INCREMENT_ID",
@@ -22,6 +23,8 @@ const BOOKKEEPING: &[&str] = &[
     "TF_MARKER",
     "TIME",
     "TM_MAD_SYSTEM",
+    "TOTAL_MB",
+    "USED_MB",
 ];
 
 /// The ends of the paths of IDs and leases. A part that is made again gets others, so only their presence counts.
