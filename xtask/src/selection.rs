@@ -46,6 +46,8 @@ pub const TOOLS_DIFFER: &[&str] = &[
     "command_line::",
     "extensions::",
     "install::",
+    "one_apply::interruptions::sandbox_only::",
+    "one_apply::together::drop_secgroup_with_its_use",
     "secrets::",
 ];
 

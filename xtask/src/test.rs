@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Run only the tests that boot real guests, on a cloud whose one host is this machine
     #[arg(long, requires = "live")]
     guests: bool,
+    /// Run only the acceptance tests, on a sandbox whose reads lag behind its writes
+    #[arg(long, value_name = "REPLICA", value_parser = ["follower", "slave"], conflicts_with_all = ["live", "quick"])]
+    lag: Option<String>,
     /// Inject each fault at every call in turn, and not only at a sample of them
     #[arg(long)]
     all_faults: bool,
@@ -77,7 +80,11 @@ impl Scope {
             Self::SavingStates
         } else if !is_first_tool && arguments.tool.is_empty() {
             Self::SecondTool
-        } else if !is_first_tool || arguments.live || arguments.official.is_some() {
+        } else if !is_first_tool
+            || arguments.live
+            || arguments.lag.is_some()
+            || arguments.official.is_some()
+        {
             Self::Acceptance
         } else {
             Self::All
@@ -235,7 +242,14 @@ fn cargo_test(arguments: &Arguments, scope: Scope) -> Command {
     if !matches!(scope, Scope::All | Scope::Quick) {
         cargo.args(["--test", "acceptance"]);
     }
-    cargo.without(&["ACCEPTANCE_OFFICIAL", "ACCEPTANCE_SAVE_STATES"]);
+    cargo.without(&[
+        "ACCEPTANCE_OFFICIAL",
+        "ACCEPTANCE_SAVE_STATES",
+        "ACCEPTANCE_LAG",
+    ]);
+    if let Some(replica) = &arguments.lag {
+        cargo.env("ACCEPTANCE_LAG", replica);
+    }
     if arguments.live {
         cargo.env("ACCEPTANCE_LIVE", "1");
     } else {

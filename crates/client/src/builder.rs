@@ -110,6 +110,20 @@ impl ClientBuilder {
         self
     }
 
+    /// Whether a write to a Raft follower or a federation's slave returns only once reads show it,
+    /// which is the default. To know the server, the client reads its settings before the first write.
+    pub fn wait_for_replicas(mut self, enabled: bool) -> Self {
+        self.tuning.waits_for_replicas = enabled;
+        self
+    }
+
+    /// How long [`once`](Client::once) looks for a write whose reply was lost, before it sends it
+    /// again. A gateway that has given up may still deliver it. The default is 10 s.
+    pub fn late_call_limit(mut self, limit: Duration) -> Self {
+        self.tuning.late_call_limit = limit;
+        self
+    }
+
     /// Makes the client, or says which setting cannot be used. Nothing is sent.
     pub fn build(self) -> Result<Client> {
         if self.settings.credentials.username.is_empty() {

@@ -25,7 +25,11 @@ impl Client {
 
     /// Makes a call that must not happen twice.
     pub(crate) async fn write<T: Answer>(&self, method: &str, params: impl Params) -> Result<T> {
-        self.call(Effect::Once, method, params).await
+        let answer: T = self.call(Effect::Once, method, params).await?;
+        if let Some((api, id)) = answer.object() {
+            self.wait_until_known(api, id).await;
+        }
+        Ok(answer)
     }
 
     /// Makes a call that has the same effect and answer however often it is made.
@@ -58,7 +62,8 @@ impl Client {
         Box::pin(async move {
             let attempt =
                 || self.in_slot(effect, method, self.shared.attempt(method, body.clone()));
-            (self.retry(self.shared.oned()?, effect, method, attempt)).await
+            let exchange = self.retry(self.shared.oned()?, effect, method, attempt);
+            self.in_step(effect, method, exchange).await
         })
     }
 

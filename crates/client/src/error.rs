@@ -163,7 +163,7 @@ impl Error {
 
     /// Another object has that name.
     pub fn is_name_taken(&self) -> bool {
-        self.says("is already taken")
+        self.says("is already taken") || self.says("because it collides with")
     }
 
     /// The object's state does not allow the call. oned has no code for this, only words.

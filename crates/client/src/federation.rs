@@ -50,7 +50,7 @@ impl Client {
         Ok(Client::tuned(settings, tuning))
     }
 
-    async fn own_zone(&self) -> Result<Option<ZoneId>> {
+    pub(crate) async fn own_zone(&self) -> Result<Option<ZoneId>> {
         let configuration = self.configuration().await?;
         let federation = configuration.vector("FEDERATION");
         Ok(federation.and_then(|federation| federation.parsed("ZONE_ID")))

@@ -72,10 +72,10 @@ impl Client {
                 }
             }
         };
-        self.retry(flow, effect, &method, || {
+        let exchange = self.retry(flow, effect, &method, || {
             self.in_slot(effect, &method, attempt())
-        })
-        .await
+        });
+        self.in_step(effect, &method, exchange).await
     }
 }
 

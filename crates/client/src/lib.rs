@@ -22,6 +22,7 @@ mod once;
 mod oned;
 mod raw;
 mod read;
+mod replica;
 mod rpc;
 mod scheduler;
 mod settings;

@@ -87,7 +87,9 @@ fn refusal(method: String, code: i32, text: String) -> AttemptError {
         "cluster is replicating log",
     ];
     // A follower passes on what its XML-RPC library said when it could not hear from the leader.
-    const LEADER_LOST: [&str; 4] = [
+    // A slave has one text for all that can go wrong with a call to its master.
+    const LEADER_LOST: [&str; 5] = [
+        "Could not connect to the federation master",
         "RPC call timed out",
         "RPC failed",
         "Unable to transport",

@@ -142,6 +142,11 @@ tuples! {
 pub(crate) trait Answer: Sized {
     /// Reads the text of the value, or says what is wrong with it.
     fn decode(value: String) -> Result<Self, String>;
+
+    /// The kind and ID of the object that it names.
+    fn object(&self) -> Option<(&'static str, u32)> {
+        None
+    }
 }
 
 impl Answer for () {
@@ -165,9 +170,13 @@ impl Answer for u32 {
     }
 }
 
-impl<K> Answer for Id<K> {
+impl<K: crate::Kind> Answer for Id<K> {
     fn decode(value: String) -> Result<Self, String> {
         u32::decode(value).map(Id::new)
+    }
+
+    fn object(&self) -> Option<(&'static str, u32)> {
+        Some((K::API, self.get()))
     }
 }
 

@@ -16,6 +16,7 @@ use crate::{
     http::Endpoint,
     kind::User,
     read::{Poller, Pools, ReadAhead},
+    replica::Replication,
     scheduler::Scheduler,
     tls::Pems,
 };
@@ -30,6 +31,8 @@ pub(crate) struct Tuning {
     /// How long what was read ahead of a refresh may be served.
     pub(crate) read_ahead_lifetime: Duration,
     pub(crate) paces_scheduler: bool,
+    pub(crate) waits_for_replicas: bool,
+    pub(crate) late_call_limit: Duration,
 }
 
 impl Default for Tuning {
@@ -41,6 +44,8 @@ impl Default for Tuning {
             pool_lifetime: Duration::from_secs(30),
             read_ahead_lifetime: Duration::from_secs(120),
             paces_scheduler: true,
+            waits_for_replicas: true,
+            late_call_limit: Duration::from_secs(10),
         }
     }
 }
@@ -54,6 +59,7 @@ pub(crate) struct Shared {
     pub(crate) ahead: ReadAhead,
     pub(crate) pools: Pools,
     pub(crate) scheduler: Scheduler,
+    pub(crate) replication: Replication,
     pub(crate) version: OnceCell<Version>,
     pub(crate) user: OnceCell<Object<User>>,
     pub(crate) configuration: OnceCell<Arc<Template>>,
@@ -73,6 +79,7 @@ impl Shared {
             ahead: ReadAhead::default(),
             pools: Pools::default(),
             scheduler: Scheduler::default(),
+            replication: Replication::default(),
             version: OnceCell::new(),
             user: OnceCell::new(),
             configuration: OnceCell::new(),

@@ -3,9 +3,12 @@
 //! [`once_marked`] and [`once_named`] survive a lost reply. [`ensure`] also survives the end of the process.
 
 use std::any::TypeId;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use opennebula_client::{Client, Id, Kind, Object, Owner, PoolFilter, Template, kind};
 
+use crate::vm::{self, Shutdown, Termination};
 use crate::{Error, ErrorKind, Result, marker};
 
 type Reply<T> = opennebula_client::Result<T>;
@@ -43,7 +46,10 @@ where
 
 /// The object that [`ensure`] made with this name and key, if it still exists.
 pub async fn find<K: Kind>(client: &Client, name: &str, key: &str) -> Result<Option<Id<K>>> {
-    Ok(find_marked(client, Some(name.trim()), key).await?)
+    Ok(find_marked(client, Some(name.trim()), key)
+        .await?
+        .into_iter()
+        .next())
 }
 
 /// Runs `write`, which sends `request`. If its reply is lost, the request's marker tells whether it arrived.
@@ -59,8 +65,66 @@ where
         let reason = format!("The request has no {}.", marker::KEY);
         return Err(Error::new(ErrorKind::Invalid, reason));
     };
-    let probe = |client: Client| async move { find_marked(&client, name_in(request), mark).await };
-    Ok(client.once(write, probe).await?)
+    let made = |client: Client| async move { find_marked(&client, name_in(request), mark).await };
+    let (id, twins) = once_with_twins(client, write, made).await?;
+    remove_twins(client, twins).await;
+    Ok(id)
+}
+
+/// Runs `write`, and returns what it made and any twins, for the caller to remove. `made` lists all
+/// that the write has made, oldest first.
+///
+/// A call that was sent again may arrive twice, so this then goes on looking for the client's
+/// [`late_call_limit`](Client::late_call_limit).
+pub async fn once_with_twins<T: PartialEq, W, L>(
+    client: &Client,
+    write: impl Fn() -> W,
+    made: impl Fn(Client) -> L,
+) -> Reply<(T, Vec<T>)>
+where
+    W: Future<Output = Reply<T>>,
+    L: Future<Output = Reply<Vec<T>>>,
+{
+    let sends = AtomicUsize::new(0);
+    let counted = || {
+        sends.fetch_add(1, Ordering::Relaxed);
+        write()
+    };
+    let first = |client| {
+        let all = made(client);
+        async { Ok(all.await?.into_iter().next()) }
+    };
+    let kept = client.once(counted, first).await?;
+    let mut twins = Vec::new();
+    if sends.into_inner() > 1 && client.sleep(client.late_call_limit()).await.is_ok() {
+        twins = made(client.clone()).await.unwrap_or_default();
+        twins.retain(|twin| *twin != kept);
+    }
+    Ok((kept, twins))
+}
+
+/// Removes what a late call made. A failure is only logged, since nothing may keep the caller from storing its own ID.
+pub async fn remove_twins<K: Kind>(client: &Client, twins: impl IntoIterator<Item = Id<K>>) {
+    for twin in twins {
+        if let Err(error) = remove(client, twin).await {
+            tracing::error!(
+                "{} {twin} was made twice over, and could not be removed: {error}",
+                K::NOUN
+            );
+        }
+    }
+}
+
+async fn remove<K: Kind>(client: &Client, id: Id<K>) -> Result<()> {
+    if TypeId::of::<K>() != TypeId::of::<kind::Vm>() {
+        return Ok(client.delete(id).await?);
+    }
+    let at_once = Termination {
+        shutdown: Shutdown::Hard,
+        grace: Duration::ZERO,
+        may_force: false,
+    };
+    vm::terminate(client, &client.info(Id::new(id.get())).await?, at_once).await
 }
 
 /// Runs `write`, a call that takes no marker and makes an object called `name`. If its reply is
@@ -89,7 +153,7 @@ async fn find_marked<K: Kind>(
     client: &Client,
     name: Option<&str>,
     mark: &str,
-) -> Reply<Option<Id<K>>> {
+) -> Reply<Vec<Id<K>>> {
     if let Some(name) = name
         && TypeId::of::<K>() == TypeId::of::<kind::Vm>()
     {
@@ -100,20 +164,21 @@ async fn find_marked<K: Kind>(
     let is_it = |object: &&Object<K>| {
         marker::is_on(object, mark) && name.is_none_or(|name| object.name.trim() == name)
     };
-    Ok(pool.iter().find(is_it).map(|object| object.id))
+    Ok(pool.iter().filter(is_it).map(|object| object.id).collect())
 }
 
 /// The short listing has no markers, but is small. Only the VMs of that name are read in full.
-async fn find_marked_vm<K: Kind>(client: &Client, name: &str, mark: &str) -> Reply<Option<Id<K>>> {
+async fn find_marked_vm<K: Kind>(client: &Client, name: &str, mark: &str) -> Reply<Vec<Id<K>>> {
+    let mut found = Vec::new();
     for summary in client.vm_summaries(&PoolFilter::default()).await? {
         if summary.name.trim() == name
             && let Some(vm) = client.find(summary.id).await?
             && marker::is_on(&vm, mark)
         {
-            return Ok(Some(Id::new(vm.id.get())));
+            found.push(Id::new(vm.id.get()));
         }
     }
-    Ok(None)
+    Ok(found)
 }
 
 /// This user's objects called `name`.

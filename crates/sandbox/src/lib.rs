@@ -26,6 +26,6 @@ mod transport;
 mod xml;
 
 pub use compute::vm::Guest;
-pub use options::{DriverAction, Options, UnknownName, Version};
+pub use options::{DriverAction, Options, Replica, UnknownName, Version};
 pub use sandbox::Sandbox;
 pub use transport::{CallRecord, Disruption, Trigger};

@@ -102,6 +102,16 @@ named! {
 }
 
 named! {
+    /// A server that passes writes on, and answers reads from a copy that is behind.
+    Replica {
+        /// A follower in a highly available zone. All but its ACL rules are behind.
+        Follower = "follower",
+        /// A federation's slave. Its users, groups, VDCs and marketplaces are behind, and its ACL rules a second more.
+        Slave = "slave",
+    }
+}
+
+named! {
     /// Work that OpenNebula does after it has answered a call. Each can be slowed or made to fail.
     DriverAction {
         /// The scheduler's placement of a pending VM. While it fails, VMs stay pending.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::cloud::Cloud;
 use crate::transport::{CallRecord, Disruption, Listener, Server, Trigger};
-use crate::{DriverAction, Guest, Options, compute, platform};
+use crate::{DriverAction, Guest, Options, Replica, compute, platform};
 
 /// A running sandbox. It serves from threads of its own, on loopback only, until it is dropped.
 pub struct Sandbox {
@@ -78,6 +78,11 @@ impl Sandbox {
     /// Makes hosts ask guest agents for their addresses. Like stock hosts, they do not at first.
     pub fn set_guest_agents(&self, are_asked: bool) {
         self.server.cloud().asks_guest_agents = are_asked;
+    }
+
+    /// Makes it answer as a replica that is `lag` behind. Clients that have written already do not notice.
+    pub fn set_lag(&self, replica: Replica, lag: Duration) {
+        self.server.cloud().set_lag(replica, lag);
     }
 
     /// Sets `VM_SUBMIT_ON_HOLD`, which holds every new VM.

@@ -1,10 +1,10 @@
 //! Ephemeral resources, which last for one plan or apply and never reach its files.
 
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, join_all};
 
 use crate::engine::session::{Session, guarded};
 use crate::engine::{lookup::answer, timeouts, validate::validate};
@@ -91,5 +91,42 @@ impl Plugin {
     /// The ephemeral resources' type names, sorted, with their schemas.
     pub fn ephemeral_schemas(&self) -> impl Iterator<Item = (&'static str, &Schema)> {
         (self.ephemerals.entries.iter()).map(|(name, ephemeral)| (*name, ephemeral.schema()))
+    }
+
+    /// Opens an ephemeral resource, and keeps it in mind until it is closed.
+    pub(crate) async fn open_ephemeral(&self, name: &str, config: &Value) -> Result<Outcome> {
+        let outcome = self
+            .ephemerals
+            .find(name)?
+            .open(self.session(), config)
+            .await?;
+        self.open_ephemerals()
+            .push((name.to_owned(), outcome.state.clone()));
+        Ok(outcome)
+    }
+
+    pub(crate) async fn close_ephemeral(&self, name: &str, opened: &Value) -> Result<Diagnostics> {
+        let said = self
+            .ephemerals
+            .find(name)?
+            .close(self.session(), opened)
+            .await?;
+        self.open_ephemerals().retain(|(_, state)| state != opened);
+        Ok(said)
+    }
+
+    /// Closes what is still open. Once it is interrupted, Terraform closes nothing.
+    pub(crate) async fn close_ephemerals(&self) {
+        let open = self.open_ephemerals().clone();
+        let closing = open
+            .iter()
+            .map(|(name, opened)| self.close_ephemeral(name, opened));
+        for error in join_all(closing).await.into_iter().filter_map(Result::err) {
+            tracing::warn!("{}: {}", error.summary, error.detail);
+        }
+    }
+
+    fn open_ephemerals(&self) -> MutexGuard<'_, Vec<(String, Value)>> {
+        self.opened.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -34,6 +34,8 @@ pub struct Plugin {
     pub(crate) functions: Registry<AnyFunction>,
     pub(crate) ephemerals: Registry<dyn AnyEphemeral>,
     pub(crate) actions: Registry<dyn AnyAction>,
+    /// The ephemeral resources that are open, each with its type name.
+    pub(crate) opened: std::sync::Mutex<Vec<(String, Value)>>,
     provider: RwLock<Option<AnyProvider>>,
     cancellation: RwLock<CancellationToken>,
 }
@@ -53,6 +55,7 @@ impl Plugin {
             functions: Registry::new("function"),
             ephemerals: Registry::new("ephemeral resource"),
             actions: Registry::new("action"),
+            opened: Default::default(),
             provider: RwLock::default(),
             cancellation: RwLock::default(),
         }

@@ -20,6 +20,12 @@ pub trait Provider: Sized + Send + Sync + 'static {
 
     /// Whether enough settings are known to reach the server. If not, refreshes are skipped.
     fn is_reachable(&self) -> bool;
+
+    /// Whether a read may be older than the write before it. If so, an object that differs or is
+    /// missing just after a write is read again for some seconds, and a new one is never dropped.
+    fn may_lag(&self) -> bool {
+        false
+    }
 }
 
 /// How a server treats the text in every argument.
@@ -80,6 +86,14 @@ pub trait Resource: 'static {
         _plan: &mut Plan<Self::Model>,
     ) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
+    }
+
+    /// Reports what a user should know before the object is deleted.
+    fn plan_deletion(
+        _cx: &Context<Self::Provider>,
+        _prior: &Self::Model,
+    ) -> impl Future<Output = ()> + Send {
+        async {}
     }
 
     /// Creates the thing. Set `planned.id` as soon as there is one: it is saved even on failure.

@@ -3,10 +3,11 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::{ExitCode, ExitStatus};
+use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use opennebula_sandbox::{DriverAction, Options, Sandbox, Version};
+use opennebula_sandbox::{DriverAction, Options, Replica, Sandbox, UnknownName, Version};
 
 use crate::installation::SandboxConfig;
 
@@ -30,10 +31,13 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     delay: Option<Duration>,
     /// How long one driver action takes, such as create-image=30s; may be repeated
-    #[arg(long, value_name = "ACTION=TIME", value_parser = parse_slow)]
+    #[arg(long, value_name = "ACTION=TIME", value_parser = parse_timed::<DriverAction>)]
     slow: Vec<(DriverAction, Duration)>,
     #[arg(long, value_name = "ACTION", help = fail_help())]
     fail: Vec<DriverAction>,
+    /// Answer reads as a follower or a federation's slave that is behind, such as follower=400ms
+    #[arg(long, value_name = "REPLICA=TIME", value_parser = parse_timed::<Replica>)]
+    lag: Option<(Replica, Duration)>,
     /// Make hosts ask guest agents for their addresses, which stock hosts do not
     #[arg(long)]
     guest_agents: bool,
@@ -51,9 +55,10 @@ fn fail_help() -> String {
     format!("A driver action that fails; may be repeated [actions: {actions}]")
 }
 
-fn parse_slow(text: &str) -> Result<(DriverAction, Duration)> {
-    let (action, time) = (text.split_once('=')).context("write it as in deploy=5s")?;
-    Ok((action.parse()?, humantime::parse_duration(time)?))
+fn parse_timed<T: FromStr<Err = UnknownName>>(text: &str) -> Result<(T, Duration)> {
+    let (name, time) =
+        (text.split_once('=')).context("write it as in deploy=5s or follower=400ms")?;
+    Ok((name.parse()?, humantime::parse_duration(time)?))
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -70,6 +75,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     })
     .context("cannot listen; choose other ports with --port and --flow-port")?;
     sandbox.set_guest_agents(arguments.guest_agents);
+    if let Some((replica, lag)) = arguments.lag {
+        sandbox.set_lag(replica, lag);
+    }
     let variables = [
         ("OPENNEBULA_ENDPOINT", sandbox.endpoint()),
         ("OPENNEBULA_FLOW_ENDPOINT", sandbox.flow_endpoint()),

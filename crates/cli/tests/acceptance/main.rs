@@ -29,6 +29,7 @@ mod machines;
 mod official;
 mod one_apply;
 mod random_edits;
+mod random_estates;
 mod refusals;
 mod routers;
 mod secrets;

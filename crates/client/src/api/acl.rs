@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::{Client, Element, Error, Result};
 
+const ONE_ZONE: u64 = 1 << 32;
+
 /// An ACL rule, as the bit masks that oned keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AclRule {
@@ -20,7 +22,6 @@ pub struct AclRule {
 impl AclRule {
     /// Whether `held` is what adding this rule would make.
     pub fn describes(&self, held: &Self) -> bool {
-        const ONE_ZONE: u64 = 1 << 32;
         let is_same_zone = match self.zone {
             Some(_) => self.zone == held.zone,
             None => held.zone.is_some_and(|zone| zone & ONE_ZONE != 0),
@@ -33,6 +34,11 @@ impl AclRule {
 impl Client {
     /// Every rule, by ID.
     pub async fn acl_rules(&self) -> Result<BTreeMap<u32, AclRule>> {
+        self.wait_for_implied_rules().await?;
+        self.listed_rules().await
+    }
+
+    pub(crate) async fn listed_rules(&self) -> Result<BTreeMap<u32, AclRule>> {
         const METHOD: &str = "one.acl.info";
         let parse = |rule: &Element| {
             let mask = |name| u64::from_str_radix(rule.field(name)?.trim(), 16).ok();
@@ -52,8 +58,13 @@ impl Client {
     }
 
     /// Adds a rule, exactly once, and returns its ID. The server refuses one that it has already.
-    pub async fn acl_add(&self, rule: AclRule) -> Result<u32> {
+    pub async fn acl_add(&self, mut rule: AclRule) -> Result<u32> {
         const METHOD: &str = "one.acl.addrule";
+        // A slave passes the call on, and the master would fill in its own zone.
+        if rule.zone.is_none() {
+            let zone = self.own_zone().await?;
+            rule.zone = zone.map(|zone| ONE_ZONE | u64::from(zone.get()));
+        }
         let hex = |mask: u64| format!("{mask:x}");
         let parts = &(hex(rule.user), hex(rule.resource), hex(rule.rights));
         let write = || async move {
@@ -62,20 +73,24 @@ impl Client {
                 None => self.write(METHOD, parts).await,
             }
         };
-        let before = &self.acl_rules().await?;
+        let before = &self.listed_rules().await?;
         let added = |client: Client| async move {
             let mut rules = client.acl_rules().await?.into_iter();
             let new = rules.find(|(id, held)| rule.describes(held) && !before.contains_key(id));
             Ok(new.map(|(id, _)| id))
         };
-        self.once(write, added).await
+        let id = self.once(write, added).await?;
+        self.wait_for_rule(id, true).await;
+        Ok(id)
     }
 
     /// Deletes a rule, unless it is gone already.
     pub async fn acl_delete(&self, id: u32) -> Result<()> {
         match self.write_idempotent("one.acl.delrule", id).await {
-            Err(error) if error.says("does not exist") => Ok(()),
-            outcome => outcome,
+            Err(error) if error.says("does not exist") => {}
+            outcome => outcome?,
         }
+        self.wait_for_rule(id, false).await;
+        Ok(())
     }
 }

@@ -62,6 +62,13 @@ impl Client {
             .await
     }
 
+    /// Replaces the body of a service that is at rest. OneFlow refuses it unless the states, log and VMs in it are as it has them.
+    pub async fn service_replace(&self, id: ServiceId, body: &Value) -> Result<()> {
+        self.flow_request(FlowMethod::PUT, &format!("/service/{id}"), Some(body))
+            .await
+            .map(drop)
+    }
+
     /// Starts to add or remove VMs of a role. The service must be running, and the number new.
     pub async fn service_scale(&self, id: ServiceId, role: &str, cardinality: u32) -> Result<()> {
         let body = json!({ "role_name": role, "cardinality": cardinality, "force": false });
@@ -103,17 +110,19 @@ impl Client {
             .map(drop)
     }
 
-    async fn flow_create<K>(&self, path: &str, body: &Value) -> Result<Id<K>> {
+    async fn flow_create<K: Kind>(&self, path: &str, body: &Value) -> Result<Id<K>> {
         let reply = self
             .flow_request(FlowMethod::POST, path, Some(body))
             .await?;
         let id = reply["DOCUMENT"]["ID"]
             .as_str()
             .and_then(|id| id.parse().ok());
-        id.ok_or_else(|| Error::OutcomeUnknown {
+        let id: Id<K> = id.ok_or_else(|| Error::OutcomeUnknown {
             method: format!("POST {path}"),
             reason: "the reply names no document".to_owned(),
-        })
+        })?;
+        self.wait_until_known(K::API, id.get()).await;
+        Ok(id)
     }
 }
 

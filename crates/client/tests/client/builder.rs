@@ -8,7 +8,7 @@ use opennebula_client::*;
 use crate::mock::*;
 
 fn builder(mock: &Mock) -> ClientBuilder {
-    mock.settings().into()
+    ClientBuilder::from(mock.settings()).wait_for_replicas(false)
 }
 
 #[test]

@@ -379,3 +379,54 @@ async fn no_secret_reaches_a_log_an_error_or_debugging_output() {
         assert_eq!(seen.lines().find(|line| line.contains(secret)), None);
     }
 }
+
+/// A server whose certificate is its own authority, as `openssl req -x509` makes it, and that certificate.
+fn self_signed(name: &str, until_year: i32) -> (Mock, String) {
+    let mut params = CertificateParams::new([name.into()]).unwrap();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.not_after = rcgen::date_time_ymd(until_year, 1, 1);
+    let key = KeyPair::generate().unwrap();
+    let certificate = params.self_signed(&key).unwrap();
+    let config = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate.der().clone()], key.into());
+    let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
+    (
+        Mock::with_tls(Some(acceptor), version_or_flow),
+        certificate.pem(),
+    )
+}
+
+#[tokio::test]
+async fn a_self_signed_certificate_is_trusted_as_itself_for_its_name_and_time() {
+    let outcome = async |mock: &Mock, pem: &str| {
+        let client = opennebula_client::ClientBuilder::from(mock.settings())
+            .ca_pem(pem)
+            .build();
+        client
+            .unwrap()
+            .version()
+            .await
+            .map_err(|error| error.to_string())
+    };
+    let (good, trusted) = self_signed("127.0.0.1", 4000);
+    outcome(&good, &trusted).await.unwrap();
+
+    let (impostor, _) = self_signed("127.0.0.1", 4000);
+    assert!(
+        outcome(&impostor, &trusted)
+            .await
+            .unwrap_err()
+            .contains("UnknownIssuer")
+    );
+    for (name, year, reason) in [
+        ("other.example", 4000, "not valid for name"),
+        ("127.0.0.1", 2001, "expired"),
+    ] {
+        let (mock, pem) = self_signed(name, year);
+        let error = outcome(&mock, &pem).await.unwrap_err();
+        assert!(error.contains(reason), "{error}");
+    }
+}

@@ -15,6 +15,7 @@ mod listing;
 mod mock;
 mod platform;
 mod raw;
+mod replicas;
 mod replies;
 mod services;
 mod tenants;

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use opennebula_client::{CancellationToken, Client, Credentials, Settings};
+use opennebula_client::{CancellationToken, Client, ClientBuilder, Credentials, Settings};
 use quick_xml::escape::{escape, unescape};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
@@ -179,8 +179,13 @@ impl Mock {
         }
     }
 
+    /// It makes no call of its own before a write, and is quick to repeat one.
     pub fn client(&self) -> Client {
-        Client::new(self.settings())
+        let builder = ClientBuilder::from(self.settings()).wait_for_replicas(false);
+        builder
+            .late_call_limit(Duration::from_millis(900))
+            .build()
+            .unwrap()
     }
 
     pub fn calls(&self) -> Vec<Call> {

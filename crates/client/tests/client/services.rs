@@ -54,6 +54,12 @@ async fn a_service_is_started_scaled_handed_over_and_ended() {
     client.service_recover(id).await.unwrap();
     reaches(client, id, ServiceState::Running).await;
 
+    let mut body = client.info(id).await.unwrap().flow_body().unwrap();
+    body["roles"][0]["max_vms"] = 5.into();
+    client.service_replace(id, &body).await.unwrap();
+    let held = client.info(id).await.unwrap().flow_body().unwrap();
+    assert_eq!(held["roles"][0]["max_vms"], 5);
+
     let (admin, users) = (client.whoami().await.unwrap().id, GroupId::new(1));
     client.service_chown(id, admin, users).await.unwrap();
     assert_eq!(client.info(vms[0]).await.unwrap().owner.unwrap().gid, users);

@@ -5,7 +5,7 @@ pub mod clusters;
 mod custom_sections;
 pub mod firewall;
 mod identity;
-mod lock;
+pub mod lock;
 mod rollout;
 mod tags;
 pub mod vm_spec;

@@ -22,6 +22,8 @@ struct Details {
     path: Path,
     /// What the runtime or the client said, if the failure is theirs.
     source: Option<Error>,
+    /// Whether it was foreseen, before any write, that another object has what this one needs.
+    is_contested: bool,
 }
 
 impl Failure {
@@ -37,6 +39,34 @@ impl Failure {
             .source
             .as_ref()
             .is_some_and(|error| *error.kind() == ErrorKind::InUse)
+            || self
+                .client_error()
+                .is_some_and(|error| error.says("is not empty"))
+    }
+
+    /// Says whether it is only that another object has what this one needs, and nothing has been written.
+    pub fn contested(mut self, is_contested: bool) -> Self {
+        self.0.is_contested = is_contested;
+        self
+    }
+
+    /// Whether the same update can be tried again, once another object has given something up.
+    pub fn is_contested(&self) -> bool {
+        self.0.is_contested || self.client_error().is_some_and(ClientError::is_name_taken)
+    }
+
+    /// Whether a creation that failed like this may work once another object has given something up.
+    pub fn is_for_want_of_room(&self) -> bool {
+        const PHRASES: [&str; 4] = [
+            "persistent and already in use",
+            "already exists",
+            "Not enough free addresses",
+            "Cannot get IP/MAC lease",
+        ];
+        let is_taken = |error: &ClientError| {
+            error.is_over_quota() || PHRASES.iter().any(|phrase| error.says(phrase))
+        };
+        self.is_contested() || self.client_error().is_some_and(is_taken)
     }
 
     /// Says what to do, in place of any general advice.
@@ -125,6 +155,19 @@ impl Failure {
         if plan.prior.is_none() || is_from_call {
             return Err(self.explain("plan", subject));
         }
+        if self.0.is_contested {
+            let Diagnostic {
+                summary,
+                detail,
+                path,
+                ..
+            } = self.explain("update", subject);
+            let detail = format!(
+                "{detail}\n\nIf another resource gives it up in this apply, the update waits for that. Otherwise the apply will fail here, before it changes any device."
+            );
+            cx.report(Diagnostic::warning(summary, detail).at(path));
+            return Ok(());
+        }
         cx.refuse(self.explain("update", subject));
         Ok(())
     }
@@ -142,6 +185,7 @@ impl From<Error> for Failure {
             advice: advice(error.kind()),
             path,
             source: Some(error),
+            is_contested: false,
         }))
     }
 }

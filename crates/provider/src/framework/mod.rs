@@ -1,5 +1,6 @@
 //! What every resource and data source stands on. It knows none of them.
 
+mod activity;
 mod advice;
 pub mod checks;
 pub mod codec;

@@ -1,14 +1,15 @@
 //! One request's use of the cloud.
 
 use std::ops::Deref;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 use opennebula_client::{CancellationToken, Client, Id, Kind, Object, Version};
 use tfplugin::Purpose;
 use tokio::time::{sleep, timeout};
 
 use super::Context;
+use super::activity::Participant;
 use crate::framework::{Failure, Result};
 
 /// How long a clean-up may take, and how long after Ctrl-C.
@@ -21,23 +22,7 @@ const FINISHING_TIME: Duration = Duration::from_secs(25);
 pub struct Operation<'a> {
     pub cx: &'a Context,
     client: Client,
-    active: Option<ActiveGuard<'a>>,
-}
-
-/// Counts its operation as active for as long as it lasts.
-struct ActiveGuard<'a>(&'a AtomicUsize);
-
-impl<'a> ActiveGuard<'a> {
-    fn new(count: &'a AtomicUsize) -> Self {
-        count.fetch_add(1, Ordering::Relaxed);
-        Self(count)
-    }
-}
-
-impl Drop for ActiveGuard<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
-    }
+    participant: Participant<'a>,
 }
 
 impl<'a> Operation<'a> {
@@ -50,14 +35,25 @@ impl<'a> Operation<'a> {
         Ok(Self {
             cx,
             client: client.scoped(cx.time_left(), cx.cancellation.clone()),
-            active: Some(ActiveGuard::new(&cx.provider.active_operations)),
+            participant: cx.provider.activity.join(),
         })
     }
 
-    /// Says that it now only waits for other operations, and returns whether any of them is active.
-    pub fn mark_idle(&mut self) -> bool {
-        self.active = None;
-        self.cx.provider.active_operations.load(Ordering::Relaxed) > 0
+    /// For a create, an update or a delete.
+    pub fn to_apply(cx: &'a Context) -> Result<Self> {
+        cx.provider.is_applying.store(true, Ordering::Relaxed);
+        Self::new(cx)
+    }
+
+    /// Pauses before another try, if the rest of the apply may yet free what `failure` lacked. Otherwise gives that back.
+    pub async fn wait_for_others(&mut self, failure: Failure) -> Result<()> {
+        match self.participant.after_failure(Instant::now()) {
+            Some(pause) if self.client.sleep(pause).await.is_ok() => {
+                self.participant.begin_try();
+                Ok(())
+            }
+            _ => Err(failure),
+        }
     }
 
     /// A client for a clean-up, which runs even after the time limit, and for a moment after Ctrl-C.

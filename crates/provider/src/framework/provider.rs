@@ -1,6 +1,6 @@
 //! The configured provider, which all requests share.
 
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use opennebula_client::{Client, check_value};
 use opennebula_runtime::text::same_text;
@@ -8,6 +8,7 @@ use tfplugin::{Attr, Dialect};
 use tokio::sync::{RwLock, RwLockReadGuard};
 
 use super::Pairs;
+use super::activity::Activity;
 use super::settings::Settings;
 use super::upcoming::Upcoming;
 
@@ -17,8 +18,8 @@ pub struct Provider {
     pub(super) client: Option<Client>,
     pub default_tags: Attr<Pairs>,
     pub upcoming: Upcoming,
-    /// How many operations are under way, apart from those that only wait for others.
-    pub(super) active_operations: AtomicUsize,
+    pub(super) activity: Activity,
+    pub(super) is_applying: AtomicBool,
     /// Read while an address is released for a moment.
     leases: RwLock<()>,
 }
@@ -41,7 +42,8 @@ impl tfplugin::Provider for Provider {
         Ok(Self {
             client,
             default_tags: settings.default_tags(),
-            active_operations: AtomicUsize::new(0),
+            activity: Activity::default(),
+            is_applying: AtomicBool::new(false),
             leases: RwLock::default(),
             upcoming: Upcoming::default(),
         })
@@ -50,12 +52,21 @@ impl tfplugin::Provider for Provider {
     fn is_reachable(&self) -> bool {
         Self::is_reachable(self)
     }
+
+    fn may_lag(&self) -> bool {
+        self.client.as_ref().is_some_and(Client::may_lag)
+    }
 }
 
 impl Provider {
     /// Whether its settings are known, so that it can make calls.
     pub fn is_reachable(&self) -> bool {
         self.client.is_some()
+    }
+
+    /// Whether this run has begun to change things. A plan of an update is then Terraform's second, which must agree with the first.
+    pub fn is_applying(&self) -> bool {
+        self.is_applying.load(Ordering::Relaxed)
     }
 
     /// Says that an address is released and about to be asked for again. The server cannot hold it meanwhile.

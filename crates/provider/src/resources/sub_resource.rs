@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use opennebula_client::{Id, Kind};
 use tfplugin::{Attr, Diagnostics, Model, Plan, Resource};
 
-use crate::framework::in_use::InUseRetry;
+use crate::framework::in_use::wait_to_delete;
 use crate::framework::{Context, Failure, Operation, Provider, Result, Timeouts, versions};
 
 /// A declaration that makes all its calls itself. [`SubAdapter`] words its failures.
@@ -22,6 +22,11 @@ pub trait SubResource: Model {
 
     /// Refines the plan. `Operation::new` fails while the provider's settings are unknown.
     fn plan(_cx: &Context, _plan: &mut Plan<Self>) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Warns of what its removal will do beside removing it.
+    fn plan_removal(&self, _op: &Operation<'_>) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
     }
 
@@ -65,8 +70,15 @@ impl<S: SubResource> Resource for SubAdapter<S> {
         refined.or_else(|failure| failure.end_plan(cx, plan, subject))
     }
 
+    async fn plan_deletion(cx: &Context, prior: &S) {
+        // A warning that cannot be worked out must not block a destroy.
+        if let Ok(op) = Operation::new(cx) {
+            let _ = prior.plan_removal(&op).await;
+        }
+    }
+
     async fn create(cx: &Context, planned: &mut S) -> tfplugin::Result<()> {
-        let created = async { planned.write(&Operation::new(cx)?, None).await }.await;
+        let created = create(cx, planned).await;
         created.map_err(|failure| failure.explain("create", planned.subject()))
     }
 
@@ -76,7 +88,7 @@ impl<S: SubResource> Resource for SubAdapter<S> {
     }
 
     async fn update(cx: &Context, prior: &mut S, planned: &mut S) -> tfplugin::Result<()> {
-        let updated = async { planned.write(&Operation::new(cx)?, Some(prior)).await }.await;
+        let updated = update(cx, prior, planned).await;
         updated.map_err(|failure| failure.explain("update", prior.subject()))
     }
 
@@ -90,10 +102,32 @@ impl<S: SubResource> Resource for SubAdapter<S> {
     }
 }
 
+async fn create(cx: &Context, planned: &mut impl SubResource) -> Result<()> {
+    let (mut op, asked) = (Operation::to_apply(cx)?, planned.clone());
+    while let Err(failure) = planned.write(&op, None).await {
+        if !failure.is_for_want_of_room() || planned.to_value().get("id").as_str().is_some() {
+            return Err(failure);
+        }
+        op.wait_for_others(failure).await?;
+        planned.clone_from(&asked);
+    }
+    Ok(())
+}
+
+async fn update<S: SubResource>(cx: &Context, prior: &mut S, planned: &mut S) -> Result<()> {
+    let mut op = Operation::to_apply(cx)?;
+    loop {
+        match planned.write(&op, Some(prior)).await {
+            Err(failure) if failure.is_contested() => op.wait_for_others(failure).await?,
+            outcome => return outcome,
+        }
+    }
+}
+
 async fn remove(cx: &Context, prior: &impl SubResource) -> Result<()> {
-    let (mut op, mut retry) = (Operation::new(cx)?, InUseRetry::new());
+    let mut op = Operation::to_apply(cx)?;
     while let Err(failure) = prior.remove(&op).await {
-        retry.wait(&mut op, failure).await?;
+        wait_to_delete(&mut op, failure).await?;
     }
     Ok(())
 }

@@ -2,6 +2,8 @@
 //!
 //! Each function leaves in `vm` what came of it.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use opennebula_client::{Client, Template, Vector};
 
 use super::device::{DeviceKind, id_of};
@@ -9,7 +11,7 @@ use super::grown_size;
 pub use super::nic::{edit_nic, is_editable};
 use super::source::name_image_owner;
 use super::state::Vm;
-use super::transition::Transition;
+use super::transition::{Transition, wait_until_at_rest};
 use crate::{Error, ErrorKind, Result, marker};
 
 /// Makes any change that shows in the VM's state at once. See [`Transition::run`].
@@ -53,11 +55,16 @@ pub async fn attach(client: &Client, vm: &mut Vm, request: &Vector) -> Result<Ve
         name_image_owner(client, &mut request).await?;
     }
     let request = &request;
+    let sends = &AtomicUsize::new(0);
     let write = || async move {
-        match kind {
+        let outcome = match kind {
             DeviceKind::Disk => client.vm_attach_disk(id, request).await,
             _ => client.vm_attach_nic(id, request).await,
+        };
+        if !outcome.as_ref().is_err_and(|error| error.is_wrong_state()) {
+            sends.fetch_add(1, Ordering::Relaxed);
         }
+        outcome
     };
     let goal = format!("to attach its {}", kind.noun());
     change(
@@ -68,8 +75,23 @@ pub async fn attach(client: &Client, vm: &mut Vm, request: &Vector) -> Result<Ve
         write,
     )
     .await?;
+    if sends.load(Ordering::Relaxed) > 1 {
+        detach_twins(client, vm, request).await?;
+    }
     let held = find_marked(vm, request).cloned();
     held.ok_or_else(|| Error::new(ErrorKind::Failed, "It was detached again at once."))
+}
+
+/// A call that was sent again may arrive twice.
+async fn detach_twins(client: &Client, vm: &mut Vm, request: &Vector) -> Result<()> {
+    client.sleep(client.late_call_limit()).await?;
+    *vm = wait_until_at_rest(client, vm.id).await?;
+    let devices = vm.template.vectors(request.name());
+    let made = devices.filter(|held| held.get(marker::KEY) == request.get(marker::KEY));
+    for twin in Vec::from_iter(made.skip(1).cloned()) {
+        detach(client, vm, &twin).await?;
+    }
+    Ok(())
 }
 
 /// Detaches a device that the VM has. The data of a disk goes with it, unless its image is persistent.

@@ -79,6 +79,7 @@ impl<'a> Transition<'a> {
                 _ => Ok(None),
             }
         };
+        let mut doubts = if client.may_lag() { 2 } else { 0 };
         let before = loop {
             let before = wait_until_at_rest(client, id).await?;
             if (self.is_done)(&before) {
@@ -87,6 +88,8 @@ impl<'a> Transition<'a> {
             match client.once(&write, has_arrived).await {
                 // Someone else got in first.
                 Err(error) if error.is_wrong_state() && !client.info(id).await?.is_stable() => {}
+                // The leader may have been busy with it in between two of a follower's answers.
+                Err(error) if error.is_wrong_state() && doubts > 0 => doubts -= 1,
                 Err(error) if error.is_wrong_state() => {
                     let state = Some(describe(&before));
                     return Err(Error::from(error).with_kind(ErrorKind::WrongState { state }));

@@ -6,6 +6,7 @@ mod conditions;
 mod create;
 mod errors;
 mod filter;
+mod late_calls;
 mod rollout;
 mod secret;
 mod vm;

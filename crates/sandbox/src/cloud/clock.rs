@@ -143,6 +143,7 @@ impl Cloud {
         {
             let ((due, _), job) = next.remove_entry();
             self.clock.present = due;
+            self.remember();
             job(self);
             crate::flow::settle(self);
         }

@@ -8,6 +8,7 @@ mod failure;
 mod kind;
 mod meta;
 mod object;
+mod replica;
 pub mod shared;
 
 use std::sync::Arc;
@@ -38,6 +39,7 @@ pub struct Cloud {
     pub service_waits: Vec<crate::flow::Wait>,
     clock: clock::Clock,
     methods: Arc<Methods>,
+    lag: Option<replica::Lag>,
 }
 
 impl Cloud {
@@ -50,6 +52,7 @@ impl Cloud {
             service_waits: Vec::new(),
             clock: clock::Clock::new(),
             methods: Arc::new(Methods::all()),
+            lag: None,
             options,
         }
     }

@@ -132,6 +132,7 @@ pub enum Names {
     Unique,
 }
 
+#[derive(Clone)]
 pub struct Pool<T> {
     objects: BTreeMap<Id, T>,
     next_id: Id,

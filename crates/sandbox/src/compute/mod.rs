@@ -21,6 +21,7 @@ pub use vm_template::VmTemplate;
 use crate::cloud::{Cloud, Id, Methods, Object, Pool};
 use crate::template::Vector;
 
+#[derive(Clone)]
 pub struct Compute {
     pub templates: Pool<VmTemplate>,
     pub images: Pool<Image>,

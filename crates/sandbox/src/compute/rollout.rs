@@ -17,7 +17,7 @@ pub enum Stage {
     Failed,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Rollout {
     stages: BTreeMap<Id, Stage>,
     /// The VM whose turn it is, and since when.

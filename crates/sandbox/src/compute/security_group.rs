@@ -14,6 +14,7 @@ use crate::xml::Xml;
 const BUILT_IN_DESCRIPTION: &str = "The default security group is added to every network. Use it to add default filter \
     rules for your networks. You may remove this security group from any network by updating its properties.";
 
+#[derive(Clone)]
 pub struct SecurityGroup {
     pub meta: Meta,
     pub vms: Rollout,

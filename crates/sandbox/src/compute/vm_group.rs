@@ -10,6 +10,7 @@ use crate::cloud::{
 use crate::template::{Template, Vector};
 use crate::xml::Xml;
 
+#[derive(Clone)]
 pub struct VmGroup {
     pub meta: Meta,
     roles: Roles,

@@ -62,6 +62,7 @@ impl Dialect {
 }
 
 pub fn handle(cloud: &mut Cloud, request: &Request) -> Response {
+    cloud.remember();
     let outcome =
         authenticate(cloud, request).and_then(|caller| Flow { cloud, caller }.route(request));
     let (Ok(reply) | Err(reply)) = outcome;

@@ -187,7 +187,7 @@ impl fmt::Display for Rule {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Rules {
     rules: Vec<(Id, Rule)>,
     next_id: Id,

@@ -31,7 +31,7 @@ enum Content {
 }
 
 /// What is known of an image once it has been uploaded.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Upload {
     source: String,
     md5: String,
@@ -39,6 +39,7 @@ struct Upload {
     format: String,
 }
 
+#[derive(Clone)]
 pub struct Appliance {
     meta: Meta,
     upload: Upload,

@@ -22,6 +22,7 @@ enum Progress {
     Failed,
 }
 
+#[derive(Clone)]
 pub struct BackupJob {
     meta: Meta,
     priority: i32,

@@ -11,6 +11,7 @@ use crate::compute::Network;
 use crate::template::Template;
 use crate::xml::Xml;
 
+#[derive(Clone)]
 pub struct Cluster {
     pub meta: Meta,
 }

@@ -6,6 +6,7 @@ use crate::cloud::{
 use crate::template::Template;
 use crate::xml::Xml;
 
+#[derive(Clone)]
 pub struct Document {
     meta: Meta,
     pool: i32,

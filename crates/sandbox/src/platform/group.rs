@@ -12,6 +12,7 @@ use crate::cloud::{
 use crate::template::{Template, Vector};
 use crate::xml::Xml;
 
+#[derive(Clone)]
 pub struct Group {
     pub meta: Meta,
     pub(super) admins: BTreeSet<Id>,

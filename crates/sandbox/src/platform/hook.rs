@@ -51,6 +51,7 @@ const NETWORK_STATES: &[&str] = &[
     "UPDATE_FAILURE",
 ];
 
+#[derive(Clone)]
 pub struct Hook {
     meta: Meta,
     event: Event,

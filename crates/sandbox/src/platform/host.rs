@@ -15,6 +15,7 @@ const MONITORED: i32 = 2;
 const DISABLED: i32 = 4;
 const OFFLINE: i32 = 8;
 
+#[derive(Clone)]
 pub struct Host {
     pub meta: Meta,
     pub cluster: Id,

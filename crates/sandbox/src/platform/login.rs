@@ -11,6 +11,7 @@ use crate::xml::Xml;
 const MAX_TOKENS: usize = 10;
 const DEFAULT_UMASK: u16 = 0o177;
 
+#[derive(Clone)]
 pub struct Credentials {
     pub driver: String,
     /// Hashed if the driver was `core` when it was set.
@@ -18,6 +19,7 @@ pub struct Credentials {
     tokens: BTreeMap<String, Token>,
 }
 
+#[derive(Clone)]
 struct Token {
     expires: Option<u64>,
     /// The only group in which the token acts.

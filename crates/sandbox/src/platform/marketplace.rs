@@ -8,6 +8,7 @@ use crate::cloud::{
 use crate::template::Template;
 use crate::xml::Xml;
 
+#[derive(Clone)]
 pub struct Marketplace {
     pub meta: Meta,
     pub enabled: bool,

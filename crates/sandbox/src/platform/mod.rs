@@ -42,6 +42,7 @@ pub const ADMIN_PASSWORD: &str = "opennebula";
 /// Groups, clusters, VDCs, datastores and marketplaces keep the IDs below this for the server's own.
 const FIRST_FREE_ID: Id = 100;
 
+#[derive(Clone)]
 pub struct Platform {
     pub users: Pool<User>,
     pub groups: Pool<Group>,

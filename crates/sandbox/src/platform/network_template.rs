@@ -7,6 +7,7 @@ use crate::compute::{Network, network};
 use crate::template::Template;
 use crate::xml::Xml;
 
+#[derive(Clone)]
 pub struct NetworkTemplate {
     meta: Meta,
     registered: u64,

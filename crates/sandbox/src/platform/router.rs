@@ -11,6 +11,7 @@ use crate::xml::Xml;
 
 const RECOVER_DELETE: i32 = 3;
 
+#[derive(Clone)]
 pub struct Router {
     pub meta: Meta,
     vms: Vec<Id>,

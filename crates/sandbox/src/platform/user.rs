@@ -12,6 +12,7 @@ use crate::cloud::{
 use crate::template::Template;
 use crate::xml::Xml;
 
+#[derive(Clone)]
 pub struct User {
     /// Its `gid` is the primary group.
     pub meta: Meta,

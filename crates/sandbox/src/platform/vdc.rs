@@ -56,6 +56,7 @@ impl Member {
     }
 }
 
+#[derive(Clone)]
 pub struct Vdc {
     meta: Meta,
     groups: BTreeSet<Id>,

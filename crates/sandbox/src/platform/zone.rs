@@ -6,6 +6,7 @@ use crate::cloud::{Cloud, Failure, Kind, Meta, Methods, Names, Object, Pool, Rig
 use crate::template::Template;
 use crate::xml::Xml;
 
+#[derive(Clone)]
 pub struct Zone {
     meta: Meta,
 }

@@ -6,6 +6,7 @@ use std::net::TcpStream;
 const MAX_HEAD: u64 = 64 * 1024;
 const MAX_BODY: u64 = 32 * 1024 * 1024;
 
+#[derive(Clone)]
 pub struct Request {
     pub method: String,
     /// The path, with its query if it has one.

@@ -56,15 +56,29 @@ impl Server {
             .map(|call| call.name.clone())
             .unwrap_or_default();
         let respond = |result| Response::new(200, "text/xml; charset=utf-8", rpc::response(result));
-        let act = || respond(call.and_then(|call| self.cloud().dispatch(&call.name, &call.params)));
+        let act = || respond(call.and_then(|call| self.cloud().answer(&call.name, &call.params)));
         let denial = || respond(Failure::new(Code::Internal, DENIAL).into_reply(&method));
-        (self.traffic).pass(method.clone(), request.body.len(), act, denial)
+        let postpone = |delay| {
+            if let Ok(call) = MethodCall::parse(&request.body) {
+                self.cloud().after(delay, move |cloud| {
+                    drop(cloud.answer(&call.name, &call.params))
+                });
+            }
+        };
+        (self.traffic).pass(method.clone(), request.body.len(), act, denial, postpone)
     }
 
     pub fn flow(&self, request: &Request) -> Outcome {
         let method = format!("{} {}", request.method, request.path);
         let act = || crate::flow::handle(&mut self.cloud(), request);
         let denial = || Response::new(500, "text/html;charset=utf-8", DENIAL);
-        self.traffic.pass(method, request.body.len(), act, denial)
+        let postpone = |delay| {
+            let request = request.clone();
+            self.cloud().after(delay, move |cloud| {
+                drop(crate::flow::handle(cloud, &request))
+            });
+        };
+        self.traffic
+            .pass(method, request.body.len(), act, denial, postpone)
     }
 }

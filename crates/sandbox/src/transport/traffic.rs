@@ -60,6 +60,8 @@ pub enum Disruption {
     Hang,
     /// Act, then keep silent until the client gives up.
     ActThenHang,
+    /// Answer with HTTP 504 at once and act after this time, like a gateway that gives up on a busy server.
+    Late(Duration),
 }
 
 #[derive(Default)]
@@ -81,15 +83,16 @@ impl Traffic {
     }
 
     /// Lets a call through to `act`, unless a disruption is planned for it. `denial` is how
-    /// this server says that it has failed.
+    /// this server says that it has failed, and `postpone` has it act after a time.
     pub fn pass(
         &self,
         method: String,
         request_bytes: usize,
         act: impl FnOnce() -> Response,
         denial: impl FnOnce() -> Response,
+        postpone: impl FnOnce(Duration),
     ) -> Outcome {
-        use Disruption::{ActThenHang, ActThenStatus, Deny, DropReply, Hang, Refuse, Status};
+        use Disruption::{ActThenHang, ActThenStatus, Deny, DropReply, Hang, Late, Refuse, Status};
 
         // Held throughout, so that the cloud acts on calls in the order of their numbers.
         let mut state = self.state();
@@ -119,6 +122,10 @@ impl Traffic {
                         Outcome::Respond(Response::error(status))
                     }
                     Hang | ActThenHang => Outcome::Hang,
+                    Late(delay) => {
+                        postpone(delay);
+                        Outcome::Respond(Response::error(504))
+                    }
                 }
             }
         };

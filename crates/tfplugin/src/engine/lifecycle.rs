@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 use std::sync::{OnceLock, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
@@ -22,6 +22,9 @@ use crate::{
 /// How long the look at what a failed write left behind may take, and how long after a stop.
 const AFTERMATH: Duration = Duration::from_secs(10);
 const AFTERMATH_WHEN_STOPPED: Duration = Duration::from_millis(500);
+/// How long a server that lags may take to show a write, and the pause between looks.
+const CATCHING_UP: Duration = Duration::from_secs(10);
+const CATCHING_UP_PAUSE: Duration = Duration::from_millis(500);
 
 /// A [`Resource`] without its types.
 pub(crate) trait AnyResource: Send + Sync {
@@ -152,10 +155,9 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
             let Change { prior, config, .. } = change;
             let private = change.private();
             if config.is_null() {
-                return Ok(Outcome {
-                    private: private.encode(),
-                    ..Outcome::default()
-                });
+                let cx = session.context_for(Purpose::Plan, timeouts::DEFAULT, &private)?;
+                R::plan_deletion(&cx, &R::Model::from_value(prior)).await;
+                return Ok(outcome(&cx, Value::Null, private));
             }
             if private.unclaimed {
                 // An import that the configuration agrees with needs no update to claim it.
@@ -236,6 +238,7 @@ impl<R: Resource> Lifecycle<R> {
         keeps_imported: bool,
     ) -> Result<Outcome> {
         let (Change { prior, config, .. }, schema) = (change, self.schema());
+        let config = &plan::without_outputs(schema, config);
         let cx = session.context_for(Purpose::Plan, timeouts::DEFAULT, private)?;
         let planner = Planner {
             dialect: &Self::DIALECT,
@@ -305,22 +308,25 @@ impl<R: Resource> Lifecycle<R> {
             timeouts::limit::<R>(operation, planned, &after),
             &private,
         )?;
+        let promised = plan::promised(self.schema(), planned, &change.config);
         let written = guarded(async {
             if is_new {
                 R::create(&cx, &mut after).await?
             } else {
                 R::update(&cx, &mut before, &mut after).await?
             }
-            R::read(&cx, &after).await?.ok_or_else(|| {
-                Diagnostic::error(
-                    format!("The {} vanished", R::NAME),
-                    "Something else deleted it during this apply.",
-                )
-            })
+            self.read_back(&cx, &after, &promised)
+                .await?
+                .ok_or_else(|| {
+                    Diagnostic::error(
+                        format!("The {} vanished", R::NAME),
+                        "Something else deleted it during this apply.",
+                    )
+                })
         });
         let configured = plan::configured(self.schema(), &change.config);
         let observed = match written.await {
-            Ok(observed) => observed.to_value(),
+            Ok(observed) => observed,
             Err(error) => {
                 cx.report(error);
                 private.configured.extend(configured);
@@ -340,19 +346,21 @@ impl<R: Resource> Lifecycle<R> {
         };
         let dialect = Self::DIALECT;
         let mut reconciler = Reconciler::after_write(&dialect, private.baseline.as_ref());
-        let merged = reconciler.merge(
-            self.schema(),
-            &plan::promised(self.schema(), planned, &change.config),
-            &observed,
-        );
+        let merged = reconciler.merge(self.schema(), &promised, &observed);
         let Reconciler {
             baseline,
             differences,
             ..
         } = reconciler;
+        let mut from_prior = Vec::new();
+        if !is_new && !differences.is_empty() {
+            let mut reconciler = Reconciler::after_write(&dialect, None);
+            reconciler.merge(self.schema(), &change.prior, &observed);
+            from_prior = reconciler.differences;
+        }
         let differences: Diagnostics = differences
             .into_iter()
-            .map(Difference::into_diagnostic)
+            .map(|difference| difference.into_diagnostic(&from_prior))
             .collect();
         let state = if has_errors(&differences) {
             merged
@@ -374,6 +382,35 @@ impl<R: Resource> Lifecycle<R> {
         ))
     }
 
+    /// The object after a write; none if it is gone.
+    async fn read_back(
+        &self,
+        cx: &Context<R::Provider>,
+        written: &R::Model,
+        promised: &Value,
+    ) -> Result<Option<Value>> {
+        let (dialect, start) = (Self::DIALECT, Instant::now());
+        let is_as_promised = |observed: &Value| {
+            let mut reconciler = Reconciler::after_write(&dialect, None);
+            reconciler.merge(self.schema(), promised, observed);
+            reconciler.differences.iter().all(Difference::is_override)
+        };
+        let warnings = cx.take_diagnostics();
+        loop {
+            // Only the last read's own warnings count.
+            cx.take_diagnostics();
+            warnings
+                .iter()
+                .for_each(|warning| cx.report(warning.clone()));
+            let observed = R::read(cx, written).await?.map(|it| it.to_value());
+            let may_be_old = cx.provider.may_lag() && start.elapsed() < CATCHING_UP;
+            if !may_be_old || observed.as_ref().is_some_and(is_as_promised) {
+                return Ok(observed);
+            }
+            tokio::time::sleep(CATCHING_UP_PAUSE).await;
+        }
+    }
+
     async fn salvage_creation(
         &self,
         cx: &Context<R::Provider>,
@@ -385,7 +422,9 @@ impl<R: Resource> Lifecycle<R> {
         if known.get("id").as_str().is_none_or(str::is_empty) {
             return Value::Null;
         }
-        self.salvage(cx, &known, private).await.unwrap_or(known)
+        let seen = self.salvage(cx, &known, private).await;
+        seen.filter(|state| !state.is_null() || !cx.provider.may_lag())
+            .unwrap_or(known)
     }
 
     /// Looks at what a failed write left, briefly, and even if time ran out or the user stopped us.

@@ -279,6 +279,17 @@ pub(super) fn with_write_only(schema: &Schema, planned: &Value, config: &Value) 
     })
 }
 
+/// The configuration without the outputs that `ignore_changes` has copied into its blocks.
+pub(super) fn without_outputs(schema: &Schema, config: &Value) -> Value {
+    overlay(schema, config, config, &|member, _| {
+        if member.presence == Presence::Output {
+            Some(Value::Null)
+        } else {
+            None
+        }
+    })
+}
+
 /// The plan without the values that the server chose, which a write makes no promise about.
 pub(super) fn promised(schema: &Schema, planned: &Value, config: &Value) -> Value {
     overlay(schema, planned, config, &|member, config| {
@@ -293,6 +304,9 @@ pub(super) fn promised(schema: &Schema, planned: &Value, config: &Value) -> Valu
 type Pick = dyn Fn(&Member, &Value) -> Option<Value>;
 
 fn overlay(schema: &Schema, planned: &Value, config: &Value, pick: &Pick) -> Value {
+    if planned.as_map().is_none() {
+        return planned.clone();
+    }
     schema.object(|member| {
         let (planned, config) = (planned.get(member.name), config.get(member.name));
         match (member.block_schema(), &member.ty, planned) {

@@ -16,6 +16,8 @@ pub(super) type Baseline = BTreeSet<String>;
 /// A configured value that the server does not hold.
 pub(super) struct Difference {
     path: Path,
+    /// The configured value, or the number of blocks. It is never shown.
+    wanted: String,
     expected: String,
     found: String,
     /// The reason, if this is a known override that the baseline did not have yet.
@@ -23,12 +25,21 @@ pub(super) struct Difference {
 }
 
 impl Difference {
-    pub fn into_diagnostic(self) -> Diagnostic {
+    pub fn is_override(&self) -> bool {
+        self.overridden.is_some()
+    }
+
+    /// `from_prior` has the server's differences from the state before the write.
+    pub fn into_diagnostic(self, from_prior: &[Self]) -> Diagnostic {
+        let is_unedited = from_prior
+            .iter()
+            .any(|it| it.path == self.path && it.wanted == self.wanted);
         let Self {
             path,
             expected,
             found,
             overridden,
+            ..
         } = self;
         let facts = format!(
             "The configuration says {expected}, but after the write the server holds {found}."
@@ -37,6 +48,12 @@ impl Difference {
             Some(reason) => Diagnostic::warning(
                 format!("The server overrode {path}"),
                 format!("{facts} {reason}"),
+            ),
+            None if is_unedited => Diagnostic::error(
+                format!("Something changed {path} after the plan was made"),
+                format!(
+                    "{facts} This update did not edit it. The state records the server's value, so plan and apply again."
+                ),
             ),
             None => Diagnostic::error(
                 format!("The server did not apply {path}"),
@@ -143,6 +160,7 @@ impl<'a> Reconciler<'a> {
             let expected = format!("{} such blocks", wanted.len());
             self.differences.push(Difference {
                 path: path.clone(),
+                wanted: wanted.len().to_string(),
                 expected,
                 found,
                 overridden: None,
@@ -243,6 +261,7 @@ impl<'a> Reconciler<'a> {
             let overridden = if is_accepted { member.overridden } else { None };
             self.differences.push(Difference {
                 path: path.clone(),
+                wanted: expected.to_string(),
                 expected: show(expected, "a value that is not shown"),
                 found: show(found, "a different value"),
                 overridden,

@@ -124,7 +124,7 @@ pub(super) async fn open(plugin: &Plugin, request: proto::ConfigRequest) -> prot
     let opened = async {
         let ephemeral = plugin.ephemerals.find(&request.type_name)?;
         let config = decode(ephemeral.schema(), request.config)?;
-        ephemeral.open(plugin.session(), &config).await
+        plugin.open_ephemeral(&request.type_name, &config).await
     };
     let outcome = opened.await.unwrap_or_else(Outcome::failed);
     proto::OpenReply {
@@ -143,7 +143,7 @@ pub(super) async fn close(
         let ephemeral = plugin.ephemerals.find(&request.type_name)?;
         match codec::from_msgpack(ephemeral.schema(), &request.private) {
             None | Some(Value::Null) => Ok(Vec::new()),
-            Some(opened) => ephemeral.close(plugin.session(), &opened).await,
+            Some(opened) => plugin.close_ephemeral(&request.type_name, &opened).await,
         }
     };
     findings(closed.await)

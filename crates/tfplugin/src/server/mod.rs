@@ -118,18 +118,18 @@ async fn run(
     end: impl Future<Output = ()>,
 ) -> io::Result<()> {
     let shutdown = CancellationToken::new();
-    let provider = ProviderServer::new(Service(plugin))
+    let provider = ProviderServer::new(Service(plugin.clone()))
         .max_decoding_message_size(MESSAGE_LIMIT)
         .max_encoding_message_size(MESSAGE_LIMIT);
     let server = tonic::transport::Server::builder()
         .add_service(provider)
         .add_service(GrpcControllerServer::new(Controller(shutdown.clone())))
         .serve_with_incoming(listener.connections(tls));
-    tokio::select! {
-        served = server => served.map_err(io::Error::other),
-        () = shutdown.cancelled() => Ok(()),
-        () = end => Ok(()),
-    }
+    let ended = tokio::select! { served = server => served.map_err(io::Error::other),
+    () = shutdown.cancelled() => Ok(()),
+    () = end => Ok(()), };
+    plugin.close_ephemerals().await;
+    ended
 }
 
 fn block_on(work: impl Future<Output = io::Result<()>>) -> io::Result<()> {

@@ -60,7 +60,7 @@ fn volatile(sizes: &[u32]) -> String {
 }
 
 /// `opennebula_virtual_machine_{kind}.it`, on [`VM`].
-fn attachment(kind: &str, lines: &str) -> String {
+pub fn attachment(kind: &str, lines: &str) -> String {
     format!(
         "resource \"opennebula_virtual_machine_{kind}\" \"it\" {{\nvirtual_machine_id = {VM}.id\n{}\n}}\n",
         lines.replace("; ", "\n")

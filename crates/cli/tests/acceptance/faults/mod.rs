@@ -15,6 +15,8 @@ use crate::rig::Case;
 
 /// Far more than a loaded machine needs, and far less than the 90 s after which a call is given up.
 const CTRL_C_LIMIT: Duration = Duration::from_secs(30);
+/// How long after a gateway has given up its call arrives.
+const LATENESS: Duration = Duration::from_secs(3);
 /// How often a round may start before its faults must have come.
 const ATTEMPTS: usize = 4;
 
@@ -75,6 +77,9 @@ fn apply_with_fault(case: &Case, config: &str, number: u64, fault: Disruption) -
     }
     tool.wait().unwrap();
     sandbox.calm();
+    if let Disruption::Late(time) = fault {
+        sandbox.advance(time);
+    }
     if is_hang && !is_interrupted {
         return None;
     }
@@ -160,7 +165,7 @@ fn sweep(config: &str, fault: Disruption) {
 macro_rules! sweeps {
     ($($name:ident),+) => {$(
         mod $name {
-            use super::{Disruption, sweep};
+            use super::{Disruption, LATENESS, sweep};
 
             const CONFIG: &str = include_str!(concat!(stringify!($name), ".tf"));
 
@@ -177,6 +182,11 @@ macro_rules! sweeps {
             #[test]
             fn sandbox_only_a_lost_reply_makes_nothing_twice() {
                 sweep(CONFIG, Disruption::DropReply);
+            }
+
+            #[test]
+            fn sandbox_only_a_late_call_makes_nothing_twice() {
+                sweep(CONFIG, Disruption::Late(LATENESS));
             }
 
             #[test]

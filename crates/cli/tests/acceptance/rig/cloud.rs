@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
 use std::{env, thread};
 
 use opennebula_client::kind::User;
@@ -14,6 +15,8 @@ use super::inventory::{self, Entry};
 use super::rpc;
 
 const USERS_GROUP: u32 = 1;
+/// As far behind as real replicas are on loopback.
+const LAG: Duration = Duration::from_millis(400);
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
@@ -63,6 +66,9 @@ impl Cloud {
 
     fn start(options: Options) -> Self {
         let sandbox = Sandbox::start(options).unwrap();
+        if let Ok(replica) = env::var("ACCEPTANCE_LAG") {
+            sandbox.set_lag(replica.parse().unwrap(), LAG);
+        }
         let admin = Login {
             username: sandbox.username().to_owned(),
             password: sandbox.password().to_owned(),
@@ -169,6 +175,13 @@ impl Cloud {
                     None => Progress::Failed("it is gone".into()),
                 }),
         );
+    }
+
+    pub fn wait_until_gone<K: Kind>(&self, id: Id<K>) {
+        self.call(self.client.wait(id, "to be gone", |seen| match seen {
+            Some(_) => Progress::Pending("it is there".into()),
+            None => Progress::Done(()),
+        }));
     }
 
     /// Makes an object by hand. It is removed at the end, and is no leftover of the provider's.

@@ -6,6 +6,7 @@ use tfplugin::Operation::{Create, Delete};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Path, Plan};
 
 use super::{AddressRange, calls};
+use crate::arguments::lock;
 use crate::arguments::{firewall, parse_id, warn_of_kept_nics};
 use crate::framework::{
     Context, Failure, Operation, Result, Timeouts, checks, codec, minutes, pairs,
@@ -79,9 +80,10 @@ impl SubResource for AddressRange {
     async fn write(&mut self, op: &Operation<'_>, prior: Option<&mut Self>) -> Result<()> {
         let network = self.network()?;
         let _guard = op.exclusive(network).await;
+        let held = op.info(network).await?;
         match prior {
-            None => self.add(op, network).await,
-            Some(prior) => self.change(op, network, prior).await,
+            None => lock::lifted(op, &held, self.add(op, network)).await,
+            Some(prior) => lock::lifted(op, &held, self.change(op, network, prior)).await,
         }
     }
 
@@ -127,7 +129,10 @@ impl SubResource for AddressRange {
     async fn remove(&self, op: &Operation<'_>) -> Result<()> {
         let _guard = op.exclusive(self.network()?).await;
         match self.locate(op).await? {
-            Some((network, range)) => calls::remove(op, &network, &range).await,
+            Some((network, range)) => {
+                lock::check_unlocked(&network)?;
+                calls::remove(op, &network, &range).await
+            }
             None => Ok(()),
         }
     }

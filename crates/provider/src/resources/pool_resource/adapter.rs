@@ -6,8 +6,8 @@ use std::time::Duration;
 use opennebula_client::{Kind, Template};
 use tfplugin::{Diagnostics, Plan, Resource};
 
-use super::PoolResource;
 use super::lifecycle::{create, delete, id_of, read, set_id, update};
+use super::{PoolResource, retagging};
 use crate::arguments::{CustomSections, Lock, Tags, parse_id};
 use crate::framework::{Context, Provider, Timeouts, codec, create_only, versions};
 
@@ -55,6 +55,7 @@ impl<M: PoolResource> Resource for PoolAdapter<M> {
                 &arguments,
             );
         }
+        let retagged = retagging::plan(cx, plan).await;
         let lock = plan
             .prior
             .as_ref()
@@ -69,7 +70,9 @@ impl<M: PoolResource> Resource for PoolAdapter<M> {
             let refusal = Lock::refusal::<M::Kind>(level).during("replace it");
             return Err(refusal.at("lock").explain("plan", subject));
         }
-        refined.or_else(|failure| failure.end_plan(cx, plan, subject))
+        refined
+            .and(retagged)
+            .or_else(|failure| failure.end_plan(cx, plan, subject))
     }
 
     async fn create(cx: &Context, planned: &mut M) -> tfplugin::Result<()> {

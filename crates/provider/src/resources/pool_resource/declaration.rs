@@ -93,6 +93,11 @@ pub trait PoolResource: Model {
         object.editable()
     }
 
+    /// Why the server takes no change of its template as things stand, in a sentence.
+    fn why_template_is_fixed(_object: &Object<Self::Kind>) -> Option<String> {
+        None
+    }
+
     /// Sends a change of its template, and returns when that is in effect.
     fn write_template(
         op: &Operation<'_>,

@@ -4,9 +4,9 @@ use opennebula_client::{Id, Object, Template};
 use opennebula_runtime::marker;
 use tfplugin::{Member, OnChange, Presence, Value};
 
-use super::PoolResource;
+use super::{PoolResource, renaming, retagging};
 use crate::arguments::{Access, CustomSections, Identity, Lock, Tags, parse_id};
-use crate::framework::in_use::InUseRetry;
+use crate::framework::in_use::wait_to_delete;
 use crate::framework::{Context, Failure, Operation, Patch, Result, codec};
 
 pub fn id_of<M: PoolResource>(model: &M) -> Result<Id<M::Kind>> {
@@ -32,12 +32,8 @@ fn rendering<M: PoolResource>(model: &M) -> Template {
 }
 
 pub async fn create<M: PoolResource>(cx: &Context, planned: &mut M) -> Result<()> {
-    let op = Operation::new(cx)?;
-    let mut template = rendering(planned).with(marker::KEY, marker::fresh());
-    planned.add_secrets(cx, None, &mut Template::new(), &mut template);
-    template.remove("NAME");
-    template.extend(planned.name().as_str().map(|name| ("NAME", name)));
-    let id = planned.allocate(&op, template).await?;
+    let mut op = Operation::to_apply(cx)?;
+    let id = allocate(&mut op, planned).await?;
     set_id(planned, id);
     let object = planned.wait_until_ready(&op, id).await?;
     converge(&op, &object, None, planned).await?;
@@ -45,6 +41,23 @@ pub async fn create<M: PoolResource>(cx: &Context, planned: &mut M) -> Result<()
         op.lock(id, level).await?;
     }
     Ok(())
+}
+
+async fn allocate<M: PoolResource>(op: &mut Operation<'_>, planned: &mut M) -> Result<Id<M::Kind>> {
+    let mut template = rendering(planned).with(marker::KEY, marker::fresh());
+    planned.add_secrets(op.cx, None, &mut Template::new(), &mut template);
+    template.remove("NAME");
+    template.extend(planned.name().as_str().map(|name| ("NAME", name)));
+    let asked = planned.clone();
+    loop {
+        match planned.allocate(op, template.clone()).await {
+            Err(failure) if failure.is_for_want_of_room() && id_of(planned).is_err() => {
+                op.wait_for_others(failure).await?
+            }
+            outcome => return outcome,
+        }
+        planned.clone_from(&asked);
+    }
 }
 
 pub async fn read<M: PoolResource>(cx: &Context, expected: &M) -> Result<Option<M>> {
@@ -83,24 +96,43 @@ pub async fn read<M: PoolResource>(cx: &Context, expected: &M) -> Result<Option<
 }
 
 pub async fn update<M: PoolResource>(cx: &Context, prior: &mut M, planned: &mut M) -> Result<()> {
-    let (op, id) = (Operation::new(cx)?, id_of(prior)?);
+    let (mut op, id) = (Operation::to_apply(cx)?, id_of(prior)?);
     cx.provider.upcoming.set_edited(id, false);
+    loop {
+        let failure = match try_to_update(&op, id, prior, planned).await {
+            Err(failure) if failure.is_contested() => failure,
+            outcome => return outcome,
+        };
+        if let Err(failure) = op.wait_for_others(failure).await {
+            renaming::step_back(&op, id, prior.name().text()).await;
+            return Err(failure);
+        }
+    }
+}
+
+async fn try_to_update<M: PoolResource>(
+    op: &Operation<'_>,
+    id: Id<M::Kind>,
+    prior: &mut M,
+    planned: &mut M,
+) -> Result<()> {
     let _guard = op.exclusive(id).await;
     let object = op.find(id).await?.ok_or_else(|| {
         Failure::new("It was deleted after the plan was made.")
             .advise("Apply again to create it anew.")
     })?;
+    retagging::skip_if_refused(op.cx, &object, prior, planned);
     let before = prior.part::<Lock>().cloned().unwrap_or_default();
     let after = planned.part::<Lock>().cloned().unwrap_or_default();
-    let is_ours = after.lock.is_set() || (before.lock.is_set() && !cx.is_unclaimed);
+    let is_ours = after.lock.is_set() || (before.lock.is_set() && !op.cx.is_unclaimed);
     let sends = sends_anything(prior, planned);
     if !is_ours || (after.is(object.lock) && !sends) {
-        return converge(&op, &object, Some(prior), planned).await;
+        return converge(op, &object, Some(prior), planned).await;
     }
     if object.lock.is_some() {
         op.unlock(id).await?;
     }
-    let outcome = converge(&op, &object, Some(prior), planned).await;
+    let outcome = converge(op, &object, Some(prior), planned).await;
     let locked = match (&outcome, after.level(), object.lock) {
         (Ok(()), Some(level), _) | (Err(_), _, Some(level)) => {
             op.retry_on_cleanup(|client| async move { client.lock(id, level).await })
@@ -132,7 +164,7 @@ async fn converge<M: PoolResource>(
     planned: &mut M,
 ) -> Result<()> {
     if let Some(name) = planned.name().as_str().filter(|name| *name != object.name) {
-        op.rename(object.id, name).await?;
+        renaming::rename(op, object, name).await?;
     }
     let (mut before, mut after) = (
         prior.as_deref().map(rendering).unwrap_or_default(),
@@ -180,9 +212,9 @@ async fn converge<M: PoolResource>(
 }
 
 pub async fn delete<M: PoolResource>(cx: &Context, prior: &M) -> Result<()> {
-    let (mut op, mut retry) = (Operation::new(cx)?, InUseRetry::new());
+    let mut op = Operation::to_apply(cx)?;
     while let Err(failure) = try_to_delete(&op, prior).await {
-        retry.wait(&mut op, failure).await?;
+        wait_to_delete(&mut op, failure).await?;
     }
     Ok(())
 }

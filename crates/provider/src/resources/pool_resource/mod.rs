@@ -6,6 +6,8 @@
 mod adapter;
 mod declaration;
 mod lifecycle;
+mod renaming;
+mod retagging;
 
 pub use adapter::PoolAdapter;
 pub use declaration::PoolResource;

@@ -4,6 +4,7 @@ use opennebula_client::{RoleState, ServiceRole};
 use opennebula_runtime::text::listed;
 use serde_json::{Value, json};
 
+use super::{inputs, limits};
 use crate::resources::service_template::form::Form;
 use crate::resources::service_template::json::Checked;
 use crate::resources::service_template::networks::Choice;
@@ -36,13 +37,13 @@ pub fn same(a: &str, b: &str) -> bool {
     form::meaning(or_empty(a)).is_some_and(|a| Some(a) == form::meaning(or_empty(b)))
 }
 
-/// Whether a running service can go from one to the other, since they differ only in cardinalities.
+/// Whether a running service can go from one to the other, since they differ only in cardinalities and limits.
 pub fn is_scaling(a: &str, b: &str) -> bool {
     let fixed_part = |text| {
         let mut extra = form::meaning(or_empty(text))?;
         let mut roles = serde_json::Map::new();
         for (place, role) in json::roles_mut(&mut extra).enumerate() {
-            role.shift_remove(CARDINALITY);
+            role.retain(|key, _| key != CARDINALITY && !limits::KEYS.contains(&key.as_str()));
             let name = role.shift_remove("name").unwrap_or(place.into());
             if !role.is_empty() {
                 roles.insert(name.to_string(), role.clone().into());
@@ -79,26 +80,34 @@ fn places(extra: &Value, names: &[&str]) -> Checked<Vec<usize>> {
     Ok(places)
 }
 
-/// The cardinality that `extra` asks of each role, in the order of `names`.
-pub fn cardinalities(extra: &Value, names: &[&str]) -> Checked<Vec<Option<u32>>> {
+/// The number that `extra` has under `key` for each role, in the order of `names`.
+pub fn numbers(extra: &Value, names: &[&str], key: &str) -> Checked<Vec<Option<u32>>> {
     let places = places(extra, names)?;
     let asked = |place| {
         let (_, role) = places
             .iter()
             .zip(json::roles(extra))
             .find(|(at, _)| **at == place)?;
-        json::number(&role[CARDINALITY])
+        json::number(&role[key])
     };
     Ok((0..names.len()).map(asked).collect())
 }
 
-/// `text` with the cardinalities that the service really has, if any differs. A role that failed to
+/// `text` with the cardinalities and limits that the service really has, if any differs. A role that failed to
 /// scale has none, and one that scales itself has whichever was asked for.
-pub fn drifted(text: &str, roles: &[ServiceRole]) -> Option<String> {
+pub fn drifted(text: &str, roles: &[ServiceRole], body: &Value) -> Option<String> {
     let asked = parse(text).ok()?;
     let names: Vec<_> = roles.iter().map(|role| role.name.as_str()).collect();
     let mut held = asked.clone();
     for (change, place) in json::roles_mut(&mut held).zip(places(&asked, &names).ok()?) {
+        for key in limits::KEYS {
+            let limit = &json::roles(body).get(place)?[key];
+            if let Some(asked) = change.get_mut(key)
+                && json::number(asked) != json::number(limit)
+            {
+                asked.clone_from(limit);
+            }
+        }
         match (change.get_mut(CARDINALITY), roles.get(place)?) {
             (Some(count), role) if role.state == RoleState::FailedScaling => *count = Value::Null,
             (Some(count), role)
@@ -149,6 +158,7 @@ pub fn request(text: &str, template: &Value, form: Form) -> Checked<(Value, Vec<
     } else if let Some(extra) = extra.as_object_mut() {
         extra.shift_remove("roles");
     }
+    inputs::complete(&mut extra, template, form)?;
     let choices = networks::resolve(template, &extra)?;
     let mut values = networks::to_json(&choices);
     let own = template[networks::KEY]
@@ -171,12 +181,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_cardinalities_change_in_place() {
+    fn only_cardinalities_and_limits_change_in_place() {
         let scaled = r#"{"roles":[{"name":"b","cardinality":2},{"cardinality":1}]}"#;
         assert!(is_scaling("", scaled));
-        assert!(!is_scaling(
+        assert!(is_scaling(
             scaled,
             r#"{"roles":[{"name":"b","max_vms":2}]}"#
+        ));
+        assert!(!is_scaling(
+            scaled,
+            r#"{"roles":[{"name":"b","template_id":2}]}"#
         ));
         assert!(!is_scaling("", r#"{"networks_values":[{"lan":{"id":1}}]}"#));
     }

@@ -60,7 +60,7 @@ impl Service {
             Err(refusal @ Error::Flow { .. }) => {
                 let mut left = creation::marked(&op.cleanup_client(), mark).await?;
                 match left.pop() {
-                    Some(service) => (service.id, left, Some(Failure::from(refusal))),
+                    Some(id) => (id, left, Some(Failure::from(refusal))),
                     None => return Err(refusal.into()),
                 }
             }
@@ -68,6 +68,7 @@ impl Service {
         };
         self.identity.id = id.to_string().into();
         for twin in twins {
+            let twin = op.info(twin).await?;
             let deleted = teardown::delete(op, &twin, &[]).await;
             deleted.map_err(|failure| failure.during(format!("delete its twin, {twin}")))?;
         }

@@ -2,7 +2,9 @@
 
 mod action;
 pub mod extra;
+mod inputs;
 mod launch;
+mod limits;
 mod model;
 mod resource;
 mod scale;

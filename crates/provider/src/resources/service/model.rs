@@ -19,7 +19,7 @@ pub struct Service {
     #[arg(required, on_change = Replace)]
     pub template_id: Attr<ServiceTemplateId>,
     /// JSON to merge into the template, such as `networks_values` and `roles`. A change of a role's
-    /// `cardinality` scales it in place. Any other change replaces the service.
+    /// `cardinality`, `min_vms`, `max_vms` or `cooldown` is made in place. Any other change replaces the service.
     #[arg(check = extra::check, same = extra::same, on_change = Update)]
     pub extra_template: Attr<String>,
     #[flatten]

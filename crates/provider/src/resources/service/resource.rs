@@ -64,7 +64,11 @@ impl PoolResource for Service {
         self.networks = networks
             .filter_map(|network| Some((network.name, network.id?)))
             .collect();
-        if let Some(held) = extra::drifted(self.extra_template.text(), &status.roles) {
+        if let Some(held) = extra::drifted(
+            self.extra_template.text(),
+            &status.roles,
+            &service.flow_body()?,
+        ) {
             self.extra_template = held.into();
         }
         if op.is_import() {

@@ -3,6 +3,7 @@
 use opennebula_client::{Client, Object, ServiceId, ServiceState, kind};
 use opennebula_runtime::vm::wait_until_safe_to_end;
 
+use super::limits::{self, Limit};
 use super::{Service, extra, status};
 use crate::framework::{Failure, Operation, Result};
 use crate::resources::service_template::json;
@@ -16,15 +17,42 @@ pub async fn apply(
 ) -> Result<()> {
     let status = service.status()?;
     let names: Vec<_> = status.roles.iter().map(|role| role.name.as_str()).collect();
-    let asked =
-        |model: &Service| extra::cardinalities(&extra::parse(model.extra_template.text())?, &names);
-    let after = asked(planned).map_err(|reason| Failure::new(reason).at("extra_template"))?;
-    let before = asked(prior).unwrap_or_else(|_| vec![None; names.len()]);
+    let asked = |key| {
+        let of = |model: &Service| {
+            extra::numbers(&extra::parse(model.extra_template.text())?, &names, key)
+        };
+        let after = of(planned).map_err(|reason| Failure::new(reason).at("extra_template"))?;
+        let before = of(prior).unwrap_or_else(|_| vec![None; names.len()]);
+        Result::Ok(status.roles.iter().zip(before.into_iter().zip(after)))
+    };
+    let mut limits = Vec::new();
+    for key in limits::KEYS {
+        for (role, (_, after)) in asked(key)?.filter(|(_, (before, after))| before != after) {
+            let value = match after {
+                None => in_template(op, planned, &role.name, key).await?,
+                given => given,
+            };
+            limits.push(Limit {
+                role: role.name.clone(),
+                key,
+                value,
+            });
+        }
+    }
     let mut steps = Vec::new();
-    for ((role, before), after) in status.roles.iter().zip(before).zip(after) {
+    for (role, (before, after)) in asked("cardinality")? {
+        let limit = |key| {
+            limits
+                .iter()
+                .find(|it| it.role == role.name && it.key == key)?
+                .value
+        };
         let wanted = match (before, after) {
-            _ if role.is_elastic && before == after => None,
-            (Some(_), None) => in_template(op, planned, &role.name).await?,
+            _ if role.is_elastic && before == after => {
+                let least = role.cardinality.max(limit("min_vms").unwrap_or(0));
+                Some(least.min(limit("max_vms").unwrap_or(u32::MAX)))
+            }
+            (Some(_), None) => in_template(op, planned, &role.name, "cardinality").await?,
             _ => after,
         };
         steps.extend(
@@ -34,22 +62,35 @@ pub async fn apply(
         );
     }
     let has_failed = status.state == ServiceState::FailedScaling;
-    if has_failed || !steps.is_empty() {
+    if has_failed || !steps.is_empty() || !limits.is_empty() {
         op.require_same_in_flow(service).await?;
     }
     if has_failed {
         recover(op, service.id, status.state).await?;
         status::wait_until_up(op, service.id, "to finish the scaling that failed").await?;
     }
+    let at_limits = |failure: Failure| failure.during("change its limits").at("extra_template");
+    if !steps.is_empty() {
+        limits::widen(op, service.id, &limits)
+            .await
+            .map_err(at_limits)?;
+    }
     for (role, wanted) in steps {
         let scaled = scale(op, service.id, role, wanted).await;
         scaled.map_err(|failure| failure.during(format!("scale role {role:?} to {wanted}")))?;
     }
-    Ok(())
+    limits::set(op, service.id, &limits)
+        .await
+        .map_err(at_limits)
 }
 
 /// What a role goes back to when the configuration stops saying.
-async fn in_template(op: &Operation<'_>, service: &Service, role: &str) -> Result<Option<u32>> {
+async fn in_template(
+    op: &Operation<'_>,
+    service: &Service,
+    role: &str,
+    key: &str,
+) -> Result<Option<u32>> {
     let Some(id) = service.template_id.value() else {
         return Ok(None);
     };
@@ -58,7 +99,20 @@ async fn in_template(op: &Operation<'_>, service: &Service, role: &str) -> Resul
     let role = json::roles(&body)
         .iter()
         .find(|other| other["name"] == role);
-    Ok(role.and_then(|role| json::number(&role["cardinality"])))
+    Ok(role.and_then(|role| json::number(&role[key])))
+}
+
+/// Waits until OneFlow takes an update of the service, and ends a cooldown for that.
+pub async fn wait_until_changeable(
+    op: &Operation<'_>,
+    id: ServiceId,
+) -> Result<Object<kind::Service>> {
+    let service = status::wait_until_up(op, id, "to be ready").await?;
+    if service.status()?.state != ServiceState::Cooldown {
+        return Ok(service);
+    }
+    recover(op, id, ServiceState::Cooldown).await?;
+    status::wait_until_up(op, id, "to be ready").await
 }
 
 pub async fn scale(op: &Operation<'_>, id: ServiceId, role: &str, wanted: u32) -> Result<()> {

@@ -9,7 +9,7 @@ use crate::framework::Context;
 use tfplugin::Diagnostic;
 
 pub fn from_text(text: &str) -> Checked<Value> {
-    let template = Template::from_text(text)
+    let template = Template::from_text(&without_stray_quotes(text))
         .map_err(|error| format!("`vm_template_contents` cannot be read: {error}."))?;
     let mut contents = Map::new();
     for attribute in template.iter() {
@@ -28,6 +28,31 @@ pub fn from_text(text: &str) -> Checked<Value> {
         }
     }
     Ok(contents.into())
+}
+
+/// OneFlow 7 ignores quotes, so published templates have lines such as `SITE = "shop""`. Text that can be read stays as it is.
+pub fn without_stray_quotes(text: &str) -> String {
+    if Template::from_text(text).is_ok() {
+        return text.to_owned();
+    }
+    let mend = |line: &str| {
+        let quotes = line.matches('"').count() - line.matches("\\\"").count();
+        // A single one may open a value of several lines.
+        if quotes < 3 || quotes.is_multiple_of(2) {
+            return line.to_owned();
+        }
+        let is_doubled = |(place, _): &(usize, &str)| {
+            let (before, after) = (line[..*place].trim_end(), line[place + 2..].trim_start());
+            let is_empty_value =
+                before.ends_with('=') && (after.is_empty() || after.starts_with([',', ']']));
+            !is_empty_value && !before.ends_with('\\')
+        };
+        match line.match_indices("\"\"").find(is_doubled) {
+            Some((place, _)) => [&line[..place], &line[place + 1..]].concat(),
+            None => line.to_owned(),
+        }
+    };
+    text.split_inclusive('\n').map(mend).collect()
 }
 
 pub fn to_text(contents: &Value) -> Checked<String> {
@@ -153,4 +178,21 @@ fn values(contents: &Value) -> Vec<(String, String)> {
         }
     }
     all
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_doubled_quote_is_read_as_one() {
+        for text in ["A = \"x\"\"\nB = \"\"", "A = \"\"x\"\r\nB = \"\""] {
+            assert_eq!(from_text(text), Ok(json!({ "A": "x", "B": "" })), "{text}");
+        }
+        let vector = from_text("V = [ B = \"\", A = \"x\"\" ]");
+        assert_eq!(vector, Ok(json!({ "V": [{ "B": "", "A": "x" }] })));
+        assert!(from_text("A = \"x").is_err());
+    }
 }

@@ -14,6 +14,18 @@ const RENAMED_IN_SEVEN: [(&str, &str); 2] = [
     ("custom_attrs_values", "user_inputs_values"),
 ];
 
+/// The whole numbers of a role and of its policies.
+const COUNTS: [&str; 8] = [
+    "adjust",
+    "cardinality",
+    "cooldown",
+    "max_vms",
+    "min_adjust_step",
+    "min_vms",
+    "period",
+    "period_number",
+];
+
 /// The form that a server takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -35,6 +47,7 @@ impl Form {
     pub fn convert(self, body: Value) -> Checked<Value> {
         let mut body = without_stamps(body);
         for role in roles_mut(&mut body) {
+            counts_as_numbers(role);
             let converted = match self {
                 Self::Six => role_for_six(role),
                 Self::Seven => role_for_seven(role),
@@ -83,6 +96,9 @@ fn role_for_six(role: &mut Map<String, Value>) -> Checked<()> {
     }
     rename(role, "template_id", "vm_template");
     role.get_mut("vm_template").into_iter().for_each(as_number);
+    if let Some(Value::String(text)) = role.get_mut("vm_template_contents") {
+        *text = contents::without_stray_quotes(text);
+    }
     if let Some(contents) = role.shift_remove("template_contents") {
         role.insert(
             "vm_template_contents".into(),
@@ -122,6 +138,22 @@ fn rename(object: &mut Map<String, Value>, old: &str, new: &str) {
 fn as_number(value: &mut Value) {
     if let Some(number) = number(value) {
         *value = number.into();
+    } else if let Some(Ok(negative)) = value.as_str().map(|text| text.trim().parse::<i64>()) {
+        *value = negative.into();
+    }
+}
+
+/// OneFlow takes a count as text too, and stores the number.
+fn counts_as_numbers(object: &mut Map<String, Value>) {
+    for (key, value) in object {
+        if COUNTS.contains(&key.as_str()) {
+            as_number(value);
+        } else if key.ends_with("_policies") {
+            let policies = value.as_array_mut().into_iter().flatten();
+            policies
+                .filter_map(Value::as_object_mut)
+                .for_each(counts_as_numbers);
+        }
     }
 }
 

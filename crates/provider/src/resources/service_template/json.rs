@@ -6,7 +6,12 @@ use serde_json::{Map, Value};
 pub type Checked<T> = Result<T, String>;
 
 pub fn number(value: &Value) -> Option<u32> {
-    scalar(value).trim().parse().ok()
+    let text = scalar(value);
+    let whole = match text.trim().split_once('.') {
+        Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
+        _ => text.trim(),
+    };
+    whole.parse().ok()
 }
 
 pub fn insert(object: &mut Value, key: &str, value: impl Into<Value>) {

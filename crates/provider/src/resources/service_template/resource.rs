@@ -44,7 +44,7 @@ impl PoolResource for ServiceTemplate {
         let (id, twins) = creation::create(op, mark, write).await?;
         self.identity.id = id.to_string().into();
         for twin in twins {
-            op.delete(twin.id).await?;
+            op.delete(twin).await?;
         }
         Ok(id)
     }

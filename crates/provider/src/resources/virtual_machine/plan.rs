@@ -8,6 +8,7 @@ use tfplugin::{Attr, Model, Path, Plan};
 
 use super::boot::Bootable;
 use super::changes::{Action, ChangeSet, Observed, REPLACE, replacement_for_unknown};
+use super::devices::as_planned::rewind;
 use super::devices::lists::DeviceLists;
 use super::devices::outputs::{forget, forget_deployment, plan_outputs};
 use super::{VirtualMachine, boot, capacity, changes, restart, variables};
@@ -130,7 +131,10 @@ async fn plan_update(
     }
     let (observed, vm) = match Operation::new(cx) {
         Ok(op) => {
-            let vm: Vm = op.info(prior.identity.parse()?).await?;
+            let mut vm: Vm = op.info(prior.identity.parse()?).await?;
+            rewind(&mut vm.template, &prior.machine.disks);
+            rewind(&mut vm.template, &prior.networking.nics);
+            rewind(&mut vm.template, &prior.networking.aliases);
             (
                 Observed::for_update(&op, &vm, prior, planned).await?,
                 Some(vm),
@@ -167,7 +171,7 @@ async fn plan_update(
         warning.into_iter().for_each(|warning| cx.report(warning));
         return Ok(());
     };
-    set_outputs(planned, &changes, &observed);
+    set_outputs(prior, planned, &changes, &observed);
     if let Some(refusal) = changes.refusal() {
         return Err(refusal);
     }
@@ -175,11 +179,20 @@ async fn plan_update(
     variables::warn_of_undefined(cx, Some(prior), planned, async || Ok(vm.editable())).await
 }
 
-fn set_outputs(planned: &mut VirtualMachine, changes: &ChangeSet, observed: &Observed) {
+fn set_outputs(
+    prior: &VirtualMachine,
+    planned: &mut VirtualMachine,
+    changes: &ChangeSet,
+    observed: &Observed,
+) {
     let (disks, networking) = (&mut planned.machine.disks, &mut planned.networking);
-    plan_outputs(disks, &changes.disks);
-    plan_outputs(&mut networking.nics, &changes.nics);
-    plan_outputs(&mut networking.aliases, &changes.aliases);
+    plan_outputs(&prior.machine.disks, disks, &changes.disks);
+    plan_outputs(&prior.networking.nics, &mut networking.nics, &changes.nics);
+    plan_outputs(
+        &prior.networking.aliases,
+        &mut networking.aliases,
+        &changes.aliases,
+    );
     let plugs_aliases = changes.steps.iter().any(|step| match &step.action {
         Action::Attach(attach) => DeviceKind::of(&attach.request) == DeviceKind::Alias,
         Action::Detach { held, .. } => DeviceKind::of(held) == DeviceKind::Alias,

@@ -6,13 +6,13 @@ use opennebula_runtime::{marker, vm};
 
 use super::changes::{ChangeSet, OWN_BLOCKS_NOTE, Observed, Runner};
 use super::configuration::Reconfiguration;
+use super::devices::as_planned::{check_attached, detached_since_plan};
 use super::devices::assignment::Assignment;
 use super::devices::lists::{DeviceLists, recorded_id};
 use super::model::shutdown;
 use super::record::{note_taken_over, record_failure, record_success};
 use super::{VirtualMachine, restart};
-use crate::framework::{Failure, Operation, Result};
-use crate::resources::virtual_machine::devices::kind::BlockKind;
+use crate::framework::{Operation, Result};
 
 pub async fn apply(
     op: &Operation<'_>,
@@ -23,7 +23,9 @@ pub async fn apply(
     let goal = Power::parse(planned.machine.desired_state.text());
     let is_astray = goal.is_some_and(|goal| goal != Power::of(vm));
     if !planned.needs_change_set(prior) && !is_astray && !restart::is_resume_pending(op.cx) {
-        return Ok(());
+        check_attached(&vm.template, &planned.machine.disks)?;
+        check_attached(&vm.template, &planned.networking.nics)?;
+        return check_attached(&vm.template, &planned.networking.aliases);
     }
     let mut vm = vm.clone();
     let mut changes = ChangeSet::between(
@@ -114,9 +116,7 @@ fn check_plan<K: DeviceLists>(planned: &K, assignment: &Assignment) -> Result<()
     for (index, (block, (desired, outcome))) in blocks.enumerate() {
         let kept = outcome.kept().and_then(|kept| id_of(&kept.device.held));
         if !desired.is_blank && recorded_id::<K>(block).is_some_and(|id| Some(id) != kept) {
-            let (noun, path) = (K::KIND.noun(), K::KIND.path(index));
-            let reason = format!("The {noun} of {path} was detached after the plan was made.");
-            return Err(Failure::new(reason).advise("Plan and apply again."));
+            return Err(detached_since_plan::<K>(index));
         }
     }
     Ok(())

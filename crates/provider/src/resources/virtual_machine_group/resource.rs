@@ -46,23 +46,13 @@ impl PoolResource for VmGroup {
                 .find(|known| known.name == role.name);
             role.id = known.map_or(Attr::Unknown, |known| known.id);
         }
-        let mut tags = plan.planned.tags.clone();
-        tags.plan(
-            Some(&prior.tags),
-            &cx.provider.default_tags,
-            &Attr::Unset,
-            &Template::new(),
-        );
-        let edits_template = tags.encode() != prior.tags.encode()
+        let edits_template = plan.planned.tags.tags != prior.tags.tags
             || plan.planned.sections.encode() != prior.sections.encode();
         if edits_template && !cx.is_unclaimed && cx.provider.is_reachable() {
             let group = Operation::new(cx)?
                 .info(prior.identity.parse::<VmGroupId>()?)
                 .await?;
-            if let Some(vms) = members(&group) {
-                let detail = format!(
-                    "The server refuses to change tags or sections while a group has VMs, and this one has {vms}."
-                );
+            if let Some(detail) = Self::why_template_is_fixed(&group) {
                 cx.report(Diagnostic::warning(
                     format!("This change to {group} will fail unless its VMs go first"),
                     detail,
@@ -70,6 +60,13 @@ impl PoolResource for VmGroup {
             }
         }
         Ok(())
+    }
+
+    fn why_template_is_fixed(group: &Object<kind::VmGroup>) -> Option<String> {
+        let vms = members(group)?;
+        Some(format!(
+            "The server refuses to change tags or sections while a group has VMs, and this one has {vms}."
+        ))
     }
 
     async fn allocate(&mut self, op: &Operation<'_>, mut template: Template) -> Result<VmGroupId> {

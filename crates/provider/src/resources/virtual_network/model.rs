@@ -49,8 +49,8 @@ pub struct Network {
     /// The network to reserve addresses from, which makes this one a reservation.
     #[arg(on_change = Replace)]
     pub reservation_vnet: Attr<NetworkId>,
-    /// How many addresses to reserve.
-    #[arg(at_least = 1, on_change = Replace)]
+    /// How many addresses to reserve. More are added in place, as a further range. Fewer replace the reservation.
+    #[arg(sticky, at_least = 1, on_change = Update)]
     pub reservation_size: Attr<i64>,
     /// The range to reserve from.
     #[arg(create_only, on_change = Replace)]

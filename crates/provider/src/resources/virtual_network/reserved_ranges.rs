@@ -1,9 +1,12 @@
 //! A reservation's further ranges. They are known by their first MAC, since IDs are reused.
 
-use opennebula_client::{AddressRange, Client, Object, Template, kind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use opennebula_client::{AddressRange, Client, NetworkId, Object, Template, kind};
 use opennebula_runtime::text::same_ip;
 use tfplugin::Attr;
 
+use super::Network;
 use super::model::ReservedRange;
 use crate::framework::{Failure, Operation, Result, pairing};
 use crate::resources::address_range::calls;
@@ -99,32 +102,76 @@ pub async fn change(
             block.identify(&ours[place]);
             continue;
         }
-        let _guard = op.exclusive(parent).await;
-        let (before, request) = (
-            &op.info(network.id).await?.ranges(),
-            block.request().with("NETWORK_ID", network.id),
-        );
-        let added = |client: Client| async move {
-            let ranges = client.info(network.id).await?.ranges();
-            Ok(ranges
-                .into_iter()
-                .find(|range| before.iter().all(|old| old.id != range.id)))
-        };
-        let has_arrived = |client| async move { Ok(added(client).await?.map(|_| network.id)) };
-        let outcome = op
-            .once(|| op.network_reserve(parent, &request), has_arrived)
-            .await;
-        outcome.map_err(|error| {
-            Failure::from(error)
-                .during("reserve a range")
-                .at("reservation_range")
-        })?;
-        let range = op
-            .retry_on_cleanup(&added)
-            .await?
-            .ok_or_else(|| Failure::new("The server reserved the range, but does not list it."))?;
+        let range = reserve(op, parent, network.id, block.request())
+            .await
+            .map_err(|failure| failure.at("reservation_range"))?;
         block.identify(&range);
         known.push(block.clone());
     }
     Ok(())
+}
+
+/// Reserves what the reservation lacks of its `reservation_size`, beside its `reservation_range` blocks.
+pub async fn grow(op: &Operation<'_>, id: NetworkId, planned: &Network) -> Result<()> {
+    let network = op.info(id).await?;
+    let mut ranges = network.ranges();
+    ranges.retain(|range| {
+        !planned
+            .reservation_range
+            .items()
+            .iter()
+            .any(|block| block.is(range))
+    });
+    let held: u32 = ranges
+        .iter()
+        .filter_map(|range| range.attributes.parsed::<u32>("SIZE"))
+        .sum();
+    let lacking = planned.reservation_size.value().unwrap_or_default() - i64::from(held);
+    let Some(parent) = network.parent().filter(|_| lacking > 0) else {
+        return Ok(());
+    };
+    // A first address asks for one unbroken run.
+    let next = |first: &Attr<String>| match first.text().trim().parse().ok()? {
+        IpAddr::V4(ip) => Some(Ipv4Addr::from(ip.to_bits().checked_add(held)?).to_string()),
+        IpAddr::V6(ip) => Some(Ipv6Addr::from(ip.to_bits().checked_add(held.into())?).to_string()),
+    };
+    let more = ReservedRange {
+        size: lacking.into(),
+        ar_id: planned.reservation_ar_id,
+        first_ip: next(&planned.reservation_first_ip).into(),
+        first_ip6: next(&planned.reservation_first_ip6).into(),
+        ..ReservedRange::default()
+    };
+    let added = reserve(op, parent, id, more.request()).await;
+    added
+        .map(drop)
+        .map_err(|failure| failure.at("reservation_size"))
+}
+
+/// Adds a range of `parent` to the reservation `network`.
+async fn reserve(
+    op: &Operation<'_>,
+    parent: NetworkId,
+    network: NetworkId,
+    request: Template,
+) -> Result<AddressRange> {
+    let _guard = op.exclusive(parent).await;
+    let (before, request) = (
+        &op.info(network).await?.ranges(),
+        request.with("NETWORK_ID", network),
+    );
+    let added = |client: Client| async move {
+        let ranges = client.info(network).await?.ranges();
+        Ok(ranges
+            .into_iter()
+            .find(|range| before.iter().all(|old| old.id != range.id)))
+    };
+    let has_arrived = |client| async move { Ok(added(client).await?.map(|_| network)) };
+    let outcome = op
+        .once(|| op.network_reserve(parent, &request), has_arrived)
+        .await;
+    outcome.map_err(|error| Failure::from(error).during("reserve a range"))?;
+    op.retry_on_cleanup(&added)
+        .await?
+        .ok_or_else(|| Failure::new("The server reserved the range, but does not list it."))
 }

@@ -131,6 +131,10 @@ impl PoolResource for Network {
         if has_new_vlan && prior.link.automatic_vlan_id.is_true() {
             plan.replace.push("vlan_id".into());
         }
+        let (before, after) = (prior.reservation_size, plan.planned.reservation_size);
+        if after.is_unknown() || after.get().is_some_and(|size| Some(size) < before.get()) {
+            plan.replace.push("reservation_size".into());
+        }
         rollout::plan(cx, plan).await
     }
 
@@ -279,6 +283,9 @@ impl PoolResource for Network {
             self.reservation_range.items_mut(),
         )
         .await?;
+        if prior.reservation_size.is_set() && prior.reservation_size != self.reservation_size {
+            reserved_ranges::grow(op, network.id, self).await?;
+        }
         inline_ranges::change(op, network, &mut prior.ar, self.ar.items_mut()).await?;
         let [before, after] =
             [&prior.hold_ips, &self.hold_ips].map(|holds| Vec::from_iter(holds.items()));

@@ -12,6 +12,7 @@ use super::{RouterObject, vms_of};
 use crate::framework::{Context, Failure, Operation, Pairs, Result, Timeouts};
 use crate::resources::pool_resource::PoolResource;
 use crate::resources::virtual_machine::{Networking, VirtualMachine};
+use opennebula_runtime::create;
 
 /// One of a virtual router's VMs, laid over the router's template.
 ///
@@ -84,20 +85,19 @@ impl PoolResource for RouterInstance {
         let machine = &self.vm.machine;
         let (name, hold) = (machine.name.text(), machine.pending.is_true());
         let mark = request.get(marker::KEY).unwrap_or_default();
-        op.once(
-            || op.router_instantiate(id, template_id, name, hold, &request),
-            async |client| Ok(new_vm(&client, &router, mark).await?.map(drop)),
-        )
-        .await?;
-        warn_of_gaps(op, &router);
-        // The VM exists, so it is looked for even if time has run out.
-        let made = op
-            .retry_on_cleanup(|client| {
-                let router = &router;
-                async move { new_vm(&client, router, mark).await }
-            })
-            .await?;
-        made.ok_or_else(|| Failure::new("The server made its VM, and something terminated it."))
+        let router = &router;
+        let made = |client: Client| async move { new_vms(&client, router, mark).await };
+        let write = || async {
+            op.router_instantiate(id, template_id, name, hold, &request)
+                .await?;
+            // The VM exists, so it is looked for even if time has run out.
+            Ok(op.retry_on_cleanup(made).await?.pop())
+        };
+        let found = |client| async move { Ok(made(client).await?.into_iter().map(Some).collect()) };
+        let (vm, twins) = create::once_with_twins(op, write, found).await?;
+        warn_of_gaps(op, router);
+        create::remove_twins(op, twins.into_iter().flatten()).await;
+        vm.ok_or_else(|| Failure::new("The server made its VM, and something terminated it."))
     }
 
     async fn wait_until_ready(&self, op: &Operation<'_>, id: VmId) -> Result<Vm> {
@@ -157,21 +157,22 @@ async fn template_of(
     }
 }
 
-/// The VM with this marker, among those that the router has gained since it was as `before`.
-async fn new_vm(
+/// The VMs with this marker, among those that the router has gained since it was as `before`.
+async fn new_vms(
     client: &Client,
     before: &RouterObject,
     mark: &str,
-) -> opennebula_client::Result<Option<VmId>> {
+) -> opennebula_client::Result<Vec<VmId>> {
+    let mut found = Vec::new();
     let mut vms = vms_of(&client.info(before.id).await?);
     vms.retain(|id| !vms_of(before).contains(id));
     for id in vms {
         let vm = client.find(id).await?;
         if vm.is_some_and(|vm| vm.user_template().get(marker::KEY) == Some(mark)) {
-            return Ok(Some(id));
+            found.push(id);
         }
     }
-    Ok(None)
+    Ok(found)
 }
 
 fn warn_of_gaps(op: &Operation<'_>, router: &RouterObject) {

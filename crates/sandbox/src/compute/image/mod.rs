@@ -59,11 +59,13 @@ pub enum Phase {
 }
 
 /// What a backup was made of.
+#[derive(Clone)]
 pub struct Backup {
     pub vm: Id,
     disks: Vec<Id>,
 }
 
+#[derive(Clone)]
 pub struct Image {
     pub meta: Meta,
     pub kind: ImageType,

@@ -87,6 +87,7 @@ impl State {
     }
 }
 
+#[derive(Clone)]
 pub struct Network {
     pub meta: Meta,
     pub state: State,

@@ -61,6 +61,7 @@ impl Holder {
     }
 }
 
+#[derive(Clone)]
 pub struct Range {
     pub id: Id,
     /// As they are shown, with the spelling that they were sent in.

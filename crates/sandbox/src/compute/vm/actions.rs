@@ -266,7 +266,7 @@ fn recover(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
         (RETRY, Some(stage)) => vm.begin(cloud, stage),
         (SUCCESS, Some(stage)) => vm.complete(cloud, stage),
         (outcome @ (FAILURE | SUCCESS | RETRY), _) if vm.state.is_active() => {
-            if let Some(then) = vm.awaiting.take_if(|_| outcome != RETRY) {
+            if let Some(then) = vm.awaiting.0.take_if(|_| outcome != RETRY) {
                 then(cloud, vm, outcome == SUCCESS);
             }
         }

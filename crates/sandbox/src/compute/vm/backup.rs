@@ -30,6 +30,7 @@ pub fn register(methods: &mut Methods) {
     method(methods, "backupcancel", Right::Admin, |cloud, vm, _| {
         let then = vm
             .awaiting
+            .0
             .take_if(|_| matches!(vm.state, State::Backup | State::BackupPoweroff));
         let then = then.ok_or_else(|| {
             Failure::internal(format!(

@@ -79,7 +79,7 @@ pub fn create(
         scheduled: BTreeMap::new(),
         disk_snapshots: BTreeMap::new(),
         epoch: 0,
-        awaiting: None,
+        awaiting: Default::default(),
         interrupted: None,
         guest: Default::default(),
         has_stale_lcm_state: false,

@@ -31,7 +31,7 @@ pub struct Guest {
     pub is_open: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct GuestState {
     /// The time from which it answers.
     ready_at: Duration,

@@ -118,7 +118,7 @@ pub struct Record {
     requester: Requester,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct History(Vec<Record>);
 
 impl History {

@@ -51,6 +51,17 @@ use history::{Action, Detail, History, Requester};
 /// What happens when a driver action ends, given whether it worked.
 type Continuation = Box<dyn FnOnce(&mut Cloud, &mut Vm, bool) + Send>;
 
+/// A copy of a VM is only read, so it waits for no driver.
+#[derive(Default)]
+struct Awaiting(Option<Continuation>);
+
+impl Clone for Awaiting {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+#[derive(Clone)]
 pub struct Vm {
     /// Its template is the USER_TEMPLATE.
     pub meta: Meta,
@@ -67,7 +78,7 @@ pub struct Vm {
     disk_snapshots: BTreeMap<Id, Snapshots>,
     /// Counts changes of state, so that the answer to an overtaken driver action can be told apart.
     epoch: u64,
-    awaiting: Option<Continuation>,
+    awaiting: Awaiting,
     /// In a failure state, what the failed action was to lead to.
     interrupted: Option<lifecycle::Stage>,
     guest: guest::GuestState,
@@ -195,7 +206,7 @@ impl Vm {
     fn enter(&mut self, state: State) {
         self.state = state;
         self.epoch += 1;
-        self.awaiting = None;
+        self.awaiting.0 = None;
         self.interrupted = None;
         self.has_stale_lcm_state = false;
     }
@@ -217,11 +228,11 @@ impl Vm {
             && self.hypervisor() == "lxc"
             && matches!(action, AttachDisk | DetachDisk | ResizeDisk);
         self.enter(state);
-        self.awaiting = Some(Box::new(then));
+        self.awaiting.0 = Some(Box::new(then));
         let (id, epoch) = (self.id(), self.epoch);
         cloud.drive(action, move |cloud, works| {
             edit(cloud, id, |cloud, vm| {
-                let Some(then) = vm.awaiting.take_if(|_| vm.epoch == epoch) else {
+                let Some(then) = vm.awaiting.0.take_if(|_| vm.epoch == epoch) else {
                     return;
                 };
                 let works = works && !is_unsupported;

@@ -14,7 +14,7 @@ use crate::xml::{Element, Xml};
 
 const MONITORED: i32 = 2;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct HostUsage {
     /// In hundredths of a CPU.
     pub cpu: i64,

@@ -30,6 +30,7 @@ const MORE_ACTIONS: &[&str] = &[
     "disk-snapshot-delete",
 ];
 
+#[derive(Clone)]
 pub struct ScheduledAction(Vector);
 
 impl ScheduledAction {

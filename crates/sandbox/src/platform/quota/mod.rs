@@ -15,7 +15,7 @@ use crate::cloud::{Call, Cloud, Failure, Id, Kind, Meta, Methods, Object, Reply,
 use crate::template::{Template, Vector};
 use crate::xml::Xml;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Defaults {
     users: Limits,
     groups: Limits,

@@ -21,7 +21,7 @@ pub const RUNNING: [&str; 5] = [
 /// Amounts that are in use, or that a call asks for.
 ///
 /// A VM that has been placed counts twice: among all VMs, and under its own cluster.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Usage(BTreeMap<Subject, BTreeMap<&'static str, f32>>);
 
 impl Usage {

@@ -61,6 +61,11 @@ pub fn attachable(
     .advise("Undo the change, or have an administrator make it."))
 }
 
+/// A refusal that ends if another resource gives something up.
+fn taken(reason: String, advice: &str) -> Result<()> {
+    Err(Failure::new(reason).advise(advice).contested(true))
+}
+
 fn missing(reason: &String) -> Failure {
     Failure::new(reason).advise("Check its ID or name, and this user's right to use it.")
 }
@@ -96,8 +101,9 @@ fn check_image(
                 true => "this VM".to_owned(),
                 false => format!("virtual machine {id}"),
             };
+
             let users = listed(image.vms().into_iter().map(user));
-            return refuse(
+            return taken(
                 format!("{image} is persistent, and already in use by {users}."),
                 "Detach it there first.",
             );
@@ -158,7 +164,7 @@ fn check_network(
     let Some((key, address)) = address_of(request) else {
         if is_full(network) && !freed.iter().any(|nic| frees(&nic)) {
             let advice = "Free one, or add a range. If one is added in the same apply, take `network_id` from that range's `virtual_network_id`, so that it comes first.";
-            return refuse(format!("{network} has no free address to lease."), advice);
+            return taken(format!("{network} has no free address to lease."), advice);
         }
         return Ok(());
     };
@@ -172,7 +178,7 @@ fn check_network(
     if let Some(holder) = holder(network, key, address) {
         let reason =
             format!("{network} cannot lease {address}: that address is taken, by {holder}.");
-        return refuse(reason, "Choose another, or free it first.");
+        return taken(reason, "Choose another, or free it first.");
     }
     match address.parse() {
         Ok(ip) if !network.ranges().iter().any(|range| contains(range, ip)) => {

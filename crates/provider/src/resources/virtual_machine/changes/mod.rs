@@ -212,9 +212,19 @@ impl ChangeSet {
             aliases.unmanaged = observed.vm.vectors("NIC_ALIAS").cloned().collect();
             nics::draft(nics, aliases, false, observed, &mut draft);
         }
+        // No argument of an attachment could ask for the VM to run, so it runs for a while unasked.
+        let is_away = matches!(
+            observed.power,
+            Power::Suspended | Power::Stopped | Power::Undeployed
+        );
+        let goal = Goal {
+            state: Some(observed.power).filter(|_| is_away),
+            may_start: is_away,
+            is_hard: false,
+        };
         Self {
             is_for_attachment: true,
-            ..draft.finish(all, Goal::default(), observed)
+            ..draft.finish(all, goal, observed)
         }
     }
 

@@ -116,7 +116,8 @@ fn costs(
     } else if working != current && target != Power::Running {
         let state = &observed.state_name;
         let text = format!(
-            "It runs the VM for a while, since the server cannot make this change while it is {state}. Afterwards the VM is put in its `desired_state`."
+            "It runs the VM for a while, since the server cannot make this change while it is {state}. Afterwards the VM is {}.",
+            target.name()
         );
         costs.push(Cost::new(Loss::Start, text));
     }

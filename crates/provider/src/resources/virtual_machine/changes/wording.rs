@@ -12,7 +12,11 @@ impl ChangeSet {
     pub fn refusal(&self) -> Option<Failure> {
         let (first, others) = self.refusals.split_first()?;
         let add = |all: Failure, next: &Failure| all.also(next.detail());
-        let all = others.iter().fold(first.clone(), add);
+        let is_contested = self.refusals.iter().all(Failure::is_contested);
+        let all = others
+            .iter()
+            .fold(first.clone(), add)
+            .contested(is_contested);
         // The reasons may be gone by the time of the apply, which must then surprise nobody.
         Some(match self.list(Loss::Stop) {
             Some(costs) => all.also(format!(

@@ -3,6 +3,7 @@
 //! `observe` ties the state to the server, and `assignment` ties the configuration to the state.
 //! The steps that follow from that are in `changes`.
 
+pub mod as_planned;
 pub mod assignment;
 pub mod catalog;
 pub mod creation;

@@ -33,7 +33,7 @@ pub fn record<K: DeviceLists>(block: &K::Block) -> Vector {
 }
 
 /// Whether a record was never matched with a device, so that its ID means nothing.
-fn was_never_matched(record: &Vector) -> bool {
+pub fn was_never_matched(record: &Vector) -> bool {
     record.get(marker::KEY).is_none() && record.get(DeviceKind::of(record).fixed_key()).is_none()
 }
 

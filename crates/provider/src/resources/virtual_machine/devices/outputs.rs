@@ -5,12 +5,14 @@ use opennebula_runtime::marker;
 use opennebula_runtime::vm::device::{id_of, source_of};
 use tfplugin::Attr;
 
+use super::as_planned::with_recorded_outputs;
 use super::assignment::{Assignment, BlockPlan};
 use super::lists::{DeviceLists, Lists, with_outputs};
 use crate::framework::codec;
 
 /// Plans the outputs of the three lists.
-pub fn plan_outputs<K: DeviceLists>(planned: &mut K, assignment: &Assignment) {
+pub fn plan_outputs<K: DeviceLists>(prior: &K, planned: &mut K, assignment: &Assignment) {
+    let on_record = |held| with_recorded_outputs(held, prior);
     let Lists {
         blocks,
         inherited,
@@ -22,14 +24,17 @@ pub fn plan_outputs<K: DeviceLists>(planned: &mut K, assignment: &Assignment) {
             BlockPlan::Nothing if !assignment.is_edited => continue,
             BlockPlan::Nothing => with_outputs(block, &none, |_| false),
             BlockPlan::New | BlockPlan::Undecided => with_outputs(block, &none, |_| true),
-            BlockPlan::Keeps(kept) => {
-                with_outputs(block, &kept.device.held, |key| kept.will_change(key))
-            }
+            BlockPlan::Keeps(kept) => with_outputs(block, &on_record(&kept.device.held), |key| {
+                kept.will_change(key)
+            }),
         };
     }
     let entries = |devices: &[Vector], has_unknowns: bool| match has_unknowns {
         true => Attr::Unknown,
-        false => devices.iter().map(codec::decode_vector).collect(),
+        false => devices
+            .iter()
+            .map(|it| codec::decode_vector(&with_recorded_outputs(it, prior)))
+            .collect(),
     };
     *inherited = entries(&assignment.inherited, assignment.is_inherited_unknown);
     *unmanaged = entries(&assignment.unmanaged, assignment.is_unmanaged_unknown);

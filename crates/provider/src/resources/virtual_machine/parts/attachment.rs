@@ -4,9 +4,9 @@ use opennebula_client::{Vector, VmId};
 use opennebula_runtime::marker::attachment_prefix;
 use opennebula_runtime::text::listed;
 use opennebula_runtime::vm;
-use opennebula_runtime::vm::Vm;
 use opennebula_runtime::vm::device::{DeviceKind, id_of};
 use opennebula_runtime::vm::hotplug::find_marked;
+use opennebula_runtime::vm::{Power, Vm};
 use tfplugin::{Diagnostic, Diagnostics, Model, Path, Plan};
 
 use super::part::{PartId, VmPart};
@@ -163,6 +163,18 @@ fn forget_outputs<A: Attachment>(planned: &mut A) {
     PartId::forget_id(planned);
 }
 
+fn staying<A: Attachment>(vm: &Vm, id: u32) -> Diagnostic {
+    let (noun, command) = (A::NOUN, A::Kind::KIND.block());
+    Diagnostic::warning(
+        format!("The {noun} {id} stays on {vm}"),
+        format!(
+            "The server cannot detach it while {}. It leaves the state, and goes when the VM does. To remove it sooner, get the VM to run and then use `onevm {command}-detach {} {id}`.",
+            vm::describe(vm),
+            vm.id
+        ),
+    )
+}
+
 /// The arguments whose change asks for another device.
 fn other_identity<A: Attachment>(prior: &A, planned: &A) -> Vec<Path> {
     let (kind, before, after) = (A::Kind::KIND, prior.to_value(), planned.to_value());
@@ -217,10 +229,11 @@ impl<A: Attachment> VmPart for A {
                     forget_outputs(&mut plan.planned)
                 }
                 // A replacement detaches first, so a new device that cannot be attached prevents it.
-                None if changes.refusals.is_empty() => {
+                None if changes.refusals.is_empty() && !cx.provider.is_applying() => {
                     plan.replace = other_identity(prior, &plan.planned)
                 }
-                None => {}
+                // If this apply then frees the new device, it is swapped in place.
+                None => forget_outputs(&mut plan.planned),
             }
             let (kind, unknown) = (A::Kind::KIND, unknown_keys(plan.planned.device()));
             if !plan.replace.is_empty()
@@ -240,6 +253,23 @@ impl<A: Attachment> VmPart for A {
             .warning(&vm)
             .into_iter()
             .for_each(|warning| cx.report(warning));
+        Ok(())
+    }
+
+    async fn plan_removal_from(&self, op: &Operation<'_>, vm: VmId, id: u32) -> Result<()> {
+        let Some(vm) = op.look(vm).await? else {
+            return Ok(());
+        };
+        match Power::of(&vm) {
+            Power::Running | Power::Poweroff => {}
+            Power::Hold | Power::Failed => op.cx.report(staying::<A>(&vm, id)),
+            _ => {
+                let warning = changes(op, &vm, Some((self, id)), None).await?.warning(&vm);
+                warning
+                    .into_iter()
+                    .for_each(|warning| op.cx.report(warning));
+            }
+        }
         Ok(())
     }
 
@@ -299,6 +329,9 @@ impl<A: Attachment> VmPart for A {
     ) -> Result<()> {
         let vm = vm::wait_until_at_rest(op, vm.id).await?;
         let changes = changes(op, &vm, Some((prior, id)), Some(self)).await?;
+        if let Some(refusal) = changes.refusal() {
+            return Err(refusal);
+        }
         let mut runner = Runner::new(op, &vm, &changes);
         let outcome = runner.run().await;
         let is_there = |request: &&Vector| find_marked(&runner.vm, request).is_some();
@@ -323,6 +356,11 @@ impl<A: Attachment> VmPart for A {
 
     async fn remove_from(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Result<()> {
         let vm = vm::wait_until_at_rest(op, vm.id).await?;
+        // A destroy takes the attachment before its VM, and does not say that the VM goes too.
+        if matches!(Power::of(&vm), Power::Hold | Power::Failed) {
+            op.cx.report(staying::<A>(&vm, id));
+            return Ok(());
+        }
         let changes = changes(op, &vm, Some((self, id)), None).await?;
         Runner::new(op, &vm, &changes).run().await
     }

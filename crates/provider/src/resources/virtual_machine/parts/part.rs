@@ -5,7 +5,7 @@ use opennebula_runtime::vm::Vm;
 use tfplugin::Operation::{Create, Delete, Update};
 use tfplugin::{Attr, Diagnostics, Model, Plan};
 
-use crate::arguments::parse_id;
+use crate::arguments::{lock, parse_id};
 use crate::framework::{Context, Failure, Operation, Result, Timeouts, minutes};
 use crate::resources::sub_resource::{SubResource, given, removed_meanwhile};
 
@@ -53,6 +53,16 @@ pub trait VmPart: Model {
         _vm: VmId,
         _id: Option<u32>,
         _plan: &mut Plan<Self>,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Warns of what removing the part with this ID does to the VM.
+    fn plan_removal_from(
+        &self,
+        _op: &Operation<'_>,
+        _vm: VmId,
+        _id: u32,
     ) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
     }
@@ -135,6 +145,11 @@ impl<P: VmPart> SubResource for P {
         P::plan_on(cx, vm, ids.map(|(_, id)| id), plan).await
     }
 
+    async fn plan_removal(&self, op: &Operation<'_>) -> Result<()> {
+        let (vm, id) = ids_of(self)?;
+        self.plan_removal_from(op, vm, id).await
+    }
+
     async fn write(&mut self, op: &Operation<'_>, prior: Option<&mut P>) -> Result<()> {
         let Some(prior) = prior else {
             return create(op, self).await;
@@ -146,7 +161,7 @@ impl<P: VmPart> SubResource for P {
             .observe_on(op, &vm, id)
             .ok_or_else(removed_meanwhile)?;
         set_id(self, vm.id, id);
-        self.change(op, &vm, id, prior).await
+        lock::lifted(op, &vm, self.change(op, &vm, id, prior)).await
     }
 
     async fn observe(&self, op: &Operation<'_>) -> Result<Option<P>> {
@@ -166,6 +181,7 @@ impl<P: VmPart> SubResource for P {
         let _guard = op.exclusive(vm).await;
         match op.find(vm).await? {
             Some(vm) if self.observe_on(op, &vm, id).is_some() => {
+                lock::check_unlocked(&vm)?;
                 self.remove_from(op, &vm, id).await
             }
             _ => Ok(()),
@@ -187,7 +203,7 @@ async fn create(op: &Operation<'_>, planned: &mut impl VmPart) -> Result<()> {
     let vm = given(&part_id(planned).virtual_machine_id, "virtual_machine_id")?;
     let _guard = op.exclusive(vm).await;
     let before = op.info(vm).await?;
-    let outcome = planned.add_to(op, &before).await;
+    let outcome = lock::lifted(op, &before, planned.add_to(op, &before)).await;
     // Whatever became of the call, a part that exists must reach the state.
     let after = op
         .retry_on_cleanup(|client| async move { client.info(vm).await })

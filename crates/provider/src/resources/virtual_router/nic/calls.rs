@@ -8,6 +8,7 @@ use opennebula_runtime::text::{is_yes, listed};
 use opennebula_runtime::vm::Vm;
 use opennebula_runtime::{marker, vm};
 
+use crate::arguments::lock;
 use crate::framework::{Failure, Operation, Result};
 use crate::resources::virtual_router::{RouterObject, vms_of};
 
@@ -148,6 +149,17 @@ pub async fn attach(
 ) -> Result<()> {
     let missing = || Failure::new("The router does not exist.").at("virtual_router_id");
     let mut fleet = LockedRouter::lock(op, router).await?.ok_or_else(missing)?;
+    let router = fleet.router.clone();
+    lock::lifted(op, &router, attach_to(op, &mut fleet, wanted, on_added)).await
+}
+
+async fn attach_to(
+    op: &Operation<'_>,
+    fleet: &mut LockedRouter,
+    wanted: &Vector,
+    on_added: impl FnOnce(u32),
+) -> Result<()> {
+    let router = fleet.router.id;
     LockedRouter::check_ready(fleet.vms.iter())?;
     let is_floating = wanted.get("FLOATING_IP").is_some_and(is_yes);
     let fixed = ["ip", "ip6"]

@@ -1,0 +1,74 @@
+//! The parts of a locked VM or network.
+
+use opennebula_client::LockLevel;
+use opennebula_client::kind::{Network, Vm};
+
+use super::{LAN, ON_LAN, lan};
+use crate::edits::attachment;
+use crate::machines::{VM, small_vm};
+use crate::rig::Case;
+
+#[test]
+fn locked_network_refuses_own_range() {
+    let case = Case::new();
+    let edit = |lock: &str, gateway: &str| {
+        lan(
+            &format!("lock = {lock:?}"),
+            &format!("custom = {{ GATEWAY = {gateway:?} }}"),
+        )
+    };
+    case.apply(&edit("MANAGE", "192.0.2.1"));
+    case.apply(&edit("MANAGE", "192.0.2.2"));
+    let network = case.object::<Network>(LAN);
+    assert_eq!(network.lock, Some(LockLevel::Manage));
+    assert_eq!(
+        network.ranges()[0].attributes.get("GATEWAY"),
+        Some("192.0.2.2")
+    );
+
+    case.run(&["destroy", "-auto-approve"])
+        .failed()
+        .assert_error(&["is locked", "UNLOCK"]);
+    assert_eq!(case.object::<Network>(LAN).ranges().len(), 1);
+    case.apply(&edit("UNLOCK", "192.0.2.2"));
+}
+
+fn a_locked_vm_takes_its_parts_and_gives_none_up(case: &Case) {
+    let vm = |lock: &str| lan("", "") + &small_vm("vm", &format!("lock = {lock:?}"));
+    let parts = |size: u32| {
+        attachment("disk", &format!("volatile_type = \"fs\"; size = {size}"))
+            + &attachment("nic", ON_LAN)
+    };
+    let held = || {
+        let vm = case.object::<Vm>(VM);
+        (vm.lock, vm.disks().count() + vm.nics().count())
+    };
+    case.apply(&(vm("USE") + &parts(8)));
+    case.apply(&(vm("USE") + &parts(16)));
+    assert_eq!(held(), (Some(LockLevel::Use), 2));
+
+    case.apply_fails(&vm("UNLOCK"))
+        .assert_error(&["is locked", "`-target`"]);
+    assert_eq!(held(), (Some(LockLevel::Use), 2));
+    case.run(&["apply", "-auto-approve", &format!("-target={VM}")])
+        .succeeded();
+    case.apply(&vm("UNLOCK"));
+    assert_eq!(held(), (None, 0));
+}
+
+#[test]
+fn another_users_lock_stays() {
+    let case = Case::as_user();
+    case.apply(&small_vm("vm", ""));
+    let id = case.id::<Vm>(VM);
+    case.cloud
+        .call(case.cloud.client.lock(id, LockLevel::Manage));
+    case.apply_fails(
+        &(small_vm("vm", "") + &attachment("disk", r#"volatile_type = "fs"; size = 8"#)),
+    )
+    .assert_error(&["Another user has locked"]);
+    assert_eq!(case.cloud.object(id).lock, Some(LockLevel::Manage));
+    case.cloud.call(case.cloud.client.unlock(id));
+}
+
+for_both_roles!(a_locked_vm_takes_its_parts_and_gives_none_up);

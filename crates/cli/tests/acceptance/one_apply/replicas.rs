@@ -1,0 +1,76 @@
+//! Servers whose reads lag behind their writes. `cargo xtask test --lag` runs every test on one.
+
+use std::time::Duration;
+
+use opennebula_client::kind::{User, Vm};
+use opennebula_sandbox::Replica;
+
+use super::{ON_LAN, image, lan};
+use crate::machines::{VM, resource, small_vm};
+use crate::rig::Case;
+
+fn estate(round: u8) -> String {
+    let tags = format!("tags = {{ round = {round} }}");
+    let nics = format!("nic {{ {ON_LAN} }}; ").repeat(round.into());
+    [
+        resource("group", "team", &tags),
+        resource(
+            "user",
+            "ann",
+            &format!(
+                r#"password = "secret-{round}"; primary_group = opennebula_group.team.id; {tags}"#
+            ),
+        ),
+        r##"resource "opennebula_acl" "rule" {
+             user     = "#${opennebula_user.ann.id}"
+             resource = "NET/*"
+             rights   = "USE"
+           }
+        "##
+        .to_owned(),
+        lan(&tags, ""),
+        image("root", &tags),
+        small_vm(
+            "vm",
+            &format!("{nics}disk {{ image_id = opennebula_image.root.id }}; {tags}"),
+        ),
+    ]
+    .concat()
+}
+
+fn converges(replica: Replica, lag: Duration) {
+    let case = Case::new();
+    case.cloud.sandbox().set_lag(replica, lag);
+    case.apply(&estate(1));
+    case.apply(&estate(2));
+    let ann = case.object::<User>("opennebula_user.ann");
+    assert_eq!(ann.template.get("ROUND"), Some("2"));
+    assert_eq!(
+        case.cloud.acl_rules(&format!("#{}", ann.id)),
+        ["NET/* USE #0"]
+    );
+    assert_eq!(case.object::<Vm>(VM).nics().count(), 2);
+}
+
+#[test]
+fn sandbox_only_one_apply_is_enough_on_a_follower() {
+    converges(Replica::Follower, Duration::from_millis(500));
+}
+
+#[test]
+fn sandbox_only_one_apply_is_enough_on_a_slave() {
+    converges(Replica::Slave, Duration::from_millis(400));
+}
+
+#[test]
+fn sandbox_only_a_follower_that_is_further_behind_than_it_should_be_is_waited_for() {
+    let case = Case::new();
+    case.cloud
+        .sandbox()
+        .set_lag(Replica::Follower, Duration::from_secs(2));
+    for memory in [32, 64] {
+        case.apply(&resource("template", "t", &format!("memory = {memory}")));
+    }
+    case.try_apply("").succeeded();
+    case.cloud.sandbox().advance(Duration::from_secs(2));
+}
