@@ -127,7 +127,11 @@ fn take<T>(all: &mut BTreeMap<u32, T>, random: &mut Rng) -> Option<(u32, T)> {
 }
 
 fn put<T>(all: &mut BTreeMap<u32, T>, key: u32, value: T) -> Option<()> {
-    (all.len() < MOST).then(|| _ = all.insert(key, value))
+    if all.len() >= MOST {
+        return None;
+    }
+    all.insert(key, value);
+    Some(())
 }
 
 fn new_key(estate: &mut Estate) -> u32 {

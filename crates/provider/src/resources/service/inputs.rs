@@ -79,7 +79,10 @@ fn default_of(input: &Value) -> Option<Value> {
     let mut parts = input.as_str()?.splitn(5, '|');
     let is_optional = parts.next()?.trim() == "O";
     let default = parts.nth(3).unwrap_or_default();
-    (is_optional || !default.trim().is_empty()).then(|| default.into())
+    if !is_optional && default.trim().is_empty() {
+        return None;
+    }
+    Some(default.into())
 }
 
 #[cfg(test)]
