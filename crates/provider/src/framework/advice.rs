@@ -32,6 +32,7 @@ pub fn advice(kind: &ErrorKind) -> Option<String> {
         ErrorKind::Unauthorized => {
             "Ask an administrator for the permission. A locked object gives this error too."
         }
+        ErrorKind::NotFound => "If it was removed after the plan was made, plan and apply again.",
         ErrorKind::NameTaken => "Choose another name, or import the object that has this one.",
         ErrorKind::NoLease => {
             "The address is taken, on hold or outside the network's ranges, or the network has no free address. If a range is added in the same apply, take `network_id` from that range's `virtual_network_id`, so that it comes first."

@@ -3,6 +3,7 @@
 use opennebula_client::kind::Vm;
 use serde_json::json;
 
+use crate::edits::attachment;
 use crate::machines::{VM, small_vm, summary};
 use crate::rig::{Case, Report};
 
@@ -87,4 +88,20 @@ fn a_value_that_was_changed_by_hand_is_not_blamed_on_the_server() {
         .failed()
         .assert_error(&["Something changed memory after the plan", "holds 32"]);
     case.apply(&edit(2));
+}
+
+#[test]
+fn an_attachment_says_that_its_vm_went_after_the_plan() {
+    let case = Case::new();
+    case.apply(&vm(&[], 1));
+    let (id, next) = (
+        case.id::<Vm>(VM),
+        vm(&[], 1) + &attachment("disk", r#"volatile_type = "fs"; size = 8"#),
+    );
+    case.plan(&next);
+    case.cloud.delete(id);
+    case.run(&["apply", "plan"])
+        .failed()
+        .assert_error(&["was terminated", "plan and apply again"]);
+    case.apply(&next);
 }

@@ -1,6 +1,7 @@
 //! Doing what an error says, as a user would. An error that says none of this fails the test.
 
 use opennebula_client::kind::Vm;
+use serde_json::json;
 
 use super::estate::Estate;
 use crate::rig::{Case, Report};
@@ -9,18 +10,24 @@ use crate::rig::{Case, Report};
 pub fn follow(case: &Case, report: &Report, before: &Estate, wanted: &Estate) -> &'static str {
     eprint!("{report}");
     let errors = report.errors();
-    const KNOWN: [&str; 7] = [
-        "UNLOCK",
-        "apply -target=",
+    const FREE_FIRST: [&str; 3] = [
         "Detach it there first",
         "free it first",
+        "apply once without its block",
+    ];
+    const OTHERS: [&str; 5] = [
+        "UNLOCK",
+        "apply -target=",
         "lan and apply again",
         "Apply again to create it anew",
         "Choose another name",
     ];
     for error in &errors {
         assert!(
-            KNOWN.iter().any(|advice| error.contains(advice)),
+            FREE_FIRST
+                .iter()
+                .chain(&OTHERS)
+                .any(|advice| error.contains(advice)),
             "no advice to follow in: {error}"
         );
     }
@@ -38,9 +45,9 @@ pub fn follow(case: &Case, report: &Report, before: &Estate, wanted: &Estate) ->
         apply_only(case, &estate, &named);
         "advice to unlock"
     } else if !in_use.is_empty() {
-        apply_only(case, wanted, &vms_in(case, &in_use));
+        apply_only(case, wanted, &with_attachments(case, vms_in(case, &in_use)));
         "advice to apply the holder first"
-    } else if !saying("Detach it there first").is_empty() || !saying("free it first").is_empty() {
+    } else if FREE_FIRST.iter().any(|advice| !saying(advice).is_empty()) {
         let mut freed = wanted.clone();
         for (key, vm) in &mut freed.vms {
             let old = before.vms.get(key);
@@ -74,6 +81,17 @@ fn vms_in(case: &Case, errors: &[&String]) -> Vec<String> {
         .into_keys()
         .filter(|it| it.starts_with("opennebula_virtual_machine."));
     vms.filter(is_named).collect()
+}
+
+fn with_attachments(case: &Case, mut vms: Vec<String>) -> Vec<String> {
+    let ids = Vec::from_iter(
+        vms.iter()
+            .map(|address| json!(case.id::<Vm>(address).get())),
+    );
+    let mut attachments = case.states();
+    attachments.retain(|_, state| ids.contains(&state["virtual_machine_id"]));
+    vms.extend(attachments.into_keys());
+    vms
 }
 
 /// What it leaves undone shows in the apply that follows.

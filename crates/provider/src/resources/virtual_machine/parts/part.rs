@@ -156,7 +156,7 @@ impl<P: VmPart> SubResource for P {
         };
         let (vm, id) = ids_of(prior)?;
         let _guard = op.exclusive(vm).await;
-        let vm = op.info(vm).await?;
+        let vm = op.find(vm).await?.ok_or_else(removed_meanwhile)?;
         prior
             .observe_on(op, &vm, id)
             .ok_or_else(removed_meanwhile)?;
@@ -202,7 +202,10 @@ fn ids_of(part: &impl VmPart) -> Result<(VmId, u32)> {
 async fn create(op: &Operation<'_>, planned: &mut impl VmPart) -> Result<()> {
     let vm = given(&part_id(planned).virtual_machine_id, "virtual_machine_id")?;
     let _guard = op.exclusive(vm).await;
-    let before = op.info(vm).await?;
+    let before = op.find(vm).await?.ok_or_else(|| {
+        Failure::new("The VM does not exist, or was terminated.")
+            .advise("If that was after the plan was made, plan and apply again.")
+    })?;
     let outcome = lock::lifted(op, &before, planned.add_to(op, &before)).await;
     // Whatever became of the call, a part that exists must reach the state.
     let after = op
