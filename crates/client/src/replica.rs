@@ -193,8 +193,9 @@ impl Client {
         self.shared.invalidate_caches();
     }
 
-    /// Waits until a slave has loaded the ACL rules that our writes to groups and VDCs made.
-    pub(crate) async fn wait_for_implied_rules(&self) -> Result<()> {
+    /// Waits until a federation's slave has loaded the ACL rules that this client's writes to
+    /// groups and VDCs made. Other servers have them at once.
+    pub async fn wait_for_implied_rules(&self) -> Result<()> {
         let due = *lock(&self.shared.replication.rules_due);
         let time = due.map(|due| due.saturating_duration_since(Instant::now()));
         self.sleep(time.unwrap_or_default()).await

@@ -34,14 +34,17 @@ impl Failure {
         }))
     }
 
+    pub fn is(&self, kind: &ErrorKind) -> bool {
+        (self.0.source.as_ref()).is_some_and(|error| error.kind() == kind)
+    }
+
+    /// Whether the server's refusal has this phrase.
+    pub fn says(&self, phrase: &str) -> bool {
+        self.client_error().is_some_and(|error| error.says(phrase))
+    }
+
     pub fn is_in_use(&self) -> bool {
-        self.0
-            .source
-            .as_ref()
-            .is_some_and(|error| *error.kind() == ErrorKind::InUse)
-            || self
-                .client_error()
-                .is_some_and(|error| error.says("is not empty"))
+        self.is(&ErrorKind::InUse) || self.says("is not empty")
     }
 
     /// Says whether it is only that another object has what this one needs, and nothing has been written.
@@ -73,6 +76,15 @@ impl Failure {
     pub fn advise(mut self, advice: impl Into<String>) -> Self {
         self.0.advice = Some(advice.into());
         self
+    }
+
+    /// Gives `advice` only if the server's refusal has `phrase`.
+    pub fn advise_on(self, phrase: &str, advice: &str) -> Self {
+        if self.says(phrase) {
+            self.advise(advice)
+        } else {
+            self
+        }
     }
 
     /// Names the step, to follow "Could not", as in "attach disk[1]".
@@ -156,16 +168,12 @@ impl Failure {
             return Err(self.explain("plan", subject));
         }
         if self.0.is_contested {
-            let Diagnostic {
-                summary,
-                detail,
-                path,
-                ..
-            } = self.explain("update", subject);
+            let summary = format!("The update of {subject} needs something that is in use");
             let detail = format!(
-                "{detail}\n\nIf another resource gives it up in this apply, the update waits for that. Otherwise the apply will fail here, before it changes any device."
+                "If another resource gives it up in this apply, the update waits for that. Otherwise it will fail as follows, before it changes any device.\n\n{}",
+                self.detail()
             );
-            cx.report(Diagnostic::warning(summary, detail).at(path));
+            cx.report(Diagnostic::warning(summary, detail).at(self.0.path));
             return Ok(());
         }
         cx.refuse(self.explain("update", subject));

@@ -6,7 +6,7 @@ use opennebula_runtime::{ErrorKind, vm};
 use crate::framework::{Failure, Operation, Result};
 
 /// Terraform deletes an object before it updates those that used it.
-const HOLDER_FIRST: &str = "If this same apply would do that, Terraform has put the deletion first. Apply the resource that is in the way by itself, with `apply -target=ADDRESS`, and then apply everything. For a VM, that may be one of its attachments.";
+const HOLDER_FIRST: &str = "If this same apply would do that, Terraform has put the deletion first. Apply the resource that is in the way by itself, with `apply -target=ADDRESS`, and then apply everything. For a VM, that may be one of its attachments. If `-target` fails too, as it does for a replacement or an instance of `for_each`, first apply an edit that removes only the use and keeps this object.";
 
 /// Pauses after a failed deletion, if the rest of the apply may be about to free the object.
 ///

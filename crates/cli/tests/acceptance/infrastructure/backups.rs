@@ -8,8 +8,8 @@ use crate::rig::Case;
 const JOB: &str = "opennebula_backup_job.nightly";
 
 const WEEKLY: &str =
-    "schedule {\n time = \"2099-01-01T02:00:00Z\"\n repeat = \"weekly\"\n days = [1, 5]\n}\n";
-const ONCE: &str = "schedule {\n time = \"2099-06-01T02:00:00Z\"\n}\n";
+    "schedule {\n time = \"2037-01-01T02:00:00Z\"\n repeat = \"weekly\"\n days = [1, 5]\n}\n";
+const ONCE: &str = "schedule {\n time = \"2037-06-01T02:00:00Z\"\n}\n";
 
 fn job(arguments: &str) -> String {
     format!(
@@ -68,7 +68,7 @@ fn an_edit_keeps_the_vms_and_drift_is_undone() {
     let actions: Vec<_> = actions
         .map(|action| [action.get("TIME"), action.get("REPEAT")])
         .collect();
-    assert_eq!(actions, [[Some("4083962400"), Some("-1")]]);
+    assert_eq!(actions, [[Some("2127434400"), Some("-1")]]);
 
     case.plan_fails(&job(&WEEKLY.replace("5]", "7]")))
         .assert_error(&["from 0 to 6"]);

@@ -58,3 +58,29 @@ fn sandbox_only_a_failed_vm_is_destroyed_with_its_attachments() {
     case.apply("")
         .assert_warning(&["stays on", "goes when the VM does"]);
 }
+
+#[test]
+fn a_vm_that_no_host_takes_gives_up_its_attachments_on_hold() {
+    let case = Case::new();
+    case.apply(&(vm("undeployed") + &parts()));
+    let nowhere = lan("", "") + &small_vm("vm", r#"sched_requirements = "ID = 9999""#);
+    case.apply(&(nowhere.clone() + &parts()));
+    case.apply(&nowhere)
+        .assert_warning(&["stays on", "is now on hold"]);
+    assert_eq!(held(&case), ("hold".into(), 2));
+}
+
+#[test]
+fn sandbox_only_the_advice_works_where_a_guest_keeps_an_attachment() {
+    let case = Case::new();
+    case.cloud
+        .sandbox()
+        .set_failing(DriverAction::GuestBoot, true);
+    case.apply(&(vm("running") + &parts()));
+    case.apply_fails(&vm("poweroff"))
+        .assert_error(&["did not release", "`apply -target=ADDRESS`"]);
+    case.run(&["apply", "-auto-approve", &format!("-target={VM}")])
+        .succeeded();
+    case.apply(&vm("poweroff"));
+    assert_eq!(held(&case), ("poweroff".into(), 0));
+}

@@ -82,3 +82,20 @@ for_both_roles!(
     persistent_disk_handover,
     an_attachment_takes_over_an_image
 );
+
+#[test]
+fn an_address_goes_from_a_vm_to_a_hold_in_the_two_steps_advised() {
+    let case = Case::new();
+    let at = |host: u8| {
+        small_vm(
+            "vm",
+            &format!("nic {{ {ON_LAN}; ip = \"192.0.2.{host}\" }}"),
+        )
+    };
+    let held = lan("", r#"hold_ips = ["192.0.2.12"]"#);
+    case.apply(&(lan("", "") + &at(12)));
+    case.apply_fails(&(held.clone() + &at(13)))
+        .assert_error(&["apply the VM's edit without this one"]);
+    case.apply(&(lan("", "") + &at(13)));
+    case.apply(&(held + &at(13)));
+}

@@ -74,3 +74,15 @@ fn sandbox_only_a_follower_that_is_further_behind_than_it_should_be_is_waited_fo
     case.try_apply("").succeeded();
     case.cloud.sandbox().advance(Duration::from_secs(2));
 }
+
+#[test]
+fn sandbox_only_a_slave_has_the_rights_of_a_data_center_when_the_apply_ends() {
+    let case = Case::new();
+    let lag = Duration::from_millis(400);
+    case.cloud.sandbox().set_lag(Replica::Slave, lag);
+    let grant = "group_ids = [1]; zones { host_ids = [0] }";
+    case.try_apply(&resource("virtual_data_center", "east", grant))
+        .succeeded();
+    let rules = case.cloud.acl_rules("@1");
+    assert!(rules.contains(&"HOST/#0 MANAGE #0".into()), "{rules:?}");
+}

@@ -45,18 +45,14 @@ pub fn follow(case: &Case, report: &Report, before: &Estate, wanted: &Estate) ->
         apply_only(case, &estate, &named);
         "advice to unlock"
     } else if !in_use.is_empty() {
-        apply_only(case, wanted, &with_attachments(case, vms_in(case, &in_use)));
-        "advice to apply the holder first"
-    } else if FREE_FIRST.iter().any(|advice| !saying(advice).is_empty()) {
-        let mut freed = wanted.clone();
-        for (key, vm) in &mut freed.vms {
-            let old = before.vms.get(key);
-            vm.disks
-                .retain(|key, _| old.is_some_and(|old| old.disks.contains_key(key)));
-            vm.nics
-                .retain(|key, _| old.is_some_and(|old| old.nics.contains_key(key)));
+        let holders = with_attachments(case, vms_in(case, &in_use));
+        if apply_only(case, wanted, &holders) {
+            return "advice to apply the holder first";
         }
-        case.try_apply(&freed.config());
+        apply_only(case, &without_new_uses(before, wanted), &holders);
+        "advice to remove only the use first"
+    } else if FREE_FIRST.iter().any(|advice| !saying(advice).is_empty()) {
+        case.try_apply(&without_new_uses(before, wanted).config());
         "advice to free a device first"
     } else {
         assert!(
@@ -65,6 +61,21 @@ pub fn follow(case: &Case, report: &Report, before: &Estate, wanted: &Estate) ->
         );
         "advice to plan again"
     }
+}
+
+/// `wanted`, in which VMs give up what they are to, and take nothing new.
+fn without_new_uses(before: &Estate, wanted: &Estate) -> Estate {
+    let mut freed = wanted.clone();
+    for (key, vm) in &mut freed.vms {
+        let old = before.vms.get(key);
+        vm.disks.retain(|key, disk| {
+            old.and_then(|old| old.disks.get(key))
+                .is_some_and(|old| old.image == disk.image)
+        });
+        vm.nics
+            .retain(|key, _| old.is_some_and(|old| old.nics.contains_key(key)));
+    }
+    freed
 }
 
 /// The addresses of the VMs that the errors name.
@@ -94,8 +105,8 @@ fn with_attachments(case: &Case, mut vms: Vec<String>) -> Vec<String> {
     vms
 }
 
-/// What it leaves undone shows in the apply that follows.
-fn apply_only(case: &Case, estate: &Estate, addresses: &[String]) {
+/// Says whether it succeeded. What it leaves undone shows in the apply that follows.
+fn apply_only(case: &Case, estate: &Estate, addresses: &[String]) -> bool {
     assert!(!addresses.is_empty(), "the advice names nothing to apply");
     case.configure(&estate.config());
     let targets = Vec::from_iter(addresses.iter().map(|address| format!("-target={address}")));
@@ -103,7 +114,9 @@ fn apply_only(case: &Case, estate: &Estate, addresses: &[String]) {
         .into_iter()
         .chain(targets.iter().map(String::as_str));
     let report = case.run(&Vec::from_iter(arguments));
-    if !report.is_success() {
+    let is_success = report.is_success();
+    if !is_success {
         eprint!("{}", report.failed());
     }
+    is_success
 }

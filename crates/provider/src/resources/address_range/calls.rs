@@ -11,6 +11,10 @@ use tfplugin::Diagnostic;
 
 const IN_USE: &str = "Move them off it first. To move a range and its NICs in one apply, set `create_before_destroy = true` in the `lifecycle` block of an `opennebula_virtual_network_address_range`.";
 
+const RESERVED_IN_USE: &str = "Move them off it first. For more addresses, leave its `reservation_range` block as it was and add another.";
+/// A range is updated before the VMs that refer to it.
+const VMS_FIRST: &str = "If a VM gives it up in this same apply, Terraform has put this change first: apply the VM's edit without this one, and then this one.";
+
 /// The range that was given `mark`.
 pub fn marked(network: &Object<kind::Network>, mark: &str) -> Option<AddressRange> {
     network
@@ -61,7 +65,9 @@ pub async fn update(
             .filter(|(key, _)| !matches!(*key, "TYPE" | "IP" | "IP6" | "MAC")),
     );
     if next != held.attributes {
-        rollout::change_range(op, network, held, &next).await?;
+        let advice = format!("An address beyond the new size is in use. {VMS_FIRST}");
+        let changed = rollout::change_range(op, network, held, &next).await;
+        changed.map_err(|error| Failure::from(error).advise_on("used leases", &advice))?;
     }
     if ["SIZE", "GLOBAL_PREFIX", "ULA_PREFIX"]
         .iter()
@@ -78,8 +84,13 @@ pub async fn remove(
     network: &Object<kind::Network>,
     range: &AddressRange,
 ) -> Result<()> {
-    release_holds(op, network.id, std::slice::from_ref(range), IN_USE).await?;
     let (id, is_reservation) = (network.id, network.parent().is_some());
+    let advice = if is_reservation {
+        RESERVED_IN_USE
+    } else {
+        IN_USE
+    };
+    release_holds(op, id, std::slice::from_ref(range), advice).await?;
     let remove = || async move {
         if is_reservation {
             op.network_free_range(id, range.id).await
@@ -187,9 +198,9 @@ pub async fn hold(
         op.once(|| op.network_hold(network, address, only), has_arrived)
             .await
             .map_err(|error| {
-                let advice = error
-                    .code()
-                    .map(|_| "The address must be free, and inside the range.");
+                let advice = error.code().map(|_| {
+                    format!("The address must be free, and inside the range. {VMS_FIRST}")
+                });
                 let failure = Failure::from(error)
                     .during(format!("hold {address}"))
                     .at("hold_ips");

@@ -112,7 +112,7 @@ impl PoolResource for Group {
         if self.admins.is_set() && self.admins != prior.admins {
             members::set_admins(op, group, &unordered(self.admins.items())).await?;
         }
-        Ok(())
+        Ok(op.wait_for_implied_rules().await?)
     }
 
     async fn delete(&self, op: &Operation<'_>, group: &Object<kind::Group>) -> Result<()> {

@@ -20,7 +20,8 @@ impl SubResource for GroupAdmins {
         let _guard = op.exclusive(id).await;
         let group = op.info(id).await?;
         self.identity = Identity::of(id);
-        set_admins(op, &group, &given(&self.users_ids, "users_ids")?).await
+        set_admins(op, &group, &given(&self.users_ids, "users_ids")?).await?;
+        Ok(op.wait_for_implied_rules().await?)
     }
 
     async fn observe(&self, op: &Operation<'_>) -> Result<Option<Self>> {

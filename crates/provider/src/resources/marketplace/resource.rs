@@ -111,7 +111,8 @@ impl PoolResource for Marketplace {
     }
 
     async fn allocate(&mut self, op: &Operation<'_>, template: Template) -> Result<MarketplaceId> {
-        Ok(create::once_marked(op, &template, || op.marketplace_allocate(&template)).await?)
+        let made = create::once_marked(op, &template, || op.marketplace_allocate(&template)).await;
+        made.map_err(|error| Failure::from(error).advise_on("method registry code", "OpenNebula 7.4.0 fails so on a federation's slave. Make the marketplace in the master's zone."))
     }
 
     async fn observe(

@@ -13,7 +13,7 @@ use crate::arguments::Rollout;
 use crate::framework::{Context, Operation, Result, Timeouts, codec, in_use, minutes};
 use crate::resources::pool_resource::PoolResource;
 
-const IN_USE: &str = "Take it out of their NICs' `security_groups` and apply, then try again. To replace a group that VMs use in one apply, give the new one another name and set `create_before_destroy` in its `lifecycle` block. Rules change in place, without a replacement.";
+const IN_USE: &str = "Take it out of their NICs' `security_groups` and apply, then try again. A NIC that got it from its network keeps it until `onevm sg-detach VM NIC GROUP`. To replace a group that VMs use in one apply, give the new one another name and set `create_before_destroy` in its `lifecycle` block. Rules change in place, without a replacement.";
 
 impl PoolResource for SecurityGroup {
     type Kind = kind::SecurityGroup;

@@ -107,7 +107,7 @@ impl PoolResource for VirtualDataCenter {
         for group in groups.difference(&members) {
             op.vdc_add_group(center.id, *group).await?;
         }
-        Ok(())
+        Ok(op.wait_for_implied_rules().await?)
     }
 
     async fn delete(&self, op: &Operation<'_>, center: &Object<kind::Vdc>) -> Result<()> {

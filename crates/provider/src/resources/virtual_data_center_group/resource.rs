@@ -18,10 +18,11 @@ impl SubResource for VirtualDataCenterGroup {
 
     async fn write(&mut self, op: &Operation<'_>, _: Option<&mut Self>) -> Result<()> {
         let (center, group) = self.ids()?;
-        let _guard = op.exclusive(center).await;
+        let guard = op.exclusive(center).await;
         op.vdc_add_group(center, group).await?;
         *self = Self::of(center, group);
-        Ok(())
+        drop(guard);
+        Ok(op.wait_for_implied_rules().await?)
     }
 
     async fn observe(&self, op: &Operation<'_>) -> Result<Option<Self>> {

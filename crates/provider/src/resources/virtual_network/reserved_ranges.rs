@@ -143,9 +143,12 @@ pub async fn grow(op: &Operation<'_>, id: NetworkId, planned: &Network) -> Resul
         ..ReservedRange::default()
     };
     let added = reserve(op, parent, id, more.request()).await;
-    added
-        .map(drop)
-        .map_err(|failure| failure.at("reservation_size"))
+    added.map(drop).map_err(|failure| match more.first_ip.get().or(more.first_ip6.get()) {
+        Some(next) => failure.at("reservation_size").advise_on("Not enough free", &format!(
+            "A reservation with a first address grows in one run, so those from {next} on must be free. To take others, keep the size and add a `reservation_range` block."
+        )),
+        None => failure.at("reservation_size"),
+    })
 }
 
 /// Adds a range of `parent` to the reservation `network`.

@@ -2,8 +2,8 @@
 
 use opennebula_client::Vector;
 use opennebula_runtime::vm::device::{DeviceKind, describe, id_of};
-use opennebula_runtime::vm::hotplug;
 use opennebula_runtime::vm::hotplug::find_marked;
+use opennebula_runtime::vm::{Power, hotplug};
 use opennebula_runtime::{marker, vm};
 
 use super::leases;
@@ -130,6 +130,14 @@ impl Runner<'_> {
                     ))
                 }
             }
+        } else if let Some(goal) = self.final_power()
+            && self.changes.is_for_attachment
+            && goal != Power::Running
+        {
+            let state = goal.name();
+            failure = failure.also(format!(
+                "The VM may be left running, since this change had to start it. Set `desired_state = \"{state}\"` on it to take it back."
+            ));
         }
         failure
     }

@@ -10,6 +10,7 @@ use opennebula_runtime::vm::{Power, Vm};
 use tfplugin::{Diagnostic, Diagnostics, Model, Path, Plan};
 
 use super::part::{PartId, VmPart};
+use super::removal;
 use crate::framework::{Context, Failure, Operation, Result, codec};
 use crate::resources::virtual_machine::changes::{
     ChangeSet, Observed, Owner, Runner, has_lost_lease, replacement_for_unknown,
@@ -163,18 +164,6 @@ fn forget_outputs<A: Attachment>(planned: &mut A) {
     PartId::forget_id(planned);
 }
 
-fn staying<A: Attachment>(vm: &Vm, id: u32) -> Diagnostic {
-    let (noun, command) = (A::NOUN, A::Kind::KIND.block());
-    Diagnostic::warning(
-        format!("The {noun} {id} stays on {vm}"),
-        format!(
-            "The server cannot detach it while {}. It leaves the state, and goes when the VM does. To remove it sooner, get the VM to run and then use `onevm {command}-detach {} {id}`.",
-            vm::describe(vm),
-            vm.id
-        ),
-    )
-}
-
 /// The arguments whose change asks for another device.
 fn other_identity<A: Attachment>(prior: &A, planned: &A) -> Vec<Path> {
     let (kind, before, after) = (A::Kind::KIND, prior.to_value(), planned.to_value());
@@ -262,7 +251,7 @@ impl<A: Attachment> VmPart for A {
         };
         match Power::of(&vm) {
             Power::Running | Power::Poweroff => {}
-            Power::Hold | Power::Failed => op.cx.report(staying::<A>(&vm, id)),
+            Power::Hold | Power::Failed => op.cx.report(removal::staying(&vm, A::Kind::KIND, id)),
             _ => {
                 let warning = changes(op, &vm, Some((self, id)), None).await?.warning(&vm);
                 warning
@@ -355,13 +344,10 @@ impl<A: Attachment> VmPart for A {
     }
 
     async fn remove_from(&self, op: &Operation<'_>, vm: &Vm, id: u32) -> Result<()> {
-        let vm = vm::wait_until_at_rest(op, vm.id).await?;
-        // A destroy takes the attachment before its VM, and does not say that the VM goes too.
-        if matches!(Power::of(&vm), Power::Hold | Power::Failed) {
-            op.cx.report(staying::<A>(&vm, id));
-            return Ok(());
-        }
-        let changes = changes(op, &vm, Some((self, id)), None).await?;
-        Runner::new(op, &vm, &changes).run().await
+        let detach = async |vm: &Vm| {
+            let changes = changes(op, vm, Some((self, id)), None).await?;
+            Runner::new(op, vm, &changes).run().await
+        };
+        removal::unless_stuck(op, vm, A::Kind::KIND, id, detach).await
     }
 }

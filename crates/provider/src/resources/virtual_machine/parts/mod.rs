@@ -2,6 +2,7 @@
 
 mod attachment;
 mod part;
+mod removal;
 mod scheduled_action;
 mod snapshot;
 
