@@ -47,6 +47,17 @@ async fn a_single_server_is_asked_for_its_settings_once_and_for_nothing_else() {
 }
 
 #[tokio::test]
+async fn a_slave_has_a_new_groups_rules_after_the_wait() {
+    let (sandbox, client) = sandbox();
+    sandbox.set_lag(Replica::Slave, Duration::from_millis(400));
+    let group = client.group_allocate("team").await.unwrap();
+    client.wait_for_implied_rules().await.unwrap();
+    let other = Client::new(client.settings().clone());
+    let rules = other.acl_rules().await.unwrap();
+    assert!(rules.values().any(|rule| rule.user as u32 == group.get()));
+}
+
+#[tokio::test]
 async fn a_rule_without_a_zone_is_for_the_slave_that_was_asked() {
     let mock = Mock::start(|call| match call.method.as_str() {
         "one.system.config" => {
