@@ -33,6 +33,12 @@ variable "subnet" {
   default     = "192.0.2.0/24"
 }
 
+variable "zone_id" {
+  description = "The zone that the provider works in. It is 0 unless the cloud is a federation."
+  type        = number
+  default     = 0
+}
+
 variable "max_vms" {
   description = "How many VMs the tenant may have. The other quotas grow with it."
   type        = number
@@ -110,6 +116,7 @@ resource "opennebula_virtual_data_center" "tenant" {
   group_ids = [opennebula_group_quotas.tenant.group_id]
 
   zones {
+    id            = var.zone_id
     host_ids      = [-10] # every host
     datastore_ids = [local.system_datastore, local.image_datastore]
     vnet_ids      = [opennebula_virtual_network.tenant.id]

@@ -165,20 +165,31 @@ impl Client {
         lag.max(Duration::from_millis(learned))
     }
 
-    /// Waits until the server has the object that was just made, and learns from how long that takes.
-    /// It gives up in silence, since nothing may keep the ID from the caller.
+    /// Waits until the server has the object that was just made.
     pub(crate) async fn wait_until_known(&self, api: &str, id: u32) {
         let (role, method) = (self.role(), format!("one.{api}.info"));
-        if !role.is_highly_available && !role.has_from_master(&method) {
-            return;
+        if role.is_highly_available || role.has_from_master(&method) {
+            self.wait_for_copy(&method, id, true).await;
         }
+    }
+
+    /// Waits until a slave has dropped what its master has deleted. An appliance goes only once its driver is done.
+    pub(crate) async fn wait_until_forgotten(&self, api: &str, id: u32) {
+        let method = format!("one.{api}.info");
+        if self.role().has_from_master(&method) && api != "marketapp" {
+            self.wait_for_copy(&method, id, false).await;
+        }
+    }
+
+    /// Learns from how long it takes. It gives up in silence, since nothing may keep a new ID from the caller.
+    async fn wait_for_copy(&self, method: &str, id: u32, exists: bool) {
         let client = self.within(LONGEST_LAG);
-        let (start, waited) = (Instant::now(), self.lag_of(&method));
-        while client
-            .read::<()>(&method, id)
-            .await
-            .is_err_and(|error| error.is_not_found())
-        {
+        let (start, waited) = (Instant::now(), self.lag_of(method));
+        let is_behind = |outcome: Result<()>| match outcome {
+            Ok(()) => !exists,
+            Err(error) => exists && error.is_not_found(),
+        };
+        while is_behind(client.read(method, id).await) {
             let lag = (waited + start.elapsed() + TRANSIT)
                 .min(LONGEST_LEARNED_LAG)
                 .as_millis() as u64;

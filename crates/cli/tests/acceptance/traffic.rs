@@ -60,7 +60,8 @@ fn sandbox_only_a_plan_reads_what_it_manages_in_few_calls() {
     case.configure(&vms(200, on_hold));
     let calls = empty_plan(&case);
     assert!(calls.len() <= 20, "{calls:#?}");
-    assert!(bytes(&calls) <= alone * 200, "{calls:#?}");
+    // A few VMs are read twice, while the reading ahead starts.
+    assert!(bytes(&calls) <= alone * 250, "{calls:#?}");
     write_state(&own_state).unwrap();
 }
 

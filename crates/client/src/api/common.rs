@@ -89,7 +89,9 @@ impl Client {
                 _ => Ok(Some(())),
             }
         };
-        self.once(|| self.write(&method, id), going).await
+        self.once(|| self.write::<()>(&method, id), going).await?;
+        self.wait_until_forgotten(K::API, id.get()).await;
+        Ok(())
     }
 }
 

@@ -58,6 +58,16 @@ async fn a_slave_has_a_new_groups_rules_after_the_wait() {
 }
 
 #[tokio::test]
+async fn a_slave_that_falls_behind_has_dropped_a_group_once_its_deletion_returns() {
+    let (sandbox, client) = sandbox();
+    sandbox.set_lag(Replica::Slave, Duration::ZERO);
+    let group = client.group_allocate("team").await.unwrap();
+    sandbox.set_lag(Replica::Slave, Duration::from_secs(2));
+    client.delete(group).await.unwrap();
+    assert!(client.find(group).await.unwrap().is_none());
+}
+
+#[tokio::test]
 async fn a_rule_without_a_zone_is_for_the_slave_that_was_asked() {
     let mock = Mock::start(|call| match call.method.as_str() {
         "one.system.config" => {

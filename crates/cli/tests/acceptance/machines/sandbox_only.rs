@@ -131,11 +131,11 @@ fn a_slow_image_copy_gets_its_time_and_no_more() {
     case.cloud
         .sandbox()
         .set_action_delay(DriverAction::CreateImage, Duration::from_secs(3600));
-    case.apply_fails(&image("300ms"))
+    case.apply_fails(&image("2s"))
         .assert_error(&["LOCKED", "timeouts"]);
     case.cloud
         .sandbox()
-        .set_action_delay(DriverAction::CreateImage, Duration::from_secs(2));
+        .set_action_delay(DriverAction::CreateImage, Duration::from_secs(3));
     assert_eq!(
         case.apply(&image("1h")).changes(),
         [("opennebula_image.slow", "replace")].into()

@@ -192,6 +192,15 @@ impl Cloud {
         id
     }
 
+    /// The zone that the endpoint serves.
+    pub fn zone(&self) -> u32 {
+        let settings = self.call(self.client.configuration());
+        let federation = settings.vector("FEDERATION");
+        federation
+            .and_then(|it| it.parsed("ZONE_ID"))
+            .unwrap_or_default()
+    }
+
     pub fn is_real(&self) -> bool {
         self.sandbox.is_none()
     }

@@ -29,7 +29,8 @@ fn a_rule_is_compared_by_meaning() {
     };
     let (first, respelt) = (("image+VM/*", "MANAGE+use"), ("VM+IMAGE/*", "USE+MANAGE"));
     case.apply(&config(&[first]));
-    assert_eq!(rules(&case), ["VM+IMAGE/* USE+MANAGE #0"]);
+    let zone = case.cloud.zone();
+    assert_eq!(rules(&case), [format!("VM+IMAGE/* USE+MANAGE #{zone}")]);
 
     let id = case.state("opennebula_acl.r0")["id"].take();
     let report = case.apply_fails(&config(&[respelt, first]));
@@ -137,7 +138,7 @@ fn what_is_changed_or_deleted_by_hand_comes_back() {
     let center: VdcId = case.id("opennebula_virtual_data_center.v");
     for (id, rule) in case.cloud.call(case.cloud.client.acl_rules()) {
         if rule.user == 1 << 33 | u64::from(group.get()) {
-            case.cloud.rpc("one.acl.delrule", json!([id]));
+            case.cloud.call(case.cloud.client.acl_delete(id));
         }
     }
     case.cloud.rpc("one.vdc.addgroup", json!([0, group]));
@@ -156,6 +157,7 @@ fn what_is_changed_or_deleted_by_hand_comes_back() {
     case.cloud.delete(case.id::<User>("opennebula_user.u"));
     case.cloud.delete(group);
     case.cloud.delete::<Vdc>(center);
+    case.cloud.call(case.cloud.client.wait_for_implied_rules());
     let report = case.apply(EVERYTHING);
     assert_eq!(
         Vec::from_iter(report.changes().into_values()),

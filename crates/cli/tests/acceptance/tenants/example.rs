@@ -12,6 +12,7 @@ fn needs_write_only_the_example_tenant_has_its_own_network_and_its_limits() {
     let example = crate::examples::folder().join("tenant/main.tf");
     case.set_env("TF_VAR_tenant", Some(&case.name("acme")));
     case.set_env("TF_VAR_admin_password", Some("s3cret"));
+    case.set_env("TF_VAR_zone_id", Some(&case.cloud.zone().to_string()));
     case.set_env("TF_VAR_max_vms", Some("1"));
     case.apply(&std::fs::read_to_string(example).unwrap());
 

@@ -97,7 +97,8 @@ impl PoolResource for Group {
         self.quotas.apply(op, group, Some(&prior.quotas)).await?;
         let is_excluded = self.exclude_from_default_vdc.is_true();
         if is_excluded && !prior.exclude_from_default_vdc.is_true() {
-            keeping_other_grants(op, op.vdc_remove_group(DEFAULT_VDC, group.id)).await?;
+            keeping_other_grants(op, &[group.id], op.vdc_remove_group(DEFAULT_VDC, group.id))
+                .await?;
         } else if !is_excluded && ours.exclude_from_default_vdc.is_true() {
             op.vdc_add_group(DEFAULT_VDC, group.id).await?;
         }

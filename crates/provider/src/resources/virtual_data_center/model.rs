@@ -31,7 +31,7 @@ pub struct VirtualDataCenter {
 
 #[derive(Clone, Default, Model)]
 pub struct Zone {
-    /// The zone.
+    /// The zone that the IDs here belong to. In a federation, set it also for the provider's own zone.
     #[arg(default = 0, on_change = Update)]
     pub id: Attr<ZoneId>,
     /// Clusters, each with all its hosts, datastores and networks.

@@ -2,7 +2,7 @@
 //!
 //! The server keeps one ACL rule for equal grants, and deletes it with the first of them to go.
 
-use opennebula_client::{AclRule, Object, VdcGrant, VdcResource, kind};
+use opennebula_client::{AclRule, GroupId, Object, VdcGrant, VdcResource, kind};
 use tokio::sync::Mutex;
 
 use crate::framework::{Failure, Operation, Result};
@@ -12,8 +12,10 @@ use crate::resources::acl::syntax::{ALL, CLUSTER, DATASTORE, GROUP, HOST, NET, O
 static TURN: Mutex<()> = Mutex::const_new(());
 
 /// Runs `removal`, and puts back the rules that it took from any virtual data center's other grants.
+/// `groups` are those that it takes access from.
 pub async fn keeping_other_grants(
     op: &Operation<'_>,
+    groups: &[GroupId],
     removal: impl Future<Output = opennebula_client::Result<()>>,
 ) -> Result<()> {
     let _guard = TURN.lock().await;
@@ -24,10 +26,18 @@ pub async fn keeping_other_grants(
     };
     let removed = removal.await;
     let restored = async {
-        let client = op.cleanup_client();
+        // A slave takes longer to load its rules than a clean-up may last.
+        let client = if op.may_lag() {
+            op.finishing_client()
+        } else {
+            op.cleanup_client()
+        };
         let (after, centers) = (client.acl_rules().await?, client.fresh_pool().await?);
         for (id, rule) in before {
-            if !after.contains_key(&id) && centers.iter().any(|center| grants(center, &rule)) {
+            // A slave can still list a rule that its master has deleted.
+            let may_be_gone = !after.contains_key(&id)
+                || op.may_lag() && groups.iter().any(|group| is_for(*group, &rule));
+            if may_be_gone && centers.iter().any(|center| grants(center, &rule)) {
                 match client.acl_add(rule).await {
                     Err(error) if error.says("already exists") => {}
                     added => _ = added?,
@@ -39,6 +49,10 @@ pub async fn keeping_other_grants(
     let restored = restored.await;
     removed?;
     restored.map_err(|error| Failure::from(error).during("put back access that is granted twice"))
+}
+
+fn is_for(group: GroupId, rule: &AclRule) -> bool {
+    rule.user == GROUP | u64::from(group.get())
 }
 
 /// Whether a virtual data center accounts for a rule. The rights are the server's to choose.
@@ -54,6 +68,5 @@ fn grants(center: &Object<kind::Vdc>, rule: &AclRule) -> bool {
         rule.resource & !kinds == scope && rule.zone == Some(ONE | u64::from(grant.zone.get()))
     };
     let mut groups = center.ids::<kind::Group>("GROUPS").into_iter();
-    groups.any(|group| rule.user == GROUP | u64::from(group.get()))
-        && center.grants().iter().any(accounts_for)
+    groups.any(|group| is_for(group, rule)) && center.grants().iter().any(accounts_for)
 }

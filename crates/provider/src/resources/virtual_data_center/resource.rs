@@ -8,7 +8,7 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
 use super::model::Zone;
 use super::{VirtualDataCenter, keeping_other_grants};
-use crate::framework::{Context, Operation, Result, restore_default};
+use crate::framework::{Context, Failure, Operation, Result, restore_default};
 use crate::resources::pool_resource::PoolResource;
 
 impl PoolResource for VirtualDataCenter {
@@ -99,10 +99,15 @@ impl PoolResource for VirtualDataCenter {
                 }
                 Ok(())
             };
-            keeping_other_grants(op, removal).await?;
+            keeping_other_grants(op, &center.ids("GROUPS"), removal).await?;
         }
         for grant in wanted.difference(&held) {
-            op.vdc_grant(center.id, *grant).await?;
+            let advice = format!(
+                "It was looked for in zone {}. If it is in another, set `id` in its `zones` block.",
+                grant.zone
+            );
+            let granted = op.vdc_grant(center.id, *grant).await;
+            granted.map_err(|error| Failure::from(error).advise_on("Error getting", &advice))?;
         }
         for group in groups.difference(&members) {
             op.vdc_add_group(center.id, *group).await?;
@@ -111,7 +116,7 @@ impl PoolResource for VirtualDataCenter {
     }
 
     async fn delete(&self, op: &Operation<'_>, center: &Object<kind::Vdc>) -> Result<()> {
-        keeping_other_grants(op, op.delete(center.id)).await
+        keeping_other_grants(op, &center.ids("GROUPS"), op.delete(center.id)).await
     }
 }
 

@@ -36,7 +36,7 @@ impl SubResource for VirtualDataCenterGroup {
         let (center, group) = self.ids()?;
         let _guard = op.exclusive(center).await;
         match self.observe(op).await? {
-            Some(_) => keeping_other_grants(op, op.vdc_remove_group(center, group)).await,
+            Some(_) => keeping_other_grants(op, &[group], op.vdc_remove_group(center, group)).await,
             None => Ok(()),
         }
     }

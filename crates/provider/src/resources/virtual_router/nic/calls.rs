@@ -140,24 +140,24 @@ fn with_error(vm: &Vm) -> String {
 }
 
 /// Gives the marked NIC `wanted` to the router and all its VMs, or else takes it back.
-/// `on_added` gets its ID as soon as the router has it.
+/// `note_id` gets its ID as soon as the router has it, and none once it is taken back.
 pub async fn attach(
     op: &Operation<'_>,
     router: RouterId,
     wanted: &Vector,
-    on_added: impl FnOnce(u32),
+    note_id: impl FnMut(Option<u32>),
 ) -> Result<()> {
     let missing = || Failure::new("The router does not exist.").at("virtual_router_id");
     let mut fleet = LockedRouter::lock(op, router).await?.ok_or_else(missing)?;
     let router = fleet.router.clone();
-    lock::lifted(op, &router, attach_to(op, &mut fleet, wanted, on_added)).await
+    lock::lifted(op, &router, attach_to(op, &mut fleet, wanted, note_id)).await
 }
 
 async fn attach_to(
     op: &Operation<'_>,
     fleet: &mut LockedRouter,
     wanted: &Vector,
-    on_added: impl FnOnce(u32),
+    mut note_id: impl FnMut(Option<u32>),
 ) -> Result<()> {
     let router = fleet.router.id;
     LockedRouter::check_ready(fleet.vms.iter())?;
@@ -187,7 +187,7 @@ async fn attach_to(
         outcome?;
         return Err(Failure::new("Something detached it at once."));
     };
-    id_of(&nic).map(on_added);
+    note_id(id_of(&nic));
     fleet.wait_until_ready(op).await?;
     let lacks_it = |vm: &&Vm| !vm.nics().any(|copy| is_copy(copy, &nic));
     let failure = match (outcome, fleet.vms.iter().find(lacks_it)) {
@@ -198,10 +198,11 @@ async fn attach_to(
             with_error(vm)
         )),
     };
-    if fleet.misnumbered(&nic).is_empty()
-        && let Err(failure) = fleet.remove(op, &nic).await
-    {
-        op.cx.report(failure.explain("take back", "the new NIC"));
+    if fleet.misnumbered(&nic).is_empty() {
+        match fleet.remove(op, &nic).await {
+            Ok(()) => note_id(None),
+            Err(failure) => op.cx.report(failure.explain("take back", "the new NIC")),
+        }
     }
     Err(failure)
 }

@@ -66,7 +66,10 @@ impl SubResource for RouterNic {
         op.cx.set_note(MARKER, mark.as_str());
         let nic = codec::encode_vector("NIC", self).with(marker::KEY, mark);
         let (router, id) = (self.router()?, &mut self.identity.id);
-        calls::attach(op, router, &nic, |given| *id = given.to_string().into()).await
+        calls::attach(op, router, &nic, |given| {
+            *id = given.map(|it| it.to_string()).into()
+        })
+        .await
     }
 
     async fn observe(&self, op: &Operation<'_>) -> Result<Option<Self>> {
