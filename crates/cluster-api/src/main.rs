@@ -1,0 +1,3 @@
+//! A Cluster API infrastructure provider for OpenNebula.
+
+fn main() {}
