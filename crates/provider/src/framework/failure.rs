@@ -66,10 +66,9 @@ impl Failure {
             "Not enough free addresses",
             "Cannot get IP/MAC lease",
         ];
-        let is_taken = |error: &ClientError| {
-            error.is_over_quota() || PHRASES.iter().any(|phrase| error.says(phrase))
-        };
-        self.is_contested() || self.client_error().is_some_and(is_taken)
+        self.is_contested()
+            || self.client_error().is_some_and(ClientError::is_over_quota)
+            || PHRASES.iter().any(|phrase| self.says(phrase))
     }
 
     /// Says what to do, in place of any general advice.

@@ -15,14 +15,9 @@ use crate::framework::{Failure, Result, codec};
 
 /// Takes out of `vm` the devices that the state does not know, and puts back those that only the state has.
 pub fn rewind<K: DeviceLists>(vm: &mut Template, prior: &K) {
-    let (lists, name) = (prior.lists(), K::KIND.vector());
+    let name = K::KIND.vector();
     let located = locate(vm, prior);
-    let entries = lists
-        .inherited
-        .items()
-        .iter()
-        .chain(lists.unmanaged.items());
-    let entries = Vec::from_iter(entries.map(|entry| codec::outputs(name, entry)));
+    let entries = Vec::from_iter(prior.entries().map(|entry| codec::outputs(name, entry)));
     let is_listed = |device: &Vector| entries.iter().any(|entry| is_record_of(entry, device));
     let strangers = located
         .unmanaged
@@ -69,19 +64,14 @@ pub fn detached_since_plan<K: DeviceLists>(index: usize) -> Failure {
 
 /// `held` with the outputs that the state has for it, such as those that it takes from its network.
 pub fn with_recorded_outputs<K: DeviceLists>(held: &Vector, prior: &K) -> Vector {
-    let lists = prior.lists();
-    let entries = lists
-        .inherited
-        .items()
-        .iter()
-        .chain(lists.unmanaged.items());
-    let of_blocks = lists
+    let of_blocks = prior
+        .lists()
         .blocks
         .items()
         .iter()
         .map(|block| overlay(held, block));
     let mut found = of_blocks
-        .chain(entries.map(|entry| overlay(held, entry)))
+        .chain(prior.entries().map(|entry| overlay(held, entry)))
         .flatten();
     found.next().unwrap_or_else(|| held.clone())
 }

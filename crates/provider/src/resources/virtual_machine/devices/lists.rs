@@ -33,6 +33,16 @@ pub trait DeviceLists: Model {
     fn lists(&self) -> Lists<&Blocks<Self>, &Entries<Self>>;
     fn lists_mut(&mut self) -> Lists<&mut Blocks<Self>, &mut Entries<Self>>;
 
+    /// The devices that no block stands for.
+    fn entries(&self) -> impl Iterator<Item = &Self::Entry> {
+        let lists = self.lists();
+        lists
+            .inherited
+            .items()
+            .iter()
+            .chain(lists.unmanaged.items())
+    }
+
     /// Whether a block asks for no device at all.
     fn is_blank(block: &Self::Block) -> bool {
         let value = block.to_value();
