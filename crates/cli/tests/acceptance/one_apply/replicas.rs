@@ -86,3 +86,19 @@ fn sandbox_only_a_slave_has_the_rights_of_a_data_center_when_the_apply_ends() {
     let rules = case.cloud.acl_rules("@1");
     assert!(rules.contains(&"HOST/#0 MANAGE #0".into()), "{rules:?}");
 }
+
+#[test]
+fn sandbox_only_a_slave_that_falls_behind_does_not_bring_a_revoked_right_back() {
+    let case = Case::new();
+    let center = |hosts| {
+        let grant = format!("group_ids = [1]; zones {{ host_ids = [{hosts}] }}");
+        resource("virtual_data_center", "east", &grant)
+    };
+    case.apply(&center("0"));
+    let (sandbox, lag) = (case.cloud.sandbox(), Duration::from_secs(3));
+    sandbox.set_lag(Replica::Slave, lag);
+    case.try_apply(&center("")).succeeded();
+    sandbox.set_lag(Replica::Slave, Duration::ZERO);
+    let rules = case.cloud.acl_rules("@1");
+    assert!(!rules.contains(&"HOST/#0 MANAGE #0".into()), "{rules:?}");
+}

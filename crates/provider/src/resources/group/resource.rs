@@ -9,7 +9,7 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 use super::{Group, creation_rule, members};
 use crate::framework::{Context, Failure, Operation, Result, codec, restore_default};
 use crate::resources::pool_resource::PoolResource;
-use crate::resources::virtual_data_center::keeping_other_grants;
+use crate::resources::virtual_data_center::remove_group;
 
 const DEFAULT_VDC: VdcId = VdcId::new(0);
 /// The groups oneadmin and users have IDs below this, and cannot be deleted.
@@ -97,8 +97,7 @@ impl PoolResource for Group {
         self.quotas.apply(op, group, Some(&prior.quotas)).await?;
         let is_excluded = self.exclude_from_default_vdc.is_true();
         if is_excluded && !prior.exclude_from_default_vdc.is_true() {
-            keeping_other_grants(op, &[group.id], op.vdc_remove_group(DEFAULT_VDC, group.id))
-                .await?;
+            remove_group(op, DEFAULT_VDC, group.id).await?;
         } else if !is_excluded && ours.exclude_from_default_vdc.is_true() {
             op.vdc_add_group(DEFAULT_VDC, group.id).await?;
         }

@@ -5,4 +5,4 @@ mod overlap;
 mod resource;
 
 pub use model::VirtualDataCenter;
-pub use overlap::keeping_other_grants;
+pub use overlap::remove_group;

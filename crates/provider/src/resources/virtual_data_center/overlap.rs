@@ -2,7 +2,7 @@
 //!
 //! The server keeps one ACL rule for equal grants, and deletes it with the first of them to go.
 
-use opennebula_client::{AclRule, GroupId, Object, VdcGrant, VdcResource, kind};
+use opennebula_client::{AclRule, GroupId, Object, Progress, VdcGrant, VdcId, VdcResource, kind};
 use tokio::sync::Mutex;
 
 use crate::framework::{Failure, Operation, Result};
@@ -11,11 +11,26 @@ use crate::resources::acl::syntax::{ALL, CLUSTER, DATASTORE, GROUP, HOST, NET, O
 /// One removal at a time, or one could put back what another has just taken away.
 static TURN: Mutex<()> = Mutex::const_new(());
 
-/// Runs `removal`, and puts back the rules that it took from any virtual data center's other grants.
-/// `groups` are those that it takes access from.
+/// Takes a group out of a virtual data center.
+pub async fn remove_group(op: &Operation<'_>, center: VdcId, group: GroupId) -> Result<()> {
+    let is_out = |center: &Object<kind::Vdc>| !center.ids("GROUPS").contains(&group);
+    keeping_other_grants(
+        op,
+        center,
+        &[group],
+        is_out,
+        op.vdc_remove_group(center, group),
+    )
+    .await
+}
+
+/// Runs `removal` on `center`, and puts back the rules that it took from any virtual data center's other grants.
+/// `groups` are those that it takes access from, and `is_shown` tells that a reading is from after it.
 pub async fn keeping_other_grants(
     op: &Operation<'_>,
+    center: VdcId,
     groups: &[GroupId],
+    is_shown: impl Fn(&Object<kind::Vdc>) -> bool,
     removal: impl Future<Output = opennebula_client::Result<()>>,
 ) -> Result<()> {
     let _guard = TURN.lock().await;
@@ -32,6 +47,17 @@ pub async fn keeping_other_grants(
         } else {
             op.cleanup_client()
         };
+        if op.may_lag() && removed.is_ok() {
+            // By an old copy, the very right that was revoked would be put back.
+            let shown = |seen: Option<&Object<kind::Vdc>>| {
+                if seen.is_none_or(&is_shown) {
+                    Progress::Done(())
+                } else {
+                    Progress::Pending("the server's copy is behind".into())
+                }
+            };
+            client.wait(center, "to show the removal", shown).await?;
+        }
         let (after, centers) = (client.acl_rules().await?, client.fresh_pool().await?);
         for (id, rule) in before {
             // A slave can still list a rule that its master has deleted.

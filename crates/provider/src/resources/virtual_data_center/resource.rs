@@ -6,8 +6,9 @@ use opennebula_client::{GroupId, Object, Template, VdcGrant, VdcId, kind};
 use opennebula_runtime::create;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
+use super::VirtualDataCenter;
 use super::model::Zone;
-use super::{VirtualDataCenter, keeping_other_grants};
+use super::overlap::keeping_other_grants;
 use crate::framework::{Context, Failure, Operation, Result, restore_default};
 use crate::resources::pool_resource::PoolResource;
 
@@ -99,7 +100,12 @@ impl PoolResource for VirtualDataCenter {
                 }
                 Ok(())
             };
-            keeping_other_grants(op, &center.ids("GROUPS"), removal).await?;
+            let is_shown = |seen: &Object<kind::Vdc>| {
+                let has_left =
+                    |group| groups.contains(group) || !seen.ids("GROUPS").contains(group);
+                members.iter().all(has_left) && (&held - &wanted).is_disjoint(&seen.grants())
+            };
+            keeping_other_grants(op, center.id, &center.ids("GROUPS"), is_shown, removal).await?;
         }
         for grant in wanted.difference(&held) {
             let advice = format!(
@@ -116,7 +122,8 @@ impl PoolResource for VirtualDataCenter {
     }
 
     async fn delete(&self, op: &Operation<'_>, center: &Object<kind::Vdc>) -> Result<()> {
-        keeping_other_grants(op, &center.ids("GROUPS"), op.delete(center.id)).await
+        let groups = center.ids("GROUPS");
+        keeping_other_grants(op, center.id, &groups, |_| false, op.delete(center.id)).await
     }
 }
 

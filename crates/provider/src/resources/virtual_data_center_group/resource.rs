@@ -6,7 +6,7 @@ use super::VirtualDataCenterGroup;
 use crate::arguments::{Identity, parse_id};
 use crate::framework::{Context, Failure, Operation, Result};
 use crate::resources::sub_resource::{SubResource, given, mention};
-use crate::resources::virtual_data_center::keeping_other_grants;
+use crate::resources::virtual_data_center::remove_group;
 
 impl SubResource for VirtualDataCenterGroup {
     const NAME: &'static str = "opennebula_virtual_data_center_group";
@@ -36,7 +36,7 @@ impl SubResource for VirtualDataCenterGroup {
         let (center, group) = self.ids()?;
         let _guard = op.exclusive(center).await;
         match self.observe(op).await? {
-            Some(_) => keeping_other_grants(op, &[group], op.vdc_remove_group(center, group)).await,
+            Some(_) => remove_group(op, center, group).await,
             None => Ok(()),
         }
     }
