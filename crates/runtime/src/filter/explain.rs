@@ -74,12 +74,18 @@ impl NoMatch {
 
     /// What happened, with an indented line for each criterion. `viewer` starts a sentence: `User "ann"`.
     pub fn reason(&self, viewer: &str) -> String {
+        self.reason_with(viewer, Criterion::to_string)
+    }
+
+    /// Like [`reason`](Self::reason), for a front end whose users `spell` criteria in another way.
+    pub fn reason_with(&self, viewer: &str, spell: impl Fn(&Criterion) -> String) -> String {
         let (noun, visible) = (self.noun, counted(self.visible, self.noun));
         let mut reason = format!("No {noun} meets every criterion. {viewer} can see {visible}.");
         if !self.counts.is_empty() {
             reason.push('\n');
         }
         for (criterion, count) in &self.counts {
+            let criterion = spell(criterion);
             reason += &format!("\n  {criterion} matches {}.", counted(*count, noun));
         }
         reason
