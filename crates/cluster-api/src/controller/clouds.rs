@@ -1,0 +1,167 @@
+//! The connections to OpenNebula, and the one poll on each that notices what happens to any VM.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use opennebula_client::{Client, LcmState, PoolFilter, VmId, VmState};
+use opennebula_runtime::vm::Vm;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::watch::{Queues, Target};
+use crate::cloud::credentials::Login;
+use crate::problem::Result;
+
+/// The pause between polls just after something has changed.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
+/// The time for one reconciliation's calls.
+const TIME_LIMIT: Duration = Duration::from_secs(5 * 60);
+
+type State = (VmState, LcmState);
+
+pub struct Clouds {
+    connections: Mutex<HashMap<Login, Arc<Cloud>>>,
+    queues: Queues,
+    poll_interval: Duration,
+}
+
+/// One user's connection to one cloud.
+pub struct Cloud {
+    client: Client,
+    /// See [`Login::cloud`].
+    pub digest: String,
+    /// Clusters take turns, since they may share images and templates.
+    pub turn: tokio::sync::Mutex<()>,
+    /// What each reconciler last saw of its VMs.
+    seen: Mutex<HashMap<Target, Vec<(VmId, State)>>>,
+    stirred: Notify,
+}
+
+impl Cloud {
+    pub fn client(&self) -> Client {
+        self.client.within(TIME_LIMIT)
+    }
+
+    /// Wakes `target` once, when one of its VMs is no longer as it is here.
+    pub fn watch(&self, target: Target, vms: &[Vm]) {
+        let states = vms.iter().map(|vm| (vm.id, (vm.state(), vm.lcm_state())));
+        let states = Vec::from_iter(states);
+        let is_moving = states.iter().any(|(_, state)| is_moving(*state));
+        lock(&self.seen).insert(target, states);
+        if is_moving {
+            self.stirred.notify_one();
+        }
+    }
+
+    /// The targets whose VMs have changed. If the cloud cannot be asked, all must find that out.
+    async fn poll(&self) -> Vec<Target> {
+        let asked = lock(&self.seen).clone();
+        let ids = asked.values().flatten().map(|(id, _)| id.get());
+        let Some((first, last)) = ids.clone().min().zip(ids.max()) else {
+            return Vec::new();
+        };
+        let filter = PoolFilter::default().ids(first..=last);
+        let listed = self.client().vm_summaries(&filter).await;
+        let listed = listed.unwrap_or_else(|error| {
+            tracing::warn!(
+                "cannot poll the VMs: {}",
+                crate::problem::Problem::from(error)
+            );
+            Vec::new()
+        });
+        let states = listed.iter().map(|vm| (vm.id, (vm.state, vm.lcm_state)));
+        let states: HashMap<_, _> = states.collect();
+        let mut seen = lock(&self.seen);
+        let has_changed = |target: &Target, vms: &mut Vec<(VmId, State)>| {
+            // What a reconciler has seen in the meantime may be newer than the listing.
+            asked.get(target) == Some(vms) && vms.iter().any(|(id, it)| states.get(id) != Some(it))
+        };
+        seen.extract_if(has_changed)
+            .map(|(target, _)| target)
+            .collect()
+    }
+
+    fn has_moving_vms(&self) -> bool {
+        lock(&self.seen)
+            .values()
+            .flatten()
+            .any(|(_, state)| is_moving(*state))
+    }
+}
+
+impl Clouds {
+    pub fn new(queues: Queues, poll_interval: Duration) -> Self {
+        Self {
+            connections: Mutex::default(),
+            queues,
+            poll_interval: poll_interval.max(SHORTEST_PAUSE),
+        }
+    }
+
+    pub fn connect(self: &Arc<Self>, login: Login) -> Result<Arc<Cloud>> {
+        let mut connections = lock(&self.connections);
+        if let Some(cloud) = connections.get(&login) {
+            return Ok(cloud.clone());
+        }
+        let cloud = Arc::new(Cloud {
+            client: login.client()?,
+            digest: login.cloud(),
+            turn: tokio::sync::Mutex::default(),
+            seen: Mutex::default(),
+            stirred: Notify::new(),
+        });
+        connections.insert(login.clone(), cloud.clone());
+        tokio::spawn(self.clone().follow(login, cloud.clone()));
+        Ok(cloud)
+    }
+
+    /// Stops watching the target's VMs, on whichever cloud.
+    pub fn forget(&self, target: &Target) {
+        for cloud in lock(&self.connections).values() {
+            lock(&cloud.seen).remove(target);
+        }
+    }
+
+    /// Polls briskly while VMs are changing, and ever less while they are stuck.
+    async fn follow(self: Arc<Self>, login: Login, cloud: Arc<Cloud>) {
+        let mut last_change = Instant::now();
+        loop {
+            if cloud.has_moving_vms() {
+                sleep(SHORTEST_PAUSE).await;
+                let more = (last_change.elapsed() / 10).min(self.poll_interval - SHORTEST_PAUSE);
+                let _is_stirred = timeout(more, cloud.stirred.notified()).await;
+            } else if timeout(self.poll_interval, cloud.stirred.notified())
+                .await
+                .is_ok()
+            {
+                last_change = Instant::now();
+                continue;
+            }
+            for target in cloud.poll().await {
+                last_change = Instant::now();
+                self.queues.wake(target);
+            }
+            // A connection goes when only the map and this loop have it, as after a new password.
+            let mut connections = lock(&self.connections);
+            if lock(&cloud.seen).is_empty()
+                && Arc::strong_count(&cloud) == 2
+                && last_change.elapsed() > TIME_LIMIT
+            {
+                connections.remove(&login);
+                return;
+            }
+        }
+    }
+}
+
+fn is_moving((state, lcm_state): State) -> bool {
+    match state {
+        VmState::Active => !lcm_state.is_stable(),
+        other => !other.is_stable(),
+    }
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
