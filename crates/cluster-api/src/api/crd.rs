@@ -26,11 +26,11 @@ pub fn all() -> [Value; 4] {
     };
     let cluster_rules = json!([
         {
-            "rule": unless_provisioned("self.spec.?virtualRouter.hasValue() == oldSelf.spec.?virtualRouter.hasValue()"),
+            "rule": unless_provisioned("has(self.spec.virtualRouter) == has(oldSelf.spec.virtualRouter)"),
             "message": "a provisioned cluster cannot gain or lose its virtualRouter",
         },
         {
-            "rule": unless_provisioned("self.spec.?virtualRouter.?listenerPorts.orValue([]) == oldSelf.spec.?virtualRouter.?listenerPorts.orValue([])"),
+            "rule": unless_provisioned(&is_unchanged("virtualRouter", "listenerPorts")),
             "message": "the listenerPorts of a provisioned cluster cannot change",
         },
         {
@@ -51,6 +51,18 @@ pub fn all() -> [Value; 4] {
         of::<ONEMachine>(&[CLUSTER, READY, REASON, vm, state], Some(machine_rules)),
         of::<ONEMachineTemplate>(&[READY, REASON], None),
     ]
+}
+
+/// Optional types would be shorter, but the API server cannot estimate the cost of comparing them.
+fn is_unchanged(parent: &str, field: &str) -> String {
+    let (new, old) = (
+        format!("self.spec.{parent}"),
+        format!("oldSelf.spec.{parent}"),
+    );
+    format!(
+        "!has({new}) || !has({old}) || (has({new}.{field}) \
+         ? has({old}.{field}) && {new}.{field} == {old}.{field} : !has({old}.{field}))"
+    )
 }
 
 /// `transitions` are the rules for a change, which a template's copy of the spec must not have.

@@ -211,6 +211,15 @@ pub struct TemplateFilter {
     /// Its memory in MB.
     #[schemars(range(min = 1))]
     memory: Option<u32>,
+    /// Demands that it sets a CPU share.
+    #[serde(default, rename = "hasCPU")]
+    has_cpu: bool,
+    /// Demands that it sets a number of virtual CPUs.
+    #[serde(default, rename = "hasVCPU")]
+    has_vcpu: bool,
+    /// Demands that it sets a memory size.
+    #[serde(default)]
+    has_memory: bool,
     /// Of several matches, takes the one that was made last.
     #[serde(default)]
     most_recent: bool,
@@ -222,6 +231,15 @@ impl Criteria for TemplateFilter {
         criteria.extend(self.cpu.map(Criterion::Cpu));
         criteria.extend(self.vcpu.map(i64::from).map(Criterion::Vcpu));
         criteria.extend(self.memory.map(i64::from).map(Criterion::Memory));
+        for (is_demanded, criterion) in [
+            (self.has_cpu, Criterion::HasCpu),
+            (self.has_vcpu, Criterion::HasVcpu),
+            (self.has_memory, Criterion::HasMemory),
+        ] {
+            if is_demanded {
+                criteria.push(criterion);
+            }
+        }
         Ok(())
     }
 

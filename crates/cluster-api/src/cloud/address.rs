@@ -33,26 +33,29 @@ pub async fn choose_addresses(client: &Client, request: &mut Template) -> Result
     Ok(has_chosen)
 }
 
+/// The address that is `n` after the range's first.
+pub fn nth_address(range: &AddressRange, n: u64) -> Option<IpAddr> {
+    Some(match range.attributes.parsed(address_key(range)?)? {
+        IpAddr::V4(ip) => IpAddr::V4(ip.to_bits().checked_add(n.try_into().ok()?)?.into()),
+        IpAddr::V6(ip) => IpAddr::V6(ip.to_bits().checked_add(n.into())?.into()),
+    })
+}
+
 /// A random one, because machines are made side by side and a user cannot see other users' leases.
 fn free_address(range: &AddressRange) -> Option<(&'static str, IpAddr)> {
     let (key, size) = (address_key(range)?, range.attributes.parsed::<u64>("SIZE")?);
     if range.used_leases >= size {
         return None;
     }
-    let first: IpAddr = range.attributes.parsed(key)?;
     let leased = range
         .leases
         .iter()
         .flat_map(|it| [&it.ip, &it.ip6])
         .flatten();
     let taken: HashSet<IpAddr> = leased.filter_map(|it| it.parse().ok()).collect();
-    let nth = |n: u64| match first {
-        IpAddr::V4(ip) => Some(IpAddr::V4(
-            ip.to_bits().checked_add(n.try_into().ok()?)?.into(),
-        )),
-        IpAddr::V6(ip) => Some(IpAddr::V6(ip.to_bits().checked_add(n.into())?.into())),
-    };
     let start = fastrand::u64(..size);
-    let mut addresses = (start..size).chain(0..start).map_while(nth);
+    let mut addresses = (start..size)
+        .chain(0..start)
+        .map_while(|n| nth_address(range, n));
     Some((key, addresses.find(|it| !taken.contains(it))?))
 }

@@ -34,6 +34,9 @@ fn field(criterion: &Criterion) -> &'static str {
         "tags_any" => "tagsAny",
         "tags_none" => "tagsNone",
         "ip_version" => "ipVersion",
+        "has_cpu" => "hasCPU",
+        "has_vcpu" => "hasVCPU",
+        "has_memory" => "hasMemory",
         same => same,
     }
 }

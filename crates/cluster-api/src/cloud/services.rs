@@ -3,8 +3,12 @@
 use opennebula_client::{Client, Holder, Object, kind};
 use opennebula_runtime::{conditions, wait};
 
+use super::address::nth_address;
 use super::{is_own, router};
 use crate::problem::{Doing, Result};
+
+/// The cloud provider reserves an address or two at a time, so a far larger range is not its own.
+const LARGEST_RANGE: u64 = 256;
 
 /// Deletes the router and the reservations that are named after `cluster`, and says what had to stay.
 pub async fn delete(client: &Client, cluster: &str) -> Result<Vec<String>> {
@@ -46,16 +50,26 @@ async fn delete_reservation(
     let Some(network) = client.find(listed.id).await? else {
         return Ok(true);
     };
-    let leases = network.ranges().into_iter().flat_map(|range| range.leases);
-    let holds = Vec::from_iter(leases.filter(|lease| lease.holder == Holder::Hold));
-    if network.used_leases() > holds.len() as u64 {
+    let ranges = network.ranges();
+    let mut leases = ranges.iter().flat_map(|range| &range.leases);
+    if leases.any(|lease| lease.holder != Holder::Hold) {
         return Ok(false);
     }
-    for address in holds
-        .into_iter()
-        .filter_map(|it| it.ip.or(it.ip6).or(it.mac))
-    {
-        client.network_release(network.id, &address, None).await?;
+    // Only administrators see holds. Releasing an address that has none does nothing.
+    for range in ranges.iter().filter(|range| range.used_leases > 0) {
+        let size = range
+            .attributes
+            .parsed("SIZE")
+            .unwrap_or(0)
+            .min(LARGEST_RANGE);
+        for address in (0..size).map_while(|n| nth_address(range, n)) {
+            client
+                .network_release(network.id, &address.to_string(), None)
+                .await?;
+        }
+    }
+    if client.info(network.id).await?.used_leases() > 0 {
+        return Ok(false);
     }
     super::delete(client, &network).await?;
     wait::until_deleted(client, network.id, conditions::network_deleted).await?;

@@ -6,17 +6,22 @@ use std::time::Duration;
 
 use opennebula_client::{Client, LcmState, PoolFilter, VmId, VmState};
 use opennebula_runtime::vm::Vm;
+use opennebula_runtime::{Error, ErrorKind};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::watch::{Queues, Target};
 use crate::cloud::credentials::Login;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 
 /// The pause between polls just after something has changed.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 /// The time for one reconciliation's calls.
-const TIME_LIMIT: Duration = Duration::from_secs(5 * 60);
+const TIME_LIMIT: Duration = Duration::from_secs(2 * 60);
+/// The time that a poll has at least, before the cloud counts as down.
+const SHORTEST_PATIENCE: Duration = Duration::from_secs(10);
+
+const UNUSED_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 type State = (VmState, LcmState);
 
@@ -36,6 +41,8 @@ pub struct Cloud {
     /// What each reconciler last saw of its VMs.
     seen: Mutex<HashMap<Target, Vec<(VmId, State)>>>,
     stirred: Notify,
+    /// While the poll gets no answer, reconcilers fail at once. They would otherwise keep other clouds waiting.
+    outage: Mutex<Option<Problem>>,
 }
 
 impl Cloud {
@@ -55,19 +62,24 @@ impl Cloud {
     }
 
     /// The targets whose VMs have changed. If the cloud cannot be asked, all must find that out.
-    async fn poll(&self) -> Vec<Target> {
+    async fn poll(&self, patience: Duration) -> Vec<Target> {
         let asked = lock(&self.seen).clone();
         let ids = asked.values().flatten().map(|(id, _)| id.get());
-        let Some((first, last)) = ids.clone().min().zip(ids.max()) else {
-            return Vec::new();
+        let (first, last) = match ids.clone().min().zip(ids.max()) {
+            Some(range) => range,
+            None if self.is_down() => (0, 0),
+            None => return Vec::new(),
         };
         let filter = PoolFilter::default().ids(first..=last);
-        let listed = self.client().vm_summaries(&filter).await;
-        let listed = listed.unwrap_or_else(|error| {
-            tracing::warn!(
-                "cannot poll the VMs: {}",
-                crate::problem::Problem::from(error)
-            );
+        let listed = self.client.within(patience).vm_summaries(&filter).await;
+        *lock(&self.outage) = None;
+        let listed = listed.map_err(Error::from).unwrap_or_else(|error| {
+            let is_down = matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::TimedOut);
+            let problem = Problem::from(error);
+            tracing::warn!("cannot poll the VMs: {problem}");
+            if is_down {
+                *lock(&self.outage) = Some(problem);
+            }
             Vec::new()
         });
         let states = listed.iter().map(|vm| (vm.id, (vm.state, vm.lcm_state)));
@@ -80,6 +92,10 @@ impl Cloud {
         seen.extract_if(has_changed)
             .map(|(target, _)| target)
             .collect()
+    }
+
+    fn is_down(&self) -> bool {
+        lock(&self.outage).is_some()
     }
 
     fn has_moving_vms(&self) -> bool {
@@ -102,7 +118,7 @@ impl Clouds {
     pub fn connect(self: &Arc<Self>, login: Login) -> Result<Arc<Cloud>> {
         let mut connections = lock(&self.connections);
         if let Some(cloud) = connections.get(&login) {
-            return Ok(cloud.clone());
+            return lock(&cloud.outage).clone().map_or(Ok(cloud.clone()), Err);
         }
         let cloud = Arc::new(Cloud {
             client: login.client()?,
@@ -110,6 +126,7 @@ impl Clouds {
             turn: tokio::sync::Mutex::default(),
             seen: Mutex::default(),
             stirred: Notify::new(),
+            outage: Mutex::default(),
         });
         connections.insert(login.clone(), cloud.clone());
         tokio::spawn(self.clone().follow(login, cloud.clone()));
@@ -127,7 +144,7 @@ impl Clouds {
     async fn follow(self: Arc<Self>, login: Login, cloud: Arc<Cloud>) {
         let mut last_change = Instant::now();
         loop {
-            if cloud.has_moving_vms() {
+            if cloud.has_moving_vms() || cloud.is_down() {
                 sleep(SHORTEST_PAUSE).await;
                 let more = (last_change.elapsed() / 10).min(self.poll_interval - SHORTEST_PAUSE);
                 let _is_stirred = timeout(more, cloud.stirred.notified()).await;
@@ -138,7 +155,7 @@ impl Clouds {
                 last_change = Instant::now();
                 continue;
             }
-            for target in cloud.poll().await {
+            for target in cloud.poll(self.poll_interval.max(SHORTEST_PATIENCE)).await {
                 last_change = Instant::now();
                 self.queues.wake(target);
             }
@@ -146,7 +163,7 @@ impl Clouds {
             let mut connections = lock(&self.connections);
             if lock(&cloud.seen).is_empty()
                 && Arc::strong_count(&cloud) == 2
-                && last_change.elapsed() > TIME_LIMIT
+                && last_change.elapsed() > UNUSED_LIFETIME
             {
                 connections.remove(&login);
                 return;

@@ -27,7 +27,7 @@ impl Session<'_, ONECluster> {
             self.wait_for_machines()?;
             self.announce_deletion().await?;
             self.clean_up().await?;
-            self.set_not_ready(&Problem::waiting(DELETED, "Nothing of it is left."));
+            self.set_not_ready(&Problem::waiting(DELETED, "Only its finalizers are left."));
             self.save().await?;
         }
         let released = async {

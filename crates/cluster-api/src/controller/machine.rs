@@ -14,7 +14,7 @@ use serde_json::json;
 use super::reconcile::{Outcome, Reconciled};
 use super::session::Session;
 use super::watch::{Target, beside};
-use crate::api::core::{CONTROL_PLANE_LABEL, Machine, owner_name};
+use crate::api::core::{CONTROL_PLANE_LABEL, MANAGED_BY_ANNOTATION, Machine, owner_name};
 use crate::api::{
     Address, Conditions, ONECluster, ONEMachine, ONEMachineStatus, filled, provider_id,
 };
@@ -171,6 +171,17 @@ impl Session<'_, ONEMachine> {
             });
         };
         if self.is_control_plane(machine) && cluster.spec.virtual_router.is_some() {
+            let is_ours = !cluster.annotations().contains_key(MANAGED_BY_ANNOTATION);
+            if is_ours
+                && cluster
+                    .status
+                    .as_ref()
+                    .and_then(|it| it.resolved.router_id)
+                    .is_none()
+            {
+                let message = "The ONECluster has not found its router yet.";
+                return Err(Problem::waiting("WaitingForClusterInfrastructure", message));
+            }
             blueprint.request.set_in("CONTEXT", "BACKEND", "YES");
         }
         let identity = self.claim().await?;
