@@ -44,7 +44,10 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.platform }}
-          path: target/dist/*.zip
+          path: |
+            target/dist/*.zip
+            target/dist/*.tar
+            target/dist/*.yaml
 
   publish:
     needs: build

@@ -1,4 +1,4 @@
-//! `cargo xtask dist`: a release as the Terraform and OpenTofu registries want it.
+//! `cargo xtask dist`: a release as the Terraform and OpenTofu registries and clusterctl want it.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -13,9 +13,10 @@ use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use crate::cargo::{self, PROVIDER};
+use crate::cluster_api;
 use crate::process::Run;
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MANIFEST: &str = "{\"version\": 1, \"metadata\": {\"protocol_versions\": [\"6.0\"]}}\n";
 /// Each platform as the registries name it, and as Rust does.
 const PLATFORMS: [(&str, &str); 5] = [
@@ -26,7 +27,8 @@ const PLATFORMS: [(&str, &str); 5] = [
     ("windows_amd64", "x86_64-pc-windows-msvc"),
 ];
 
-/// Build zips, and write the manifest and SHA256SUMS for all the zips in target/dist
+/// Build zips, and write the manifest and SHA256SUMS for all the zips in target/dist; for Linux,
+/// also write the Cluster API provider's image and clusterctl's files
 #[derive(clap::Args)]
 pub struct Arguments {
     /// What to build; one that is not this machine's needs its Rust target and a C cross compiler
@@ -39,6 +41,15 @@ pub struct Arguments {
     /// Sign SHA256SUMS with this key of gpg's
     #[arg(long, value_name = "KEY")]
     sign: Option<String>,
+    /// Build only one of the two providers
+    #[arg(long, value_name = "PROVIDER", conflicts_with = "no_build")]
+    only: Option<Product>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Product {
+    Terraform,
+    ClusterApi,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
@@ -48,8 +59,15 @@ pub fn run(arguments: Arguments) -> Result<()> {
     if platforms.is_empty() && !arguments.no_build {
         platforms.push(platform());
     }
+    if arguments.only != Some(Product::Terraform) {
+        let has_any = cluster_api::release(&platforms, &folder)?;
+        if arguments.only.is_some() {
+            anyhow::ensure!(has_any, "the Cluster API provider is only for Linux");
+            return Ok(());
+        }
+    }
     for platform in &platforms {
-        pack(&build(platform)?, platform, &folder)?;
+        pack(&build(PROVIDER, platform)?, platform, &folder)?;
     }
     let sums = list(&folder)?;
     if let Some(key) = &arguments.sign {
@@ -69,7 +87,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-fn build(platform: &str) -> Result<PathBuf> {
+pub fn build(package: &str, platform: &str) -> Result<PathBuf> {
     let known = PLATFORMS.iter().find(|(name, _)| *name == platform);
     let (_, target) = known.with_context(|| format!("there is no release for {platform}"))?;
     let setting = |name| {
@@ -90,7 +108,7 @@ fn build(platform: &str) -> Result<PathBuf> {
     if platform.starts_with("linux") && is_foreign && env::var_os(setting("LINKER")).is_none() {
         cargo.env(setting("LINKER"), target.replace("-unknown", "") + "-gcc");
     }
-    cargo::program_built_by(&mut cargo, PROVIDER)
+    cargo::program_built_by(&mut cargo, package)
         .with_context(|| format!("cannot build for {target}"))
 }
 

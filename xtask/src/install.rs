@@ -1,4 +1,4 @@
-//! Installing the pinned OpenTofu under the target folder.
+//! Installing pinned programs from conda-forge under the target folder.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -10,36 +10,78 @@ use this_machine::{executable, on_path};
 use crate::cargo;
 use crate::process::Run;
 
-const VERSION: &str = "1.11.5";
+pub const TOFU: Package = Package {
+    name: "opentofu",
+    version: "1.11.5",
+    program: "tofu",
+    with: &[],
+};
 
-fn prefix() -> Result<PathBuf> {
-    Ok(cargo::target_folder()?.join(format!("tools/opentofu-{VERSION}")))
+pub const KUBERNETES: Package = Package {
+    name: "kubernetes-server",
+    version: "1.34.3",
+    program: "kube-apiserver",
+    with: &["etcd"],
+};
+
+pub const SKOPEO: Package = Package {
+    name: "skopeo",
+    version: "1.22.0",
+    program: "skopeo",
+    with: &[],
+};
+
+pub struct Package {
+    name: &'static str,
+    version: &'static str,
+    program: &'static str,
+    /// Other packages for the same folder.
+    with: &'static [&'static str],
 }
 
-/// What an earlier run installed.
-pub fn installed() -> Result<Option<PathBuf>> {
-    let prefix = prefix()?;
-    // Conda uses the second on Windows.
-    let paths = ["bin", "Library/bin"].map(|bin| prefix.join(bin).join(executable("tofu")));
-    Ok(paths.into_iter().find(|path| path.is_file()))
-}
-
-/// Takes it from conda-forge.
-pub fn install() -> Result<PathBuf> {
-    let micromamba = on_path("micromamba")
-        .context("there is no tofu on PATH, and no micromamba to install it with")?;
-    let prefix = prefix()?;
-    eprintln!("Installing OpenTofu {VERSION} in {}", prefix.display());
-    // Micromamba refuses the folder that an interrupted attempt leaves.
-    if prefix.exists() {
-        fs::remove_dir_all(&prefix)?;
+impl Package {
+    fn prefix(&self) -> Result<PathBuf> {
+        Ok(cargo::target_folder()?.join(format!("tools/{}-{}", self.name, self.version)))
     }
-    Command::new(micromamba)
-        .args(["create", "--yes", "--quiet", "--override-channels"])
-        .args(["--channel", "conda-forge", "--prefix"])
-        .arg(prefix)
-        .arg(format!("opentofu={VERSION}"))
-        .stdout(io::stderr())
-        .read()?;
-    installed()?.context("the installation holds no tofu")
+
+    /// The program that an earlier run installed.
+    pub fn installed(&self) -> Result<Option<PathBuf>> {
+        let prefix = self.prefix()?;
+        // Conda uses the second on Windows.
+        let paths =
+            ["bin", "Library/bin"].map(|bin| prefix.join(bin).join(executable(self.program)));
+        Ok(paths.into_iter().find(|path| path.is_file()))
+    }
+
+    /// The path of the program, which is installed unless an earlier run has done that.
+    pub fn install(&self) -> Result<PathBuf> {
+        if let Some(path) = self.installed()? {
+            return Ok(path);
+        }
+        let Self {
+            name,
+            version,
+            program,
+            with,
+        } = self;
+        let micromamba = on_path("micromamba").with_context(|| {
+            format!("there is no {program}, and no micromamba to install it with")
+        })?;
+        let prefix = self.prefix()?;
+        eprintln!("Installing {name} {version} in {}", prefix.display());
+        // Micromamba refuses the folder that an interrupted attempt leaves.
+        if prefix.exists() {
+            fs::remove_dir_all(&prefix)?;
+        }
+        Command::new(micromamba)
+            .args(["create", "--yes", "--quiet", "--override-channels"])
+            .args(["--channel", "conda-forge", "--prefix"])
+            .arg(prefix)
+            .arg(format!("{name}={version}"))
+            .args(*with)
+            .stdout(io::stderr())
+            .read()?;
+        self.installed()?
+            .with_context(|| format!("the installation holds no {program}"))
+    }
 }

@@ -3,12 +3,14 @@
 #[cfg(unix)]
 mod bench;
 mod cargo;
+mod cluster_api;
 mod demo;
 mod dist;
 mod features;
 mod fuzz;
 mod guest;
 mod install;
+mod oci;
 mod process;
 mod sandbox;
 mod selection;

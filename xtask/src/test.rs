@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use crate::process::{Run, live_endpoint};
 use crate::selection::{self, QUICK, TOOLS_DIFFER};
 use crate::tool::Tool;
-use crate::{cargo, features, guest};
+use crate::{cargo, cluster_api, features, guest};
 
 /// In the name of each acceptance test that needs the sandbox's faults or its log of calls.
 const SANDBOX_ONLY: &str = "sandbox_only";
@@ -50,6 +50,11 @@ pub struct Arguments {
     /// open; with --official, also that binary's, where there is none yet
     #[arg(long)]
     save_states: bool,
+    /// Run only the Cluster API provider's tests, and those with Cluster API's real managers too.
+    /// The folder has the programs clusterctl, core, bootstrap and control-plane, and for each of
+    /// the last three its NAME-components.yaml. They listen on every interface
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["quick", "guests", "lag", "official", "save_states", "tool"])]
+    cluster_api: Option<PathBuf>,
     /// Names to filter by, and other arguments for the test binaries
     #[arg(allow_hyphen_values = true)]
     filters: Vec<String>,
@@ -68,6 +73,7 @@ enum Scope {
     SecondTool,
     Guests,
     SavingStates,
+    ClusterApi,
 }
 
 impl Scope {
@@ -99,6 +105,7 @@ impl Scope {
             Self::SecondTool => selection::has(QUICK, name) || selection::has(TOOLS_DIFFER, name),
             Self::Guests => name.starts_with(GUESTS),
             Self::SavingStates => name.starts_with(SAVES_STATE),
+            Self::ClusterApi => false,
         }
     }
 
@@ -110,6 +117,7 @@ impl Scope {
             Self::SecondTool => "a choice of acceptance tests",
             Self::Guests => "guest tests",
             Self::SavingStates => "the tests that save states",
+            Self::ClusterApi => "the Cluster API provider's tests",
         }
     }
 }
@@ -119,6 +127,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         true => live_endpoint()?,
         false => "the sandbox".to_owned(),
     };
+    if let Some(folder) = &arguments.cluster_api {
+        return run_cluster_api(arguments, folder, &cloud);
+    }
     let mut tools = match &arguments.tool[..] {
         [] => Tool::available()?,
         names => Result::from_iter(names.iter().map(|name| Tool::named(name)))?,
@@ -133,7 +144,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if arguments.guests {
         variables = guest::prepare(&arguments.guest)?;
     }
-    let names = acceptance_tests(arguments)?;
+    let names = tests_in(arguments, Scope::Acceptance)?;
     if arguments.filters.is_empty() {
         selection::check(&names)?;
     }
@@ -162,6 +173,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
         let mut test = cargo_test(arguments, scope);
         select(&mut test, scope, &names, &chosen);
+        if matches!(scope, Scope::All | Scope::Quick) {
+            report.extend(provide_kubernetes(&mut test, arguments, scope)?);
+        }
         test.env("ACCEPTANCE_TOOL", &tool.path);
         test.envs(variables.iter().cloned());
         if let Some(official) = &arguments.official {
@@ -195,11 +209,46 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// The names of the acceptance tests that pass the filters.
-fn acceptance_tests(arguments: &Arguments) -> Result<Vec<String>> {
-    let list = cargo_test(arguments, Scope::Acceptance)
-        .arg("--list")
-        .read()?;
+fn run_cluster_api(arguments: &Arguments, folder: &Path, cloud: &str) -> Result<()> {
+    let mut test = cargo_test(arguments, Scope::ClusterApi);
+    test.env("CLUSTER_API_PROGRAMS", path::absolute(folder)?);
+    test.env(cluster_api::ASSETS, cluster_api::assets()?);
+    test.args(["--include-ignored", "--skip", cluster_api::WITH_CAPONE]);
+    if arguments.live {
+        test.args(["--skip", SANDBOX_ONLY]);
+    }
+    test.run()?;
+    println!("\npassed: the Cluster API provider's tests on {cloud}");
+    Ok(())
+}
+
+/// Gives an API server to the tests that need one, or leaves them out and says so.
+fn provide_kubernetes(
+    test: &mut Command,
+    arguments: &Arguments,
+    scope: Scope,
+) -> Result<Option<String>> {
+    let mut names = tests_in(arguments, Scope::ClusterApi)?;
+    names.retain(|name| name.starts_with(cluster_api::KUBERNETES));
+    if names.is_empty() {
+        return Ok(None);
+    }
+    if scope == Scope::Quick || !cfg!(unix) {
+        test.args(names.iter().flat_map(|name| ["--skip", name]));
+        return Ok(Some(format!(
+            "not run: {}, which needs an API server",
+            cluster_api::KUBERNETES
+        )));
+    }
+    test.env(cluster_api::ASSETS, cluster_api::assets()?);
+    Ok(Some(
+        "not run: Cluster API's real managers, which need --cluster-api".to_owned(),
+    ))
+}
+
+/// The names of the tests in one binary that pass the filters.
+fn tests_in(arguments: &Arguments, scope: Scope) -> Result<Vec<String>> {
+    let list = cargo_test(arguments, scope).arg("--list").read()?;
     let names = list.lines().filter_map(|line| line.strip_suffix(": test"));
     Ok(names.map(str::to_owned).collect())
 }
@@ -239,9 +288,11 @@ fn cargo_test(arguments: &Arguments, scope: Scope) -> Command {
     let mut cargo = cargo::command();
     // Always the whole workspace: fewer packages would mean other features, and a second build.
     cargo.args(["test", "--workspace", "--no-fail-fast"]);
-    if !matches!(scope, Scope::All | Scope::Quick) {
-        cargo.args(["--test", "acceptance"]);
-    }
+    match scope {
+        Scope::All | Scope::Quick => &mut cargo,
+        Scope::ClusterApi => cargo.args(["--test", "manager"]),
+        _ => cargo.args(["--test", "acceptance"]),
+    };
     cargo.without(&[
         "ACCEPTANCE_OFFICIAL",
         "ACCEPTANCE_SAVE_STATES",

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use this_machine::on_path;
 
-use crate::install;
+use crate::install::TOFU;
 use crate::process::Run;
 
 pub struct Tool {
@@ -20,7 +20,7 @@ impl Tool {
     pub fn available() -> Result<Vec<Self>> {
         let found = [tofu()?, on_path("terraform")];
         if found.iter().all(Option::is_none) {
-            return Ok(vec![Self::at(install::install()?)?]);
+            return Ok(vec![Self::at(TOFU.install()?)?]);
         }
         found.into_iter().flatten().map(Self::at).collect()
     }
@@ -28,7 +28,7 @@ impl Tool {
     /// `tofu`, `terraform` or a path.
     pub fn named(name: &str) -> Result<Self> {
         Self::at(match name {
-            "tofu" => tofu()?.map_or_else(install::install, Ok)?,
+            "tofu" => tofu()?.map_or_else(|| TOFU.install(), Ok)?,
             "terraform" => on_path(name).context("there is no terraform on PATH")?,
             path => path.into(),
         })
@@ -54,5 +54,5 @@ impl Tool {
 }
 
 fn tofu() -> Result<Option<PathBuf>> {
-    on_path("tofu").map_or_else(install::installed, |path| Ok(Some(path)))
+    on_path("tofu").map_or_else(|| TOFU.installed(), |path| Ok(Some(path)))
 }
