@@ -73,6 +73,10 @@ pub enum ErrorKind {
     NotEnded,
     /// Even a hard stop did not end this VM, and force would lose what its persistent disks hold.
     NotEndedWithUnsavedDisks(VmId),
+    /// The front-end never asked for the file that was offered to it.
+    UploadNotFetched,
+    /// A restore would drop snapshots, and was not allowed to.
+    WouldDropSnapshots,
 }
 
 impl ErrorKind {
@@ -124,6 +128,10 @@ impl Error {
             message: message.into(),
             source: None,
         }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
     }
 
     /// An object cannot go while `users` have it.
@@ -190,6 +198,8 @@ impl Error {
             | NeedsRecovery
             | UnsavedDisks(_)
             | NotEnded
+            | UploadNotFetched
+            | WouldDropSnapshots
             | NotEndedWithUnsavedDisks(_) => false,
         }
     }

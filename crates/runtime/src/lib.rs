@@ -20,6 +20,8 @@ pub mod conditions;
 pub mod create;
 mod error;
 pub mod filter;
+pub mod host;
+pub mod image;
 pub mod marker;
 pub mod rollout;
 pub mod secret;

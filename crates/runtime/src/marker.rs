@@ -8,6 +8,9 @@ pub const KEY: &str = "TF_MARKER";
 /// The attribute of a persistent image that holds the size in MB that its disk was grown to.
 pub const GROWN_SIZE_KEY: &str = "TF_GROWN_SIZE";
 
+/// The attribute of an uploaded image that holds the SHA-256 of what was sent.
+pub const CHECKSUM_KEY: &str = "TF_SHA256";
+
 /// Starts the mark of a device that is managed apart from its VM.
 const ATTACHMENT_PREFIX: &str = "attachment-";
 

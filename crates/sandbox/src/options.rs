@@ -175,5 +175,11 @@ named! {
         MonitorDatastore = "monitor-datastore",
         /// Finding the file or URL of a new image. While it fails, the call itself is refused.
         FindImage = "find-image",
+        /// Overwriting a VM's disks with a backup, or making the template of a restore into new images.
+        Restore = "restore",
+        /// Handing a command to a guest's agent.
+        Exec = "exec",
+        /// That command itself. While it fails, it ends with status 1.
+        GuestCommand = "guest-command",
     }
 }

@@ -45,6 +45,20 @@ impl Client {
             .await
     }
 
+    /// Makes an image of each disk in a backup, and a VM template that uses them. Returns their IDs
+    /// as the driver prints them, the template's first.
+    ///
+    /// `options` may have `NAME`, `INCREMENT_ID`, `DISK_ID`, `NO_IP` and `NO_NIC`.
+    pub async fn image_restore(
+        &self,
+        backup: ImageId,
+        datastore: DatastoreId,
+        options: &Template,
+    ) -> Result<String> {
+        self.write("one.image.restore", (backup, datastore, options))
+            .await
+    }
+
     /// Deletes an image even if its driver fails.
     pub async fn image_force_delete(&self, id: ImageId) -> Result<()> {
         let force = true;

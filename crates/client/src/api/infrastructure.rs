@@ -2,6 +2,17 @@
 
 use crate::{Client, ClusterId, DatastoreId, HostId, Result, Template};
 
+/// What a host is used for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostStatus {
+    /// It is monitored, and takes VMs.
+    Enabled = 0,
+    /// It is monitored, and the scheduler gives it no VMs.
+    Disabled = 1,
+    /// It is not monitored, and takes no VMs at all.
+    Offline = 2,
+}
+
 impl Client {
     /// Creates an empty cluster.
     pub async fn cluster_allocate(&self, name: &str) -> Result<ClusterId> {
@@ -47,6 +58,18 @@ impl Client {
             (name, information, virtualization, cluster),
         )
         .await
+    }
+
+    /// Enables or disables a host, or takes it offline. Its VMs stay on it.
+    pub async fn host_set_status(&self, id: HostId, status: HostStatus) -> Result<()> {
+        self.write_idempotent("one.host.status", (id, status as i32))
+            .await
+    }
+
+    /// Sets whether the scheduler may put new VMs in a system datastore.
+    pub async fn datastore_enable(&self, id: DatastoreId, enabled: bool) -> Result<()> {
+        self.write_idempotent("one.datastore.enable", (id, enabled))
+            .await
     }
 
     /// Creates a datastore in one cluster, by default cluster 0.

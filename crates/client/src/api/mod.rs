@@ -30,6 +30,7 @@ mod vm_handle;
 pub use accounting::AccountingRecord;
 pub use acl::AclRule;
 pub use common::UpdateMode;
+pub use infrastructure::HostStatus;
 pub use monitoring::{HostSample, VmSample};
 pub use options::*;
 pub use tenant::{VdcGrant, VdcResource};

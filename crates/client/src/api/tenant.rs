@@ -115,6 +115,24 @@ impl Client {
             .await
     }
 
+    /// The quotas that hold for each user, or each group, where its own say -1.
+    pub async fn default_quotas<K: Kind>(&self) -> Result<crate::Element> {
+        let xml: String = self.read(&format!("one.{}quota.info", K::API), ()).await?;
+        xml.parse()
+    }
+
+    /// Replaces each entry of those that `entries` names.
+    pub async fn set_default_quotas<K: Kind>(&self, entries: &Template) -> Result<()> {
+        self.write_idempotent(&format!("one.{}quota.update", K::API), entries)
+            .await
+    }
+
+    /// Lets a user log in, or stops that and revokes their login tokens.
+    pub async fn user_enable(&self, id: UserId, enabled: bool) -> Result<()> {
+        self.write_idempotent("one.user.enable", (id, enabled))
+            .await
+    }
+
     /// Creates a virtual data center.
     pub async fn vdc_allocate(&self, template: &Template) -> Result<VdcId> {
         self.write("one.vdc.allocate", template).await

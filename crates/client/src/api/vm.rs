@@ -302,12 +302,36 @@ impl Client {
         self.write("one.vm.backup", (id, datastore, reset)).await
     }
 
-    /// Gives a VM a role in a VM group. OpenNebula 6.10 lacks this call.
+    /// Overwrites the disks of a VM that is off with a backup: by default all, from its last increment.
+    /// The server does not check whose backup it is, and drops the VM's snapshots.
+    pub async fn vm_restore(
+        &self,
+        id: VmId,
+        backup: ImageId,
+        increment: Option<u32>,
+        disk: Option<u32>,
+    ) -> Result<()> {
+        self.write("one.vm.restore", (id, backup, increment, disk))
+            .await
+    }
+
+    /// Starts a command through the guest's agent, from OpenNebula 7.2 on. Its result comes to the
+    /// VM's `QEMU_GA_EXEC`. The host's shell splits `command`, and loses any quotes in it.
+    pub async fn vm_exec(&self, id: VmId, command: &str, input_base64: &str) -> Result<()> {
+        self.write("one.vm.exec", (id, command, input_base64)).await
+    }
+
+    /// Ends the command that is running in the guest.
+    pub async fn vm_cancel_exec(&self, id: VmId) -> Result<()> {
+        self.write("one.vm.cancelexec", id).await
+    }
+
+    /// Gives a VM a role in a VM group, from OpenNebula 7.4 on.
     pub async fn vm_join_group(&self, id: VmId, group: VmGroupId, role: &str) -> Result<()> {
         self.write("one.vm.vmgroupadd", (id, group, role)).await
     }
 
-    /// Takes a VM out of its VM group. OpenNebula 6.10 lacks this call.
+    /// Takes a VM out of its VM group, from OpenNebula 7.4 on.
     pub async fn vm_leave_group(&self, id: VmId) -> Result<()> {
         self.write("one.vm.vmgroupdel", id).await
     }

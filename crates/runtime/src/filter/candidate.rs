@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::net::IpAddr;
 
 use opennebula_client::kind::{Image, Network, User, Vm, VmTemplate};
 use opennebula_client::{AddressRange, ClusterId, GroupId, Kind, Object, Owner, Template, Vector};
@@ -37,6 +38,8 @@ pub struct Candidate {
     pub created: Option<i64>,
     /// Its addresses.
     pub spans: Vec<Span>,
+    /// The addresses that a VM has leased.
+    pub leases: Vec<IpAddr>,
     /// The gateways that it gives to guests.
     pub gateways: Vec<String>,
     /// Its share of the host's CPUs.
@@ -80,11 +83,27 @@ impl Candidate {
         Self::with_capacity(template)
     }
 
-    /// A VM, with its capacity, states and cluster.
+    /// A VM, with its capacity, states, cluster and addresses.
     pub fn vm(vm: &Object<Vm>) -> Self {
         let mut candidate = Self::with_capacity(vm);
         candidate.states = vec![vm.state_name(), vm.state().to_string()];
         candidate.states.dedup();
+        for nic in ["NIC", "NIC_ALIAS", "PCI"]
+            .into_iter()
+            .flat_map(|name| vm.template.vectors(name))
+        {
+            let keys = [
+                "IP",
+                "IP6",
+                "IP6_GLOBAL",
+                "IP6_ULA",
+                "IP6_LINK",
+                "EXTERNAL_IP",
+            ];
+            candidate
+                .leases
+                .extend(keys.into_iter().filter_map(|key| nic.parsed::<IpAddr>(key)));
+        }
         candidate
             .clusters
             .extend(vm.last_history().and_then(|stay| stay.cluster_id));

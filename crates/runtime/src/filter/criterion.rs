@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 use opennebula_client::{ClusterId, GroupId, NetworkId};
@@ -66,6 +67,8 @@ pub enum Criterion {
     PrimaryGroup(GroupId),
     /// Groups that it is in, all of them.
     Groups(Vec<GroupId>),
+    /// An address that a VM has leased.
+    IpAddress(IpAddr),
 }
 
 impl Criterion {
@@ -95,6 +98,7 @@ impl Criterion {
             Self::HasMemory => "has_memory",
             Self::PrimaryGroup(_) => "primary_group",
             Self::Groups(_) => "groups",
+            Self::IpAddress(_) => "ip_address",
         }
     }
 
@@ -126,6 +130,7 @@ impl Criterion {
                 .gateways
                 .iter()
                 .any(|held| held == gateway || same_ip(held, gateway)),
+            Self::IpAddress(address) => it.leases.contains(address),
             Self::Network(id) => it.parent == Some(id.get()),
             Self::Cpu(cpu) => it.cpu == Some(*cpu),
             Self::Vcpu(vcpu) => it.vcpu == Some(*vcpu),
@@ -167,6 +172,7 @@ impl Criterion {
                 .map(Self::Cidr),
         );
         all.extend(it.spans.iter().map(|span| Self::IpVersion(span.version())));
+        all.extend(it.leases.first().copied().map(Self::IpAddress));
         all.extend(it.gateways.first().cloned().map(Self::Gateway));
         all.extend(it.parent.map(|id| Self::Network(id.into())));
         all.extend(it.cpu.map(Self::Cpu));
@@ -191,6 +197,7 @@ impl fmt::Display for Criterion {
             | Self::Gateway(text) => write!(f, "{text:?}"),
             Self::NameRegex(pattern) => write!(f, "{:?}", pattern.as_str()),
             Self::Cidr(block) => write!(f, "\"{block}\""),
+            Self::IpAddress(address) => write!(f, "\"{address}\""),
             Self::Labels(labels) => write!(f, "{labels:?}"),
             Self::Groups(groups) => {
                 write!(f, "{:?}", Vec::from_iter(groups.iter().map(|id| id.get())))

@@ -9,7 +9,7 @@ use opennebula_client::{Client, Template, Vector};
 use super::device::{DeviceKind, id_of};
 use super::grown_size;
 pub use super::nic::{edit_nic, is_editable};
-use super::source::name_image_owner;
+use super::source::name_source_owner;
 use super::state::Vm;
 use super::transition::{Transition, wait_until_at_rest};
 use crate::{Error, ErrorKind, Result, marker};
@@ -51,9 +51,7 @@ pub async fn attach(client: &Client, vm: &mut Vm, request: &Vector) -> Result<Ve
         return Err(Error::new(ErrorKind::Invalid, reason));
     }
     let (kind, id, mut request) = (DeviceKind::of(request), vm.id, request.clone());
-    if kind == DeviceKind::Disk {
-        name_image_owner(client, &mut request).await?;
-    }
+    name_source_owner(client, &mut request).await?;
     let request = &request;
     let sends = &AtomicUsize::new(0);
     let write = || async move {

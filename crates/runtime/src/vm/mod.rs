@@ -5,19 +5,26 @@
 
 mod address;
 pub mod device;
-mod grown_size;
+pub mod exec;
+mod group;
+pub(crate) mod grown_size;
+mod history;
 pub mod hotplug;
 mod instantiate;
 mod nic;
+pub mod placement;
 mod power;
+mod rollback;
 pub mod source;
 pub(crate) mod state;
 mod terminate;
 mod transition;
 
 pub use address::wait_for_address;
+pub use group::{Membership, set_group};
 pub use instantiate::{NewVm, inherit_context, source_template};
 pub use power::{Shutdown, boot, power_off, release, resume, set_power_state, wait_until_booted};
+pub use rollback::{Restore, Rollback};
 pub use state::{Power, Vm, describe, has_unsaved_disks, reported_addresses};
 pub use terminate::{
     Termination, check_disks_can_be_saved, terminate, wait_until_gone, wait_until_safe_to_end,

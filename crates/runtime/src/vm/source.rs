@@ -1,6 +1,6 @@
 //! The image or network that a device stands on.
 
-use opennebula_client::kind::Image;
+use opennebula_client::kind::{Image, Network};
 use opennebula_client::{Client, Error, Id, Kind, Object, Owner, Vector};
 
 use super::device::{DeviceKind, source_of};
@@ -82,21 +82,35 @@ impl Reference {
 
 /// Says whose image a disk names, since the server looks only among the caller's own.
 pub async fn name_image_owner(client: &Client, disk: &mut Vector) -> crate::Result<()> {
+    name_owner_of::<Image>(client, disk).await
+}
+
+/// The same for any device, and its image or network.
+pub async fn name_source_owner(client: &Client, device: &mut Vector) -> crate::Result<()> {
+    match DeviceKind::of(device) {
+        DeviceKind::Disk => name_owner_of::<Image>(client, device).await,
+        _ => name_owner_of::<Network>(client, device).await,
+    }
+}
+
+async fn name_owner_of<K: Kind>(client: &Client, device: &mut Vector) -> crate::Result<()> {
     let Some(
         reference @ Reference::Name {
             uname: None,
             uid: None,
             ..
         },
-    ) = Reference::of(disk)
+    ) = Reference::of(device)
     else {
         return Ok(());
     };
-    let image = client
-        .info(reference.resolve::<Image>(client).await?)
-        .await?;
-    if let Some(owner) = image.owner.filter(|owner| owner.uname != client.username()) {
-        disk.set("IMAGE_UNAME", owner.uname);
+    let source = client.info(reference.resolve::<K>(client).await?).await?;
+    if let Some(owner) = source
+        .owner
+        .filter(|owner| owner.uname != client.username())
+    {
+        let key = format!("{}_UNAME", DeviceKind::of(device).source_name_key());
+        device.set(&key, owner.uname);
     }
     Ok(())
 }

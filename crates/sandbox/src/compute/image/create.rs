@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Backup, Image, ImageType, Phase};
+use super::{Backup, Image, ImageType, Phase, download};
 use crate::DriverAction;
 use crate::cloud::{Call, Cloud, Failure, Id, Kind, Meta, Reply, Right, Session, dated, now};
 use crate::compute::snapshots::Snapshots;
@@ -61,8 +61,13 @@ pub fn allocate(cloud: &mut Cloud, call: &Call) -> Reply {
     if let Some(appliance) = appliance {
         platform::export_appliance(cloud, appliance, &mut template)?;
     }
+    let downloaded = download::fetch(&template).transpose();
+    let downloaded = downloaded
+        .map_err(|_| Failure::internal("Cannot parse image SIZE: Failed to get image head"))?;
     let size = if appliance.is_some() || template.text("PATH").is_empty() {
         template.number("SIZE")
+    } else if let Some(file) = &downloaded {
+        Some(file.size)
     } else {
         Some(FILE_SIZE)
     };
@@ -123,6 +128,9 @@ pub fn allocate(cloud: &mut Cloud, call: &Call) -> Reply {
         (true, "") => "raw",
         (true, format) => format,
     };
+    if downloaded.is_some_and(|file| !file.is_intact) {
+        cloud.failing_once.push(DriverAction::CreateImage);
+    }
     Ok(store(
         cloud,
         Image {
@@ -305,7 +313,7 @@ fn store(cloud: &mut Cloud, mut image: Image) -> Result<Id, Failure> {
 }
 
 /// Stores a finished backup of a VM.
-pub fn add_backup(cloud: &mut Cloud, vm: &vm::Vm, datastore: Id) {
+pub fn add_backup(cloud: &mut Cloud, vm: &vm::Vm, datastore: Id) -> Id {
     let name = format!("{} {}", vm.meta.id, now());
     let meta = Meta {
         name,
@@ -326,7 +334,9 @@ pub fn add_backup(cloud: &mut Cloud, vm: &vm::Vm, datastore: Id) {
         backup: Some(Backup {
             vm: vm.meta.id,
             disks,
+            template: vm.template.clone(),
+            increments: Vec::new(),
         }),
         ..Image::new(meta, ImageType::Backup, datastore, FILE_SIZE)
-    });
+    })
 }

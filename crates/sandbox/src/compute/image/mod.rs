@@ -1,6 +1,7 @@
 //! Images.
 
 mod create;
+mod download;
 mod methods;
 
 use std::collections::BTreeSet;
@@ -11,7 +12,7 @@ pub use methods::{delete, register};
 use super::snapshots::Snapshots;
 use super::{Dangling, resolve};
 use crate::cloud::{Cloud, Id, Kind, Meta, Object, View, stored};
-use crate::template::Vector;
+use crate::template::{Template, Vector};
 use crate::xml::Xml;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,7 +63,11 @@ pub enum Phase {
 #[derive(Clone)]
 pub struct Backup {
     pub vm: Id,
-    disks: Vec<Id>,
+    pub disks: Vec<Id>,
+    /// The VM's TEMPLATE at that time.
+    pub template: Template,
+    /// When each increment was made. A full backup has none.
+    pub increments: Vec<u64>,
 }
 
 #[derive(Clone)]
@@ -193,7 +198,12 @@ impl Object for Image {
             Some(snapshots) => snapshots.write(xml, None),
             None => _ = xml.text("SNAPSHOTS", ""),
         }
-        xml.text("BACKUP_INCREMENTS", "").ids(
+        xml.element("BACKUP_INCREMENTS", |xml| {
+            for (id, date) in (0..).zip(self.backup.iter().flat_map(|backup| &backup.increments)) {
+                Vector::from_iter([("DATE", *date), ("ID", id)]).write(xml, "INCREMENT");
+            }
+        });
+        xml.ids(
             "BACKUP_DISK_IDS",
             self.backup.iter().flat_map(|backup| &backup.disks),
         );

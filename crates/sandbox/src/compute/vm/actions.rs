@@ -1,4 +1,4 @@
-//! The methods that move a VM through its life: action, deploy, migrate and recover.
+//! The methods that move a VM through its life: action, deploy and recover.
 
 use super::history::Placement;
 use super::lifecycle::{Stage, Storage};
@@ -48,7 +48,6 @@ pub fn register(methods: &mut Methods) {
             .unwrap_or_else(|| Err(Failure::missing(Kind::Vm, id)))
     });
     method(methods, "deploy", Right::Admin, deploy);
-    method(methods, "migrate", Right::Admin, migrate);
     method(methods, "recover", Right::Admin, recover);
 }
 
@@ -108,7 +107,8 @@ fn act(cloud: &mut Cloud, vm: &mut Vm, call: &Call, name: &str) -> Reply {
         }
         ("hold", Pending) => vm.enter(Hold),
         ("reboot", Running) => vm.reboot_guest(cloud, hard),
-        ("resched" | "unresched", Running | Poweroff) => {}
+        ("resched", Running | Poweroff) => vm.reschedule(cloud),
+        ("unresched", Running | Poweroff) => vm.is_to_move = false,
         (_, state) => {
             let reason = format!(
                 "Error performing action \"{name}\": This action is not available for state {state}"
@@ -143,7 +143,7 @@ fn delete(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Id {
 }
 
 /// The place that a call names by its host and, unless that is -1, its datastore.
-fn destination(
+pub fn destination(
     cloud: &Cloud,
     vm: &Vm,
     call: &Call,
@@ -196,49 +196,6 @@ fn deploy(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
     }
     vm.deploy(cloud, placement, &networks)
         .map_err(Failure::action)?;
-    Ok(vm.id().into())
-}
-
-fn migrate(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
-    use State::{
-        Migrate, Poweroff, PrologMigratePoweroff, PrologMigrateSuspend, Running, SaveMigrate,
-        Suspended,
-    };
-    let live = call.bool(2)?;
-    let placement = destination(cloud, vm, call, call.flag(3)?, call.int_or(4, -1)?)?;
-    let routes = [
-        (Running, if live { Migrate } else { SaveMigrate }),
-        (Poweroff, PrologMigratePoweroff),
-        (Suspended, PrologMigrateSuspend),
-    ];
-    let through = vm.route(&routes, "migrate")?;
-    if vm.history.last().is_some_and(|last| {
-        (last.placement.host, last.placement.datastore) == (placement.host, placement.datastore)
-    }) {
-        return Err(Failure::action(format!(
-            "VM is already running on host [{}] and datastore [{}]",
-            placement.host, placement.datastore
-        )));
-    }
-    vm.history.note(
-        if live {
-            Action::LiveMigrate
-        } else {
-            Action::Migrate
-        },
-        call.into(),
-    );
-    vm.detour(cloud, through, DriverAction::Migrate, |cloud, vm, works| {
-        if !works {
-            return vm.history.retract();
-        }
-        vm.lose_snapshots(cloud);
-        vm.occupy(cloud, placement.host);
-        vm.history.begin(placement);
-        if vm.state == Running {
-            vm.history.edit(|record| record.running.open());
-        }
-    });
     Ok(vm.id().into())
 }
 

@@ -1,8 +1,8 @@
-//! Backups of a VM. Each is an image of its own, whatever the mode says.
+//! Backups of a VM. A full one is an image of its own, and an increment joins the image of its chain.
 
 use super::{Action, Requester, State, Vm, edit, method};
 use crate::DriverAction;
-use crate::cloud::{Cloud, Failure, Id, Methods, Right};
+use crate::cloud::{Cloud, Failure, Id, Methods, Right, now};
 use crate::compute::{Image, image, yes_no};
 use crate::platform::{self, Datastore, DatastoreType};
 use crate::template::Vector;
@@ -24,6 +24,9 @@ pub fn register(methods: &mut Methods) {
             .authorize::<Datastore>(call.session, Right::Use, call.int(1)?)?
             .meta
             .id;
+        if call.flag(2)? {
+            vm.end_chain_of_increments();
+        }
         vm.back_up(cloud, datastore, call.into())?;
         Ok(vm.id().into())
     });
@@ -119,7 +122,7 @@ impl Vm {
             DriverAction::Backup,
             move |cloud, vm, works| {
                 if works {
-                    image::add_backup(cloud, vm, datastore);
+                    vm.store_backup(cloud, datastore);
                     let kept = vm
                         .backup_config
                         .number("KEEP_LAST")
@@ -135,6 +138,35 @@ impl Vm {
             },
         );
         Ok(())
+    }
+
+    pub(super) fn end_chain_of_increments(&mut self) {
+        if self.backup_config.get("MODE").is_some() {
+            self.backup_config
+                .set("INCREMENTAL_BACKUP_ID", -1)
+                .set("LAST_INCREMENT_ID", -1);
+        }
+    }
+
+    fn store_backup(&mut self, cloud: &mut Cloud, datastore: Id) {
+        if self.backup_config.text("MODE") != "INCREMENT" {
+            image::add_backup(cloud, self, datastore);
+            return;
+        }
+        let chain = self.backup_config.number("INCREMENTAL_BACKUP_ID");
+        let chain = chain.filter(|id| cloud.compute.images.get(*id).is_some());
+        let id = chain.unwrap_or_else(|| image::add_backup(cloud, self, datastore));
+        if let Some(backup) = cloud
+            .compute
+            .images
+            .get_mut(id)
+            .and_then(|it| it.backup.as_mut())
+        {
+            self.backup_config
+                .set("INCREMENTAL_BACKUP_ID", id)
+                .set("LAST_INCREMENT_ID", backup.increments.len());
+            backup.increments.push(now());
+        }
     }
 
     pub(super) fn write_backups(&self, cloud: &Cloud, xml: &mut Xml) {

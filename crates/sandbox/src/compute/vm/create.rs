@@ -83,6 +83,7 @@ pub fn create(
         interrupted: None,
         guest: Default::default(),
         has_stale_lcm_state: false,
+        is_to_move: false,
     };
     if let Err(reason) = build(cloud, &mut vm, hold) {
         vm.release_resources(cloud);

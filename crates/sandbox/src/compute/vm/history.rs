@@ -34,6 +34,8 @@ pub enum Action {
     NicUpdate = 51,
     PciAttach = 58,
     PciDetach = 59,
+    Restore = 60,
+    Exec = 61,
 }
 
 /// Who asked for an action.

@@ -8,6 +8,7 @@ mod context;
 mod create;
 mod disk;
 mod disk_methods;
+mod exec;
 mod expression;
 mod files;
 mod firewall;
@@ -15,11 +16,13 @@ mod guest;
 mod history;
 mod lifecycle;
 mod membership;
+mod migration;
 mod nic;
 mod nic_methods;
 mod pci;
 mod placement;
 mod render;
+mod restore;
 mod schedule;
 mod snapshot;
 mod state;
@@ -84,6 +87,8 @@ pub struct Vm {
     guest: guest::GuestState,
     /// Whether LCM_STATE says RUNNING although the VM is off.
     has_stale_lcm_state: bool,
+    /// Whether the scheduler is asked to find it another host.
+    is_to_move: bool,
 }
 
 stored!(Vm, Kind::Vm, compute.vms);
@@ -137,7 +142,10 @@ pub fn register(methods: &mut Methods) {
     configuration::register(methods);
     create::register(methods);
     disk_methods::register(methods);
+    exec::register(methods);
     membership::register(methods);
+    migration::register(methods);
+    restore::register(methods);
     nic_methods::register(methods);
     pci::register(methods);
     render::register(methods);

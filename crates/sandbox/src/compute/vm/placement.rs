@@ -232,13 +232,13 @@ fn schedule(cloud: &mut Cloud, id: Id, epoch: u64) {
 }
 
 /// A place for the VM, and a network for each of its automatic NICs.
-fn choose(cloud: &Cloud, vm: &Vm) -> Result<(Placement, Vec<Vector>), String> {
+pub fn choose(cloud: &Cloud, vm: &Vm) -> Result<(Placement, Vec<Vector>), String> {
     let owner = platform::session_of(cloud, vm.meta.uid).ok_or("Its owner does not exist")?;
     let mut hosts: Vec<&Host> = cloud
         .platform
         .hosts
         .iter()
-        .filter(|host| host.state == MONITORED)
+        .filter(|host| host.state == MONITORED && Some(host.meta.id) != vm.host)
         .collect();
     if hosts.is_empty() {
         return Err("No hosts enabled to run VMs".into());

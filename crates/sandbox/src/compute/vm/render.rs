@@ -123,7 +123,7 @@ impl Vm {
             xml.text("PREV_STATE", state)
                 .text("PREV_LCM_STATE", lcm_state);
         }
-        xml.text("RESCHED", 0)
+        xml.text("RESCHED", u8::from(self.is_to_move))
             .text("STIME", self.started)
             .text("ETIME", self.ended)
             .text("DEPLOY_ID", &self.deploy_id);

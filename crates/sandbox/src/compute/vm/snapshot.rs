@@ -130,6 +130,11 @@ fn snapshots_of(vm: &mut Vm, disk: Id) -> Result<&mut Snapshots, Failure> {
 
 fn create_for_disk(cloud: &mut Cloud, vm: &mut Vm, call: &Call) -> Reply {
     let (disk, name) = (call.int(1)?, call.string(2)?.to_owned());
+    if vm.backup_config.text("MODE") == "INCREMENT" {
+        return Err(Failure::action(
+            "Action \"disk-snapshot-create\" is not compatible with incremental backups",
+        ));
+    }
     let routes = [
         (Running, DiskSnapshot),
         (Poweroff, DiskSnapshotPoweroff),

@@ -35,6 +35,7 @@ states! {
     DiskSnapshotDeleteSuspended = 3/56, DiskSnapshot = 3/57, DiskSnapshotDelete = 3/59, DiskResize = 3/62,
     DiskResizePoweroff = 3/63, DiskResizeUndeployed = 3/64, HotplugNicPoweroff = 3/65, HotplugResize = 3/66,
     HotplugSaveasUndeployed = 3/67, HotplugSaveasStopped = 3/68, Backup = 3/69, BackupPoweroff = 3/70,
+    Restore = 3/71,
 }
 
 impl State {
