@@ -31,6 +31,11 @@ refresh_context() {
 : >/run/context
 refresh_context
 set-addresses
+sed -n "s/^INIT_SCRIPTS='\(.*\)'$/\1/p" /run/context | xargs -rn 1 read-context | sh
+# Shutdowns must go by ACPI, which tests make the guest deaf to.
+for port in /dev/vport*; do
+    [ -e "$port" ] && qemu-ga -d -p "$port" -t /run -b guest-shutdown
+done
 # Last, so that a guest which lets a test in is ready for it.
 dropbear -s -r /etc/host-key
 

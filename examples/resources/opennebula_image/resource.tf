@@ -10,3 +10,11 @@ resource "opennebula_image" "data" {
     team = "storage"
   }
 }
+
+# A script for the FILES_DS of a VM's context, sent from the machine that runs Terraform.
+resource "opennebula_image" "setup" {
+  name         = "setup.sh"
+  datastore_id = 2
+  type         = "CONTEXT"
+  content      = "#!/bin/sh\necho ready >/etc/motd\n"
+}

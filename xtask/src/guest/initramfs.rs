@@ -1,4 +1,4 @@
-//! The guest's whole system: BusyBox, Dropbear, a few drivers and the scripts in `xtask/guest`.
+//! The guest's whole system: BusyBox, Dropbear, QEMU's agent, a few drivers and the scripts in `xtask/guest`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -28,7 +28,7 @@ pub const SCRIPTS: [(&str, &str); 5] = [
     ),
 ];
 
-const MODULES: [&str; 13] = [
+const MODULES: [&str; 17] = [
     "button",
     "evdev",
     "virtio_pci",
@@ -43,6 +43,12 @@ const MODULES: [&str; 13] = [
     "virtio_net",
     "e1000",
     "virtio_balloon",
+    // For the agent.
+    "virtio_console",
+    // For the boot disk's own file system.
+    "vfat",
+    "nls_ascii",
+    "nls_cp437",
 ];
 
 const FOLDERS: [&str; 7] = ["dev", "modules", "proc", "run", "sys", "tmp", "var/run"];
@@ -61,13 +67,14 @@ pub fn build(scratch: &Path, kernel: &Kernel, public_key: &Path) -> Result<PathB
     for (path, text) in SCRIPTS {
         put(path, text.as_bytes())?;
     }
-    for program in ["busybox", "dropbear"] {
+    for program in ["busybox", "dropbear", "qemu-ga"] {
         put(&format!("bin/{program}"), &fs::read(tools::path(program)?)?)?;
     }
-    let libraries = (tools::command("ldd")?.arg(tools::path("dropbear")?)).read()?;
+    let dynamic = [tools::path("dropbear")?, tools::path("qemu-ga")?];
+    let libraries = tools::command("ldd")?.args(dynamic).read()?;
     for library in libraries
         .split_whitespace()
-        .filter(|word| word.starts_with('/'))
+        .filter(|word| word.starts_with('/') && !word.ends_with(':'))
     {
         put(library, &fs::read(library)?)?;
     }

@@ -10,7 +10,7 @@ use this_machine::on_path;
 pub const BOOT_CODE: &str = "/usr/lib/SYSLINUX/mbr.bin";
 
 /// Each program, and the Debian package that has it.
-const TOOLS: [(&str, &str); 14] = [
+const TOOLS: [(&str, &str); 15] = [
     ("apt-cache", "apt"),
     ("apt-get", "apt"),
     ("busybox", "busybox-static"),
@@ -22,6 +22,7 @@ const TOOLS: [(&str, &str); 14] = [
     ("mformat", "mtools"),
     ("modinfo", "kmod"),
     ("objcopy", "binutils"),
+    ("qemu-ga", "qemu-guest-agent"),
     ("qemu-img", "qemu-utils"),
     ("ssh-keygen", "openssh-client"),
     ("syslinux", "syslinux"),

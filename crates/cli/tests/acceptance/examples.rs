@@ -63,7 +63,10 @@ fn apply_together(examples: impl Iterator<Item = (&'static str, String)>) {
 
 fn apply_resource_examples(have_write_only: bool) {
     let plugin = opennebula_provider::plugin();
-    let names = plugin.resource_names();
+    // That one needs a backup, which `operations::recovery` makes for it.
+    let names = plugin
+        .resource_names()
+        .filter(|name| *name != "opennebula_backup_restore");
     let examples = names.map(|name| (name, format!("resources/{name}/resource.tf")));
     apply_together(examples.filter(|(_, path)| load(path, "").contains("_wo ") == have_write_only));
 }

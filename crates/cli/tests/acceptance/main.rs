@@ -28,6 +28,7 @@ mod lookups;
 mod machines;
 mod official;
 mod one_apply;
+mod operations;
 mod random_edits;
 mod random_estates;
 mod refusals;

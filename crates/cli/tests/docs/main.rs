@@ -62,15 +62,18 @@ fn pages() -> BTreeMap<String, String> {
     let short = |name: &'static str| name.trim_start_matches("opennebula_");
     for name in plugin.resource_names() {
         let by_id = format!("import {{\n  to = {name}.example\n  id = \"123\"\n}}\n");
+        let schema = plugin.resource_schema(name).unwrap();
+        let import = Import {
+            by_id: example(&format!("resources/{name}/import.tf")).unwrap_or(by_id),
+            identity: plugin.identity_schema(name).unwrap(),
+        };
+        let is_importable = !schema.description.contains("cannot be imported");
         let page = Page {
             subject: Subject::Resource,
             name,
-            schema: plugin.resource_schema(name).unwrap(),
+            schema,
             example: required_example(&format!("resources/{name}/resource.tf")),
-            import: Some(Import {
-                by_id: example(&format!("resources/{name}/import.tf")).unwrap_or(by_id),
-                identity: plugin.identity_schema(name).unwrap(),
-            }),
+            import: if is_importable { Some(import) } else { None },
         };
         pages.insert(format!("docs/resources/{}.md", short(name)), page.render());
     }

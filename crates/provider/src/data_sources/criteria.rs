@@ -9,7 +9,7 @@ use regex::Regex;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Schema, Type, Value};
 
 use super::Entry;
-use crate::framework::Pairs;
+use crate::framework::{Pairs, checks};
 
 /// Every criterion there is. Each kind of object offers those that apply to it.
 #[derive(Clone, Default, Model)]
@@ -53,6 +53,9 @@ pub struct Criteria {
     /// A block of addresses, such as `10.0.2.0/24`, that holds the whole of one of its ranges.
     #[input(check = cidr)]
     cidr: Attr<String>,
+    /// An IPv4 or IPv6 address that one of its NICs or aliases has leased.
+    #[input(check = checks::ip)]
+    ip_address: Attr<String>,
     /// An IP version that it has addresses of: 4 or 6.
     #[input]
     ip_version: Attr<i64>,
@@ -172,6 +175,10 @@ impl Criteria {
                 .as_str()
                 .and_then(|text| text.parse().ok())
                 .map(Criterion::Cidr),
+            self.ip_address
+                .as_str()
+                .and_then(|text| text.parse().ok())
+                .map(Criterion::IpAddress),
             self.ip_version.value().map(Criterion::IpVersion),
             self.gateway.value().map(Criterion::Gateway),
             self.virtual_network_id.value().map(Criterion::Network),

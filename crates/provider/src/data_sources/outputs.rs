@@ -3,9 +3,10 @@
 use tfplugin::{Member, OnChange, Presence, Schema, Type, Value};
 
 /// What records a resource's own history, and so says nothing of an object that is only looked at.
-const BOOKKEEPING: [&str; 12] = [
+const BOOKKEEPING: [&str; 13] = [
     "default_tags",
     "marker",
+    "source_disk",
     "tags_all",
     "template_disk",
     "template_nic",

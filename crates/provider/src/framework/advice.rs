@@ -58,6 +58,12 @@ pub fn advice(kind: &ErrorKind) -> Option<String> {
         ErrorKind::MayNotExtendTemplate => {
             "OpenNebula lets only users who may create templates add anything to one, and the provider always adds its marker. Ask an administrator for the right CREATE on TEMPLATE."
         }
+        ErrorKind::UploadNotFetched => {
+            "The front-end downloads the file from the machine that runs Terraform. Open a port for that and name it in the provider's `upload_listen`. Behind NAT or a tunnel, set `upload_address` too."
+        }
+        ErrorKind::WouldDropSnapshots => {
+            "Set `discard_snapshots = true` if they can go, or restore into new images with `opennebula_backup_restore`."
+        }
         ErrorKind::NeedsRecovery => "Recover it in OpenNebula first.",
         ErrorKind::UnsavedDisks(id) => &format!(
             "The VM stays, since its host may have the only current copy. Mend the cause, run `onevm recover --retry {id}`, and try again. To give the data up, run `onevm recover --delete {id}`."

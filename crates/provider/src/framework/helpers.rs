@@ -33,3 +33,15 @@ pub fn refuse_several(
         tfplugin::Diagnostic::invalid(*name, format!("There can be only one `{name}` block."))
     }));
 }
+
+/// The value to send of a `server_default` argument. Unset, it is planned as it was, and must then not undo a change by hand.
+pub fn edited<T: Clone + PartialEq>(
+    prior: Option<&Attr<T>>,
+    planned: &Attr<T>,
+    held: &T,
+) -> Option<T> {
+    match planned {
+        Attr::Set(wanted) if prior != Some(planned) && wanted != held => Some(wanted.clone()),
+        _ => None,
+    }
+}

@@ -20,7 +20,7 @@ pub mod upcoming;
 pub mod versions;
 
 pub use failure::{Failure, Result};
-pub use helpers::{is_taken_back, refuse_several, restore_default, suppress_replace};
+pub use helpers::{edited, is_taken_back, refuse_several, restore_default, suppress_replace};
 pub use operation::Operation;
 pub use pairs::{Pairs, pairs};
 pub use patch::Patch;

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use opennebula_client::{Client, check_value};
+use opennebula_runtime::image::Route;
 use opennebula_runtime::text::same_text;
 use tfplugin::{Attr, Dialect};
 use tokio::sync::{RwLock, RwLockReadGuard};
@@ -17,6 +18,7 @@ pub struct Provider {
     /// None while a setting is unknown.
     pub(super) client: Option<Client>,
     pub default_tags: Attr<Pairs>,
+    pub upload_route: Route,
     pub upcoming: Upcoming,
     pub(super) activity: Activity,
     pub(super) is_applying: AtomicBool,
@@ -34,13 +36,14 @@ impl tfplugin::Provider for Provider {
     };
 
     async fn configure(settings: Settings) -> tfplugin::Result<Self> {
-        let client = if settings.is_known() {
-            Some(settings.connect().await?)
+        let (upload_route, client) = if settings.is_known() {
+            (settings.upload_route()?, Some(settings.connect().await?))
         } else {
-            None
+            (Route::default(), None)
         };
         Ok(Self {
             client,
+            upload_route,
             default_tags: settings.default_tags(),
             activity: Activity::default(),
             is_applying: AtomicBool::new(false),

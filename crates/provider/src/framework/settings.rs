@@ -1,8 +1,10 @@
 //! The `provider` block, and where each setting comes from when the block leaves it out.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use opennebula_client::{Client, Credentials, Environment, Error, check_value};
+use opennebula_runtime::image::Route;
 use tfplugin::{Attr, Diagnostic, Model, Result};
 
 use crate::framework::{Failure, Pairs, checks};
@@ -39,6 +41,13 @@ pub struct Settings {
     /// The path of a PEM file with that certificate's key, unless the certificate's file holds it.
     #[input(uncomputed, sensitive, env = "OPENNEBULA_CLIENT_KEY")]
     client_key: Attr<String>,
+    /// The `IP:PORT` at which a file is offered to the front-end during an image's upload. Unset, it
+    /// is a free port of the address from which this machine reaches `endpoint`.
+    #[input(uncomputed, env = "OPENNEBULA_UPLOAD_LISTEN")]
+    upload_listen: Attr<String>,
+    /// The `HOST:PORT` by which the front-end reaches `upload_listen`, if NAT or a tunnel lies between.
+    #[input(uncomputed, env = "OPENNEBULA_UPLOAD_ADDRESS")]
+    upload_address: Attr<String>,
     /// Tags for every resource that has `tags`. A resource's own tag of the same name wins.
     #[input(block, set)]
     default_tags: Attr<Vec<DefaultTags>>,
@@ -66,6 +75,31 @@ impl Settings {
         }
         let tags = blocks.iter().filter_map(|block| block.tags.value());
         tags.flatten().collect()
+    }
+
+    pub fn upload_route(&self) -> Result<Route> {
+        let invalid = |setting, text: &str, example| {
+            let detail = format!("{text:?} is not an address with a port, such as \"{example}\".");
+            Diagnostic::error(format!("Invalid {setting}"), detail)
+        };
+        let parse = |text: String| {
+            let address = text.trim().parse::<SocketAddr>();
+            address.map_err(|_| invalid("upload_listen", &text, "0.0.0.0:8099"))
+        };
+        let listen = self.text("upload_listen").map(parse).transpose()?;
+        let address = self
+            .text("upload_address")
+            .map(|text| text.trim().to_owned());
+        match &address {
+            Some(text) if !is_host_and_port(text) => {
+                Err(invalid("upload_address", text, "runner.example.com:8099"))
+            }
+            Some(_) if listen.is_none_or(|listen| listen.port() == 0) => Err(missing(
+                "upload_listen",
+                "in the environment, to the port that `upload_address` leads to",
+            )),
+            _ => Ok(Route { listen, address }),
+        }
     }
 
     /// Whether all that [`connect`](Self::connect) needs is known.
@@ -167,6 +201,14 @@ fn saved(credentials: Option<Credentials>, username: Option<String>) -> Result<C
             "in the environment, or put user:password in ~/.one/one_auth or the file that ONE_AUTH names",
         )),
     }
+}
+
+fn is_host_and_port(text: &str) -> bool {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || ".-_".contains(letter);
+    let is_name = |(host, port): (&str, &str)| {
+        !host.is_empty() && host.chars().all(is_plain) && port.parse::<u16>().is_ok()
+    };
+    text.parse::<SocketAddr>().is_ok() || text.split_once(':').is_some_and(is_name)
 }
 
 fn same_server(a: &str, b: &str) -> bool {

@@ -5,6 +5,7 @@
 pub mod acl;
 pub mod address_range;
 pub mod backup_job;
+pub mod backup_restore;
 pub mod cluster;
 pub mod datastore;
 #[cfg(test)]
@@ -63,6 +64,7 @@ register! {
     SubAdapter<acl::Acl>,
     SubAdapter<address_range::AddressRange>,
     PoolAdapter<backup_job::BackupJob>,
+    SubAdapter<backup_restore::BackupRestore>,
     PoolAdapter<cluster::Cluster>,
     PoolAdapter<datastore::Datastore>,
     PoolAdapter<group::Group>,
@@ -74,9 +76,11 @@ register! {
     PoolAdapter<marketplace_appliance::Appliance>,
     PoolAdapter<marketplace_export::MarketplaceExport>,
     SubAdapter<parts::DiskAttachment>,
+    SubAdapter<parts::DiskSnapshot>,
     SubAdapter<parts::NicAttachment>,
     SubAdapter<parts::ScheduledAction>,
     SubAdapter<parts::Snapshot>,
+    SubAdapter<quotas::DefaultQuotas>,
     SubAdapter<quotas::GroupQuotas>,
     SubAdapter<quotas::UserQuotas>,
     PoolAdapter<security_group::SecurityGroup>,
@@ -87,6 +91,7 @@ register! {
     PoolAdapter<virtual_data_center::VirtualDataCenter>,
     SubAdapter<virtual_data_center_group::VirtualDataCenterGroup>,
     PoolAdapter<virtual_machine::VirtualMachine>,
+    SubAdapter<virtual_machine::VmRollback>,
     PoolAdapter<virtual_machine_group::VmGroup>,
     PoolAdapter<virtual_network::Network>,
     PoolAdapter<virtual_network_template::NetworkTemplate>,

@@ -300,6 +300,8 @@ fn machines(maker: &Maker, image: u32, network: u32) {
         if is_off {
             maker.call("vm.action", json!(["poweroff-hard", vm.get()]));
             cloud.wait_until(vm, |vm| vm.state_name() == "POWEROFF");
+            maker.call("vm.disksnapshotcreate", json!([vm.get(), 0, "clean"]));
+            cloud.wait_until(vm, |vm| vm.state_name() == "POWEROFF");
         } else {
             maker.call("vm.snapshotcreate", json!([vm.get(), "before upgrade"]));
             cloud.wait_until(vm, |vm| vm.is_running());

@@ -21,6 +21,14 @@ const NOT_EXPORTED: &[(&str, &str)] = &[
         "opennebula_marketplace_export",
         "What it made is exported as images and templates.",
     ),
+    (
+        "opennebula_backup_restore",
+        "What it made is exported as images and a template.",
+    ),
+    (
+        "opennebula_virtual_machine_rollback",
+        "It is an event, and no object.",
+    ),
 ];
 
 fn export(case: &Case, into: &Workspace, arguments: &[&str]) -> Run {
@@ -86,8 +94,13 @@ fn a_cloud_made_by_hand_imports_with_no_change() {
     let run = export(&case, &workspace, &["--name-regex", &case.cloud.prefix]).exits_with(0);
     let text = adopt(&workspace, &run);
 
-    // A rule has no name to be chosen by, and a device that was attached by hand is its VM's block.
-    let absent = ["acl", "virtual_machine_disk", "virtual_machine_nic"];
+    // Rules and defaults have no name to be chosen by, and a device that was attached by hand is its VM's block.
+    let absent = [
+        "acl",
+        "default_quotas",
+        "virtual_machine_disk",
+        "virtual_machine_nic",
+    ];
     let kinds =
         ObjectKind::all().filter(|kind| kind.is_exportable() && !absent.contains(&kind.name()));
     let expected: BTreeSet<_> = kinds

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tfplugin::Schema;
 
 /// Keys that are not meant to be the server's: whatever the user adds, and the provider's own.
-const NOT_THE_SERVERS: [&str; 2] = ["*", "TF_MARKER"];
+const NOT_THE_SERVERS: [&str; 3] = ["*", "TF_MARKER", "TF_SHA256"];
 
 /// The attribute names, by each resource or vector that a heading lists.
 type Names = BTreeMap<&'static str, BTreeSet<&'static str>>;
@@ -44,6 +44,8 @@ fn find_unknown(names: &Names, owner: &str, path: &str, schema: &Schema, found: 
             let name = member.name.to_uppercase();
             let inner = match key {
                 Some(key) => key,
+                // A quota's `pci` block is only a group.
+                None if owner == "VM" => owner,
                 None if names.contains_key(name.as_str()) => &name,
                 None => owner,
             };

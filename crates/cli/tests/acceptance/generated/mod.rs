@@ -128,6 +128,15 @@ pub fn change_each_argument(resource: &str, fixture: &Fixture) {
 
 /// Creates an instance with each argument, and imports them all with a generated configuration.
 pub fn import_by_id(resource: &str, fixture: &Fixture) {
+    if let Some(phrase) = fixture.import_refusal {
+        let case = Case::new();
+        case.configure(&format!(
+            "import {{\n  to = {resource}.it\n  id = \"1\"\n}}\n"
+        ));
+        let generate = ["plan", "-generate-config-out=generated.tf"];
+        case.run(&generate).failed().assert_error(&[phrase]);
+        return;
+    }
     let (case, trials) = prepare(resource, fixture);
     case.apply(&config(resource, &trials, |trial| trial.after.clone()));
     let states = case.states();

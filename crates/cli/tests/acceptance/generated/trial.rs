@@ -37,6 +37,7 @@ const NEEDED: &[&str] = &[
     "name",
     "network",
     "network_id",
+    "network_name",
     "one",
     "outer_vlan_id",
     "password",

@@ -1,9 +1,12 @@
 //! What real guests see. Run these with `cargo xtask test --live --guests`.
 
+mod baking;
 mod cases;
 mod deaf;
 mod firewalls;
+mod moving;
 mod random_edits;
+mod recovery;
 mod saving;
 mod smoke;
 

@@ -17,6 +17,10 @@ const INTENDED: &[(&str, &str)] = &[
         "provider.insecure has another default",
         "Unset, it is read from the environment, and is false only after that.",
     ),
+    (
+        "opennebula_image.datastore_id is optional",
+        "`source_disk` implies one. A plan to create any other image demands it.",
+    ),
     ("opennebula_marketplace.s3.access_key_id is optional", S3),
     ("opennebula_marketplace.s3.bucket is optional", S3),
     ("opennebula_marketplace.s3.region is optional", S3),

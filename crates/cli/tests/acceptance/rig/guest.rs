@@ -202,6 +202,14 @@ impl Guest {
         ));
     }
 
+    /// Runs a command in the file system of the boot disk, which is mounted only meanwhile.
+    #[track_caller]
+    pub fn on_boot_disk(&self, command: &str) -> String {
+        self.run(&format!(
+            "mkdir -p /boot && mount -t vfat /dev/vda1 /boot && (cd /boot && {command}); status=$?; umount /boot; sync; exit $status"
+        ))
+    }
+
     /// Each NIC's MAC, with its IPv4 addresses in order.
     #[track_caller]
     pub fn addresses(&self) -> BTreeMap<String, Vec<Ipv4Addr>> {

@@ -94,6 +94,8 @@ impl DiskSpec {
 /// A key of `attributes`, which is for what has no argument.
 fn other_key<M: Model>(key: &str) -> Result<(), String> {
     match codec::arguments(M::schema()).find(|(taken, _)| taken.eq_ignore_ascii_case(key)) {
+        // `attributes` was the way to name a network before there was an argument for it.
+        Some(("NETWORK", _)) => Ok(()),
         Some((_, member)) => Err(format!("Use the argument `{}` for it.", member.name)),
         None => checks::tag_key(key),
     }
@@ -150,6 +152,10 @@ const FROM_MAC: &str =
 pub struct NicSpec {
     #[flatten]
     pub lease: LeaseSpec,
+    /// The network by name, in place of `network_id`: one's own, or else the only one of that name that can be seen.
+    /// In a template, it is the network of whoever instantiates it, unless `attributes` has `NETWORK_UNAME`.
+    #[arg(uncomputed, key = "NETWORK", on_change = Reattach)]
+    pub network_name: Attr<String>,
     /// The hardware that the guest sees, such as `virtio`.
     #[arg(key = "MODEL", on_change = Reattach)]
     pub model: Attr<String>,
@@ -199,6 +205,10 @@ impl NicSpec {
         if self.network_mode_auto.is_true() && self.lease.network_id.is_set() {
             let detail = "Set either `network_id` or `network_mode_auto`, not both.";
             diagnostics.push(Diagnostic::invalid(path.attribute("network_id"), detail));
+        }
+        if self.network_mode_auto.is_true() && self.network_name.is_set() {
+            let detail = "Set either `network_name` or `network_mode_auto`, not both.";
+            diagnostics.push(Diagnostic::invalid(path.attribute("network_name"), detail));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Images, templates, VMs and their groups.
 
-use opennebula_client::{ImageType, Kind, Object, Template, VmTemplateId, kind};
+use opennebula_client::{ImageId, ImageType, Kind, Object, Template, Vector, VmTemplateId, kind};
 use opennebula_runtime::filter::Candidate;
 use opennebula_runtime::marker::is_attachment;
 use opennebula_runtime::text::is_yes;
@@ -94,8 +94,8 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             .with_facts::<MachineFacts>(),
         vms.with_data_source()
             .offering(CAPACITY)
-            .offering(&["cluster_id", "state_name", "most_recent"])
-            .with_facts::<MachineFacts>(),
+            .offering(&["cluster_id", "ip_address", "state_name", "most_recent"])
+            .with_facts::<VmFacts>(),
         LookupKind {
             noun: "router template",
             ..router_templates
@@ -121,6 +121,12 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             "snapshot",
             VM,
             |op, freshness| from_pool(op, freshness, snapshots),
+        ),
+        LookupKind::part(
+            "opennebula_virtual_machine_disk_snapshot",
+            "disk snapshot",
+            VM,
+            |op, _| Box::pin(disk_snapshots(op)),
         ),
         LookupKind::part(
             "opennebula_scheduled_action",
@@ -162,16 +168,24 @@ struct MachineFacts {
     register_date: Attr<i64>,
 }
 
-fn machine(candidate: Candidate) -> Entry {
-    let facts = MachineFacts {
+#[derive(Clone, Default, Model)]
+struct VmFacts {
+    #[flatten]
+    machine: MachineFacts,
+    /// The IDs of the images that hold its backups, oldest first.
+    #[output]
+    backup_ids: Attr<Vec<ImageId>>,
+}
+
+fn machine_facts(candidate: &Candidate) -> MachineFacts {
+    MachineFacts {
         capacity: Capacity {
             cpu: candidate.cpu.into(),
             vcpu: candidate.vcpu.into(),
             memory: candidate.memory.into(),
         },
         register_date: candidate.created.into(),
-    };
-    Entry::from(candidate).with_facts(&facts)
+    }
 }
 
 fn is_for_routers(template: &Object<kind::VmTemplate>) -> bool {
@@ -179,13 +193,23 @@ fn is_for_routers(template: &Object<kind::VmTemplate>) -> bool {
 }
 
 fn template(template: &Object<kind::VmTemplate>) -> [Entry; 1] {
-    [machine(Candidate::vm_template(template))
+    let candidate = Candidate::vm_template(template);
+    let facts = machine_facts(&candidate);
+    [Entry::from(candidate)
+        .with_facts(&facts)
         .ownership_if(is_for_routers(template), Ownership::Foreign)]
 }
 
 fn vm(vm: &Object<kind::Vm>) -> [Entry; 1] {
     let is_taken = vm.template.contains("VROUTER_ID") || vm.user_template().contains("SERVICE_ID");
-    [machine(Candidate::vm(vm)).ownership_if(is_taken, Ownership::Foreign)]
+    let candidate = Candidate::vm(vm);
+    let facts = VmFacts {
+        machine: machine_facts(&candidate),
+        backup_ids: vm.ids("BACKUPS/BACKUP_IDS").into(),
+    };
+    [Entry::from(candidate)
+        .with_facts(&facts)
+        .ownership_if(is_taken, Ownership::Foreign)]
 }
 
 fn parts(vm: &Object<kind::Vm>, word: &str, ids: impl Iterator<Item = u32>) -> Vec<Entry> {
@@ -214,6 +238,34 @@ fn snapshots(vm: &Object<kind::Vm>) -> Vec<Entry> {
             .vectors("SNAPSHOT")
             .filter_map(|snapshot| snapshot.parsed("SNAPSHOT_ID")),
     )
+}
+
+/// Only a VM's own description is sure to have them.
+async fn disk_snapshots(op: &Operation<'_>) -> Result<Vec<Entry>> {
+    let has_any = |disk: &Vector| disk.parsed::<u64>("DISK_SNAPSHOT_TOTAL_SIZE") > Some(0);
+    let mut entries = Vec::new();
+    for listed in op
+        .pool::<kind::Vm>()
+        .await?
+        .iter()
+        .filter(|vm| vm.disks().any(has_any))
+    {
+        let Some(vm) = op.find(listed.id).await? else {
+            continue;
+        };
+        for tree in vm.xml().all("SNAPSHOTS") {
+            let disk = tree.field("DISK_ID").unwrap_or_default();
+            for id in tree.all("SNAPSHOT").filter_map(|it| it.field("ID")) {
+                let name = format!("disk {disk} snapshot {id}");
+                entries.push(
+                    Candidate::of(&vm)
+                        .part(format!("{}:{disk}:{id}", vm.id), &name)
+                        .into(),
+                );
+            }
+        }
+    }
+    Ok(entries)
 }
 
 fn scheduled_actions(vm: &Object<kind::Vm>) -> Vec<Entry> {
@@ -259,8 +311,11 @@ async fn resolve<K: Kind>(
     Ok(())
 }
 
-/// A copy of the configuration must not share a UUID, a port or a MAC that the server picked.
+/// A copy of the configuration must not share a UUID, a port, a MAC or a host that the server picked.
 fn tidy_vm(state: &mut Value) {
+    for name in ["host_id", "system_datastore_id"] {
+        state.set(name, Value::Null);
+    }
     let has_aliases = !state.get("nic_alias").items().is_empty();
     let is_chosen_for_device = |block: &Value, name: &str| match name {
         "driver" | "dev_prefix" | "ip6_global" | "ip6_ula" | "ip6_link" | "physical_device"

@@ -8,7 +8,7 @@ use tfplugin::{Attr, Model};
 use crate::data_sources::kind::from_pool;
 use crate::data_sources::{AT_ONCE, Entry, LookupKind, Ownership};
 use crate::framework::{Operation, Result};
-use crate::resources::quotas::has_limits;
+use crate::resources::quotas::{has_limits, limited_by_default};
 
 const GROUP: &str = "opennebula_group";
 const USER: &str = "opennebula_user";
@@ -63,6 +63,11 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             "set of user quotas",
             USER,
             |op, _| Box::pin(quotas::<kind::User>(op)),
+        ),
+        LookupKind::bare(
+            "opennebula_default_quotas",
+            "set of default quotas",
+            |op, _| Box::pin(default_quotas(op)),
         ),
         LookupKind::bare("opennebula_acl", "ACL rule", |op, _| {
             Box::pin(super::acl::rules(op))
@@ -123,5 +128,21 @@ async fn quotas<K: Kind>(op: &Operation<'_>) -> Result<Vec<Entry>> {
     let limited = holders.iter().flatten().filter(|holder| has_limits(holder));
     Ok(limited
         .map(|holder| Entry::of(holder).part(holder.id.to_string(), "").into())
+        .collect())
+}
+
+async fn default_quotas(op: &Operation<'_>) -> Result<Vec<Entry>> {
+    // Anyone may read them, and only administrators manage them.
+    if op.whoami().await?.parsed("GID") != Some(GroupId::new(0)) {
+        return Ok(Vec::new());
+    }
+    let entry = |(id, holders): (u32, &str)| {
+        let mut candidate = Candidate::default();
+        (candidate.id, candidate.full_id, candidate.name) = (id, holders.into(), holders.into());
+        candidate.into()
+    };
+    Ok((0..)
+        .zip(limited_by_default(op).await?)
+        .map(entry)
         .collect())
 }

@@ -25,6 +25,9 @@ pub struct Datastore {
     /// The clusters that it is in, and no others. Unset, it is in the default cluster.
     #[arg(sticky, on_change = Update)]
     pub cluster_ids: Attr<BTreeSet<ClusterId>>,
+    /// Keeps the scheduler from putting new VMs in a `SYSTEM` datastore. Unset, it is left as it is.
+    #[arg(server_default, on_change = Update)]
+    pub disabled: Attr<bool>,
     /// Its drivers, by name. Their own settings go in `tags`.
     #[block(set, conflicts_with(ceph), on_change = Replace)]
     pub custom: Attr<Vec<Drivers>>,

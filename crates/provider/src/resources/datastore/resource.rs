@@ -9,7 +9,7 @@ use super::Datastore;
 use super::model::{Ceph, Drivers, TYPES};
 use crate::arguments::clusters;
 use crate::framework::{
-    Context, Failure, Operation, Result, codec, refuse_several, restore_default,
+    Context, Failure, Operation, Result, codec, edited, refuse_several, restore_default,
 };
 use crate::resources::pool_resource::PoolResource;
 
@@ -93,10 +93,19 @@ impl PoolResource for Datastore {
             let detail = "A system datastore has only a `transfer` driver. Remove `datastore`.";
             diagnostics.push(Diagnostic::invalid("custom", detail));
         }
+        if self.disabled.is_true() && self.r#type.is_set() && !self.is("SYSTEM") {
+            diagnostics.push(Diagnostic::invalid(
+                "disabled",
+                "The server disables only a system datastore.",
+            ));
+        }
     }
 
     async fn plan(_: &Context, plan: &mut Plan<Self>) -> Result<()> {
         let (config, planned) = (&plan.config, &mut plan.planned);
+        if plan.prior.is_some() {
+            restore_default(&config.disabled, &mut planned.disabled, false);
+        }
         // Without either, the server would let any path of the front-end be registered.
         if plan.prior.is_some()
             && config.safe_directories.is_unset()
@@ -154,6 +163,7 @@ impl PoolResource for Datastore {
             .parsed("TYPE")
             .and_then(|number: usize| TYPES.get(number));
         self.r#type = name.map(|name| name.to_lowercase()).into();
+        self.disabled = is_disabled(datastore).into();
         self.cluster_ids = clusters::observe(op, datastore);
         self.observe_drivers(datastore, op.is_import());
         let tags = self.tags.encode();
@@ -171,6 +181,10 @@ impl PoolResource for Datastore {
         datastore: &Object<kind::Datastore>,
         prior: Option<&mut Self>,
     ) -> Result<()> {
+        let was = prior.as_deref().map(|prior| &prior.disabled);
+        if let Some(disables) = edited(was, &self.disabled, &is_disabled(datastore)) {
+            op.datastore_enable(datastore.id, !disables).await?;
+        }
         let before = prior
             .map(|prior| prior.cluster_ids.clone())
             .unwrap_or_default();
@@ -225,4 +239,8 @@ impl Datastore {
         }]
         .into();
     }
+}
+
+fn is_disabled(datastore: &Object<kind::Datastore>) -> bool {
+    datastore.field("STATE") == Some("1")
 }

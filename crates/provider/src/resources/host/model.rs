@@ -34,6 +34,10 @@ pub struct Host {
     /// The cluster that it is in. Unset, it is in the default cluster.
     #[arg(sticky, on_change = Update)]
     pub cluster_id: Attr<ClusterId>,
+    /// A `disabled` host keeps its VMs and gets no new ones from the scheduler. One that is `offline` is
+    /// not monitored either. Unset, it is left as it is.
+    #[arg(server_default, one_of = &["enabled", "disabled", "offline"], on_change = Update)]
+    pub status: Attr<String>,
     /// How much the scheduler may hand out, which can be more or less than the host has.
     #[block(set, on_change = Update)]
     pub overcommit: Attr<Vec<Overcommit>>,

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use opennebula_client::{Client, HostId, Object, Template, UpdateMode, Version, kind};
+use opennebula_client::{Client, HostId, HostStatus, Object, Template, UpdateMode, Version, kind};
 use opennebula_runtime::{ErrorKind, conditions, create, wait};
 use tfplugin::Operation::{Create, Delete};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
-use super::Host;
 use super::model::{CUSTOM, Drivers, Overcommit, TYPES};
+use super::{Host, status};
 use crate::arguments::clusters;
 use crate::framework::{
-    Context, Failure, Operation, Result, Timeouts, in_use, minutes, refuse_several,
+    Context, Failure, Operation, Result, Timeouts, edited, in_use, minutes, refuse_several,
+    restore_default,
 };
 use crate::resources::pool_resource::PoolResource;
 
@@ -73,6 +74,9 @@ impl PoolResource for Host {
     }
 
     async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
+        if plan.prior.is_some() {
+            restore_default(&plan.config.status, &mut plan.planned.status, "enabled");
+        }
         let hypervisor = plan.planned.r#type.text();
         let dropped = match hypervisor {
             _ if plan.prior.is_some() || !cx.provider.is_reachable() => return Ok(()),
@@ -98,7 +102,16 @@ impl PoolResource for Host {
     }
 
     async fn wait_until_ready(&self, op: &Operation<'_>, id: HostId) -> Result<Object<kind::Host>> {
-        if self.capacity().iter().any(Option::is_some) {
+        let needs_report = self.capacity().iter().any(Option::is_some);
+        // It takes no VM meanwhile, and a host that is to be offline may not answer yet.
+        match status::parse(self.status.text()) {
+            Some(HostStatus::Offline) if !needs_report => return Ok(op.info(id).await?),
+            Some(HostStatus::Disabled | HostStatus::Offline) => {
+                op.host_set_status(id, HostStatus::Disabled).await?
+            }
+            _ => {}
+        }
+        if needs_report {
             return Ok(wait_for_report(op, id).await?);
         }
         match wait_for_report(&op.within(REPORT_WAIT), id).await {
@@ -127,6 +140,7 @@ impl PoolResource for Host {
             }]
             .into();
         }
+        self.status = status::name_of(host).into();
         let cluster = host.parsed("CLUSTER_ID");
         self.cluster_id = cluster
             .filter(|id| !op.is_import() || *id != clusters::DEFAULT)
@@ -156,6 +170,19 @@ impl PoolResource for Host {
         host: &Object<kind::Host>,
         prior: Option<&mut Self>,
     ) -> Result<()> {
+        let was = prior.as_deref().map(|prior| &prior.status);
+        let wanted = edited(was, &self.status, &status::name_of(host).to_owned());
+        let wanted = wanted.as_deref().and_then(status::parse);
+        let mut host = host.clone();
+        // Only a host that is monitored has the size that `overcommit` is set against.
+        if let Some(status @ (HostStatus::Enabled | HostStatus::Disabled)) = wanted {
+            op.host_set_status(host.id, status).await?;
+            host = match status {
+                HostStatus::Enabled => self.wait_until_ready(op, host.id).await?,
+                _ => host,
+            };
+        }
+        let host = &host;
         let written = if op.cx.is_unclaimed { None } else { prior };
         let written = written.cloned().unwrap_or_default();
         // Adding moves a host. Removing would also take it out of a cluster that it has since joined.
@@ -194,6 +221,9 @@ impl PoolResource for Host {
         }
         if !reservations.is_empty() {
             op.update(host.id, &reservations, UpdateMode::Merge).await?;
+        }
+        if wanted == Some(HostStatus::Offline) {
+            op.host_set_status(host.id, HostStatus::Offline).await?;
         }
         Ok(())
     }

@@ -2,30 +2,38 @@
 
 use std::time::Duration;
 
-use opennebula_client::{ImageId, ImageState, ImageType, Object, Progress, Template, kind};
-use opennebula_runtime::{conditions, create, marker, storage, wait};
-use tfplugin::Operation::{Create, Delete};
-use tfplugin::{Attr, Plan};
+use opennebula_client::{DatastoreId, ImageId, ImageState, ImageType, Object, Template, kind};
+use opennebula_runtime::{conditions, image, marker, storage, wait};
+use tfplugin::Operation::{Create, Delete, Update};
+use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
-use super::Image;
+use super::model::SourceDisk;
+use super::{Image, growth, removal, upload};
+use crate::arguments::{Identity, lock};
 use crate::framework::{
-    Context, Failure, Operation, Result, Timeouts, codec, in_use, minutes, restore_default,
+    Context, Failure, Operation, Result, Timeouts, codec, edited, in_use, minutes, restore_default,
     suppress_replace,
 };
 use crate::resources::pool_resource::PoolResource;
-
-const IN_USE: &str = "Remove the disks that use it and apply, then try again. To replace an image that VMs use, give the new one another name and set `create_before_destroy` in its `lifecycle` block.";
+use crate::resources::sub_resource::given;
 
 impl PoolResource for Image {
     type Kind = kind::Image;
 
     const NAME: &'static str = "opennebula_image";
-    const TIMEOUTS: Timeouts = &[(Create, minutes(20)), (Delete, minutes(20))];
+    const TIMEOUTS: Timeouts = &[
+        (Create, minutes(20)),
+        (Update, minutes(20)),
+        (Delete, minutes(20)),
+    ];
     const RESERVED: &'static [&'static str] = &[
         "FORMAT",
         "FROM_APP",
         "FROM_APP_MD5",
         "FROM_APP_NAME",
+        "SAVED_DISK_ID",
+        "SAVED_IMAGE_ID",
+        "SAVED_VM_ID",
         marker::GROWN_SIZE_KEY,
     ];
 
@@ -37,30 +45,27 @@ impl PoolResource for Image {
         crate::framework::legacy_timeout(&self.timeout)
     }
 
+    fn validate(&self, diagnostics: &mut Diagnostics) {
+        if self
+            .path
+            .as_str()
+            .is_some_and(|path| !path.starts_with('/') && !path.contains("://"))
+        {
+            let detail = "The front-end reads `path`, and does not know Terraform's working directory. To send a file from this machine, use `source_file`.";
+            diagnostics.push(Diagnostic::warning("`path` is relative", detail).at("path"));
+        }
+        if self.retire_if_in_use.is_true() && self.persistent.is_true() {
+            diagnostics.push(Diagnostic::invalid(
+                "retire_if_in_use",
+                "A persistent image cannot be retired.",
+            ));
+        }
+    }
+
     async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
-        let Some(prior) = &plan.prior else {
-            let Self {
-                path,
-                clone_from_image,
-                size,
-                tags,
-                ..
-            } = &plan.config;
-            if path.is_unset()
-                && clone_from_image.is_unset()
-                && size.is_unset()
-                && tags.encode().get("SOURCE").is_none()
-            {
-                return Err(Failure::new(
-                    "An image needs `path`, `clone_from_image` or `size`.",
-                ));
-            }
-            return Ok(());
+        let Some(prior) = plan.prior.clone() else {
+            return plan.config.check_new();
         };
-        let (id, has_source) = (
-            prior.identity.parse::<ImageId>()?,
-            prior.path.is_set() || prior.clone_from_image.is_set(),
-        );
         let (config, planned) = (&plan.config, &mut plan.planned);
         // A file stays a file: the server cannot make it a disk.
         let is_file = matches!(prior.r#type.text(), "KERNEL" | "RAMDISK" | "CONTEXT");
@@ -69,57 +74,22 @@ impl PoolResource for Image {
         if !is_file && planned.r#type.text() != "CDROM" {
             restore_default(&config.dev_prefix, &mut planned.dev_prefix, "sd");
         }
-        if has_source {
-            suppress_replace(plan, "size");
+        restore_default(&config.disabled, &mut planned.disabled, false);
+        if prior.has_source() {
             suppress_replace(plan, "format");
-        } else if plan.replace.contains(&"size".into()) && cx.provider.is_reachable() {
-            // The configuration may be catching up with a resize through a VM.
-            let held = Operation::new(cx)?.info(id).await?.size();
-            if plan.planned.size == Attr::Set(held.cast_signed()) {
-                suppress_replace(plan, "size");
-            }
         }
-        Ok(())
+        upload::plan(cx, plan).await;
+        growth::plan(cx, plan, &prior).await
     }
 
-    async fn allocate(&mut self, op: &Operation<'_>, mut template: Template) -> Result<ImageId> {
-        let datastore = self
-            .datastore_id
-            .value()
-            .ok_or_else(|| Failure::new("`datastore_id` is not set."))?;
-        if let Some(original) = self.clone_from_image.as_str() {
-            let original = match original.parse() {
-                Ok(id) => id,
-                Err(_) => op
-                    .id_by_name(original)
-                    .await
-                    .map_err(|error| Failure::from(error).at("clone_from_image"))?,
-            };
-            wait::until(op, original, "to be ready", conditions::image_ready).await?;
-            let name = self.name.text();
-            let clone =
-                || create::once_named(op, name, || op.image_clone(original, name, Some(datastore)));
-            return Ok(storage::once_monitored(op, datastore, clone).await?);
+    async fn allocate(&mut self, op: &Operation<'_>, template: Template) -> Result<ImageId> {
+        let mut made = None;
+        let outcome = self.make(op, template, &mut made).await;
+        if let Some(id) = made {
+            self.identity = Identity::of(id);
         }
-        let size = self.size.get().map(i64::to_string);
-        let persistent = if self.persistent.is_true() {
-            "YES"
-        } else {
-            "NO"
-        };
-        let fixed = [
-            ("PATH", self.path.as_str()),
-            ("SIZE", size.as_deref()),
-            ("FORMAT", self.format.as_str()),
-            ("TYPE", self.r#type.as_str()),
-            ("PERSISTENT", Some(persistent)),
-        ];
-        for (key, value) in fixed {
-            // A tag of that name is written afterwards, when it is only a tag.
-            template.remove(key);
-            template.extend(value.map(|value| (key, value)));
-        }
-        Ok(storage::create_image(op, &template, datastore).await?)
+        outcome?;
+        self.identity.parse()
     }
 
     async fn wait_until_ready(
@@ -141,18 +111,20 @@ impl PoolResource for Image {
         self.r#type = image.image_type().name().into();
         self.persistent = image.is_persistent().into();
         self.format = image.field("FORMAT").into();
-        // A clone's PATH is where its original is stored.
+        self.disabled = (image.state() == ImageState::Disabled).into();
+        // A clone's PATH is where its original is stored, and an upload's leads nowhere any more.
+        let is_copy = self.clone_from_image.is_set() || image.template.contains("SAVED_VM_ID");
         if !self.path.is_set() {
-            self.path = if !self.clone_from_image.is_set() {
-                image.field("PATH").into()
-            } else {
+            self.path = if is_copy || self.upload.source_sha256.is_set() {
                 Attr::Unset
+            } else {
+                image.field("PATH").into()
             };
         }
         let size = image.size().cast_signed();
         let has_grown =
             !self.path.is_set() && self.size.get().is_some_and(|expected| *expected < size);
-        if !has_grown {
+        if !has_grown && self.size != Attr::Set(image::size_of(image).cast_signed()) {
             self.size = size.into();
         }
         Ok(())
@@ -162,8 +134,24 @@ impl PoolResource for Image {
         &mut self,
         op: &Operation<'_>,
         image: &Object<kind::Image>,
-        _: Option<&mut Self>,
+        prior: Option<&mut Self>,
     ) -> Result<()> {
+        let prior = prior.as_deref();
+        let is_disabled = image.state() == ImageState::Disabled;
+        let disables = edited(
+            prior.map(|prior| &prior.disabled),
+            &self.disabled,
+            &is_disabled,
+        );
+        match disables {
+            Some(true) => {
+                let advice = "The server disables only an image that no VM uses. To phase one out under running VMs, see `retire_if_in_use`.";
+                let freed = in_use::wait_until_free(op, &image.vms(), Vec::new(), advice).await;
+                freed.map_err(|failure| failure.at("disabled"))?;
+            }
+            Some(false) => op.image_enable(image.id, true).await?,
+            None => {}
+        }
         if let Some(wanted) =
             ImageType::from_name(self.r#type.text()).filter(|wanted| *wanted != image.image_type())
         {
@@ -180,47 +168,123 @@ impl PoolResource for Image {
             op.image_set_persistent(image.id, self.persistent.is_true())
                 .await?;
         }
+        if let Some(prior) = prior {
+            growth::apply(op, image, prior, self).await?;
+            self.upload.adopt(op, image.id).await?;
+        }
+        if disables == Some(true) {
+            op.image_enable(image.id, false).await?;
+        }
         Ok(())
     }
 
     async fn delete(&self, op: &Operation<'_>, image: &Object<kind::Image>) -> Result<()> {
-        in_use::wait_until_free(op, &image.vms(), Vec::new(), IN_USE).await?;
-        if conditions::image_idle(Some(image)) != Progress::Done(()) {
-            op.wait(image.id, "to be free", conditions::image_idle)
-                .await?;
-        }
-        match image.state() {
-            ImageState::Delete => {}
-            // Only force removes an image whose copy is unfinished, or whose driver failed.
-            ImageState::Locked | ImageState::Error => match op.delete(image.id).await {
-                Err(error) if error.code().is_some() && !error.is_unauthorized() => {
-                    force_delete(op, image).await?
-                }
-                outcome => outcome?,
-            },
-            _ => op.delete(image.id).await?,
-        }
-        match wait::until_deleted(op, image.id, conditions::image_deleted).await {
-            Err(_) if image.state() == ImageState::Error => {
-                Ok(op.image_force_delete(image.id).await?)
+        match removal::delete(op, image).await {
+            Err(failure)
+                if failure.is_in_use()
+                    && self.retire_if_in_use.is_true()
+                    && !image.is_persistent() =>
+            {
+                removal::retire(op, image, &self.tags.encode()).await
             }
-            outcome => Ok(outcome?),
+            outcome => outcome,
         }
     }
 }
 
-/// Only an administrator may cut a copy short, so anyone else waits for its end.
-async fn force_delete(op: &Operation<'_>, image: &Object<kind::Image>) -> Result<()> {
-    match op.image_force_delete(image.id).await {
-        Err(error) if error.is_unauthorized() && image.state() == ImageState::Locked => {}
-        outcome => return Ok(outcome?),
-    }
-    let is_copied = |seen: Option<&Object<kind::Image>>| match seen {
-        Some(image) if image.state() == ImageState::Locked => {
-            Progress::Pending("only an administrator can delete it before then".into())
+impl Image {
+    fn check_new(&self) -> Result<()> {
+        let is_saved = self.source_disk.is_unknown() || !self.source_disk.items().is_empty();
+        if self.datastore_id.is_unset() && !is_saved {
+            return Err(Failure::new(
+                "An image needs `datastore_id`, unless it has `source_disk`.",
+            )
+            .at("datastore_id"));
         }
-        _ => Progress::Done(()),
-    };
-    wait::until(op, image.id, "to finish its copy", is_copied).await?;
-    Ok(op.delete(image.id).await?)
+        if !self.has_source() && self.size.is_unset() && self.tags.encode().get("SOURCE").is_none()
+        {
+            return Err(Failure::new(
+                "An image needs `path`, `source_file`, `content`, `source_disk`, `clone_from_image` or `size`.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Leaves the ID in `made` as soon as there is one.
+    async fn make(
+        &self,
+        op: &Operation<'_>,
+        template: Template,
+        made: &mut Option<ImageId>,
+    ) -> Result<()> {
+        if let [source] = self.source_disk.items() {
+            let saved = self.save(op, source, made).await;
+            return saved.map_err(|failure| failure.at("source_disk"));
+        }
+        let datastore: DatastoreId = given(&self.datastore_id, "datastore_id")?;
+        if let Some(original) = self.clone_from_image.as_str() {
+            let original = match original.parse() {
+                Ok(id) => id,
+                Err(_) => op
+                    .id_by_name(original)
+                    .await
+                    .map_err(|error| Failure::from(error).at("clone_from_image"))?,
+            };
+            *made = Some(image::clone(op, original, self.name.text(), Some(datastore)).await?);
+            return Ok(());
+        }
+        let request = self.with_fixed(template);
+        match self.upload.content() {
+            Some(content) => {
+                let route = &op.cx.provider.upload_route;
+                image::upload(op, &content, route, request, datastore, made).await?
+            }
+            None => *made = Some(storage::create_image(op, &request, datastore).await?),
+        }
+        Ok(())
+    }
+
+    async fn save(
+        &self,
+        op: &Operation<'_>,
+        source: &SourceDisk,
+        made: &mut Option<ImageId>,
+    ) -> Result<()> {
+        let source = image::SourceDisk {
+            vm: given(&source.virtual_machine_id, "source_disk")?,
+            disk: source.disk_id.value().unwrap_or_default(),
+            snapshot: source.snapshot_id.value(),
+        };
+        let _guard = op.exclusive(source.vm).await;
+        let vm = op.find(source.vm).await?;
+        let vm = vm.ok_or_else(|| {
+            Failure::new(format!("Virtual machine {} does not exist.", source.vm))
+        })?;
+        let (name, datastore) = (self.name.text(), self.datastore_id.value());
+        let save = async { Ok(image::save_disk(op, source, name, datastore, made).await?) };
+        lock::lifted(op, &vm, save).await
+    }
+
+    /// `template` with what the server reads only from a new image's.
+    fn with_fixed(&self, mut template: Template) -> Template {
+        let size = self.size.get().map(i64::to_string);
+        let persistent = if self.persistent.is_true() {
+            "YES"
+        } else {
+            "NO"
+        };
+        let fixed = [
+            ("PATH", self.path.as_str()),
+            ("SIZE", size.as_deref()),
+            ("FORMAT", self.format.as_str()),
+            ("TYPE", self.r#type.as_str()),
+            ("PERSISTENT", Some(persistent)),
+        ];
+        for (key, value) in fixed {
+            // A tag of that name is written afterwards, when it is only a tag.
+            template.remove(key);
+            template.extend(value.map(|value| (key, value)));
+        }
+        template
+    }
 }

@@ -1,25 +1,33 @@
-//! The calls that manage an export from a marketplace. The server has no call for an export: a client makes the two objects.
+//! The calls that manage an export from a marketplace. The server has no call for an export: a client makes the objects.
 
-use opennebula_client::{ApplianceId, ImageId, Kind, Object, Template, Vector, VmTemplateId, kind};
-use opennebula_runtime::{conditions, create, marker, wait};
-use tfplugin::Attr;
-use tfplugin::Operation::{Create, Delete};
+use opennebula_client::{ImageId, Kind, Object, Template, kind};
+use opennebula_runtime::{conditions, wait};
+use tfplugin::Operation::{Create, Delete, Update};
+use tfplugin::{Attr, Plan};
 
 use super::MarketplaceExport;
+use super::parts::{self, Parts};
+use super::recipe::Recipe;
 use crate::arguments::Access;
-use crate::framework::{Failure, Operation, Result, Timeouts, checks, in_use, minutes};
-use crate::resources::image::Image;
-use crate::resources::marketplace_appliance as appliance;
+use crate::framework::{Context, Failure, Operation, Result, Timeouts, minutes};
+use crate::resources::image::{check_deletable, delete_with_templates};
 use crate::resources::pool_resource::PoolResource;
-use opennebula_runtime::storage;
+use crate::resources::sub_resource::given;
 
-const IN_USE: &str = "Terminate them or detach the disk, then try again. To replace an export that VMs use, give the new one another name and set `create_before_destroy` in its `lifecycle` block.";
+/// On the first image of a template or a service: the ID of that appliance. FROM_APP has the image's own.
+const WHOLE_KEY: &str = "TF_FROM_APP";
+/// The note that a part has gone, or was never made, which the outputs alone cannot show.
+const INCOMPLETE_NOTE: &str = "incomplete";
 
 impl PoolResource for MarketplaceExport {
     type Kind = kind::Image;
 
     const NAME: &'static str = "opennebula_marketplace_export";
-    const TIMEOUTS: Timeouts = &[(Create, minutes(60)), (Delete, minutes(20))];
+    const TIMEOUTS: Timeouts = &[
+        (Create, minutes(60)),
+        (Update, minutes(60)),
+        (Delete, minutes(20)),
+    ];
     const RESERVED: &'static [&'static str] = &[
         "DEV_PREFIX",
         "DRIVER",
@@ -27,24 +35,40 @@ impl PoolResource for MarketplaceExport {
         "FROM_APP",
         "FROM_APP_MD5",
         "FROM_APP_NAME",
+        WHOLE_KEY,
     ];
 
     fn name(&mut self) -> &mut Attr<String> {
         &mut self.name
     }
 
-    async fn allocate(&mut self, op: &Operation<'_>, ours: Template) -> Result<ImageId> {
-        let datastore = self
-            .datastore_id
-            .value()
-            .ok_or_else(|| Failure::new("`datastore_id` is not set."))?;
-        let source = self
-            .source(op)
+    async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
+        if is_incomplete(cx) {
+            let planned = &mut plan.planned;
+            (planned.other_image_ids, planned.role_template_ids) = (Attr::Unknown, Attr::Unknown);
+        }
+        Ok(())
+    }
+
+    async fn allocate(&mut self, op: &Operation<'_>, mut ours: Template) -> Result<ImageId> {
+        let id = given(&self.appliance_id, "appliance_id")?;
+        let recipe = Recipe::of(op, id)
             .await
             .map_err(|failure| failure.at("appliance_id"))?;
-        let mut template = embedded(&source, "APPTEMPLATE64")?;
-        template.merge(ours.with("FROM_APP", source.id));
-        Ok(storage::create_image(op, &template, datastore).await?)
+        if let (Some(service), true) = (&recipe.service, self.with_template.is_true()) {
+            op.require_flow()?;
+            let stand_ins = recipe.machines.iter().map(|it| (it.name.clone(), 0.into()));
+            // What this server cannot take is known before any download.
+            Recipe::service_body(op, service, self.name.text(), &stand_ins.collect()).await?;
+        }
+        let first = recipe
+            .images
+            .first()
+            .ok_or_else(|| Failure::new("It has no image."))?;
+        if first.id != id {
+            ours.set(WHOLE_KEY, id);
+        }
+        parts::download(op, first, ours, given(&self.datastore_id, "datastore_id")?).await
     }
 
     async fn wait_until_ready(
@@ -56,41 +80,43 @@ impl PoolResource for MarketplaceExport {
     }
 
     async fn observe(&mut self, op: &Operation<'_>, image: &Object<kind::Image>) -> Result<()> {
-        let template = if op.is_import() {
-            if !image.template.contains("FROM_APP") {
-                return Err(Failure::new("It was not exported from an appliance.")
-                    .advise("Import it as an `opennebula_image`."));
-            }
-            exported_template(op, image).await?
+        let whole = image.template.parsed(WHOLE_KEY);
+        let source = whole.or(image.template.parsed("FROM_APP"));
+        let parts = if !op.is_import() {
+            Parts::recorded_in(op, self).await?
+        } else if let Some(whole) = whole {
+            Parts::named_after(op, image, Some(&Recipe::of(op, whole).await?)).await?
+        } else if source.is_some() {
+            Parts::named_after(op, image, None).await?
         } else {
-            self.template(op).await?
+            return Err(Failure::new("It was not exported from an appliance.")
+                .advise("Import it as an `opennebula_image`."));
         };
+        let count = |export: &Self| {
+            let images = export.other_image_ids.get().map_or(0, |all| all.len());
+            images + export.role_template_ids.get().map_or(0, |all| all.len())
+        };
+        if parts.images.len() + parts.roles.len() < count(self) {
+            op.cx.set_note(INCOMPLETE_NOTE, true);
+        }
+        parts.record_in(self);
         // An update by hand can drop the attribute, and the image is no other for that.
-        self.appliance_id = image
-            .template
-            .parsed("FROM_APP")
-            .or(self.appliance_id.value())
-            .into();
+        self.appliance_id = self.appliance_id.value().or(source).into();
         self.datastore_id = image.datastore_id().into();
         self.image_id = image.id.into();
-        self.template_id = template.as_ref().map(|template| template.id).into();
-        self.with_template = template.is_some().into();
-        // An argument has drifted if either object differs from it.
-        let of_image = Access::of(image);
-        let of_template = template
-            .as_ref()
-            .map_or_else(|| of_image.clone(), Access::of);
-        for (expected, image, template) in [
-            (
-                &mut self.permissions,
-                of_image.permissions,
-                of_template.permissions,
-            ),
-            (&mut self.owner, of_image.owner, of_template.owner),
-            (&mut self.group, of_image.group, of_template.group),
-        ] {
-            *expected = if *expected == image { template } else { image };
-        }
+        self.with_template = parts.has_top().into();
+        // An argument has drifted if any object differs from it.
+        let all = [vec![Access::of(image)], parts.access()].concat();
+        let held = |expected: &Attr<String>, pick: fn(&Access) -> &Attr<String>| {
+            let mut values = all.iter().map(pick);
+            values
+                .find(|held| *held != expected)
+                .unwrap_or(expected)
+                .clone()
+        };
+        self.permissions = held(&self.permissions, |access| &access.permissions);
+        self.owner = held(&self.owner, |access| &access.owner);
+        self.group = held(&self.group, |access| &access.group);
         Ok(())
     }
 
@@ -100,87 +126,54 @@ impl PoolResource for MarketplaceExport {
         image: &Object<kind::Image>,
         prior: Option<&mut Self>,
     ) -> Result<()> {
-        let mut fresh = Self::default();
+        let (mut fresh, is_new) = (Self::default(), prior.is_none());
         let prior = prior.unwrap_or(&mut fresh);
-        let template = match (prior.template(op).await?, self.with_template.is_true()) {
-            (None, true) => {
-                let id = self
-                    .make_template(op, image)
-                    .await
-                    .map_err(|failure| failure.during("make the template"))?;
-                (prior.template_id, self.template_id) = (id.into(), id.into());
-                Some(op.info(id).await?)
+        let mut parts = Parts::recorded_in(op, prior).await?;
+        let with_template = self.with_template.is_true();
+        let outcome = async {
+            parts.rename(op, &image.name, self.name.text()).await?;
+            if !with_template {
+                parts.delete_templates(op).await?;
             }
-            (Some(template), false) => {
-                op.delete(template.id).await?;
-                None
+            if is_new || is_incomplete(op.cx) || (with_template && !parts.has_top()) {
+                parts.complete(op, self, image.id).await?;
             }
-            (template, _) => template,
+            Ok::<_, Failure>(())
         };
-        self.template_id = template.as_ref().map(|template| template.id).into();
-        if let Some(template) = template {
-            if template.name == image.name && image.name != self.name.text() {
-                op.rename(template.id, self.name.text()).await?;
-            }
-            self.share(op, &template, prior).await?;
+        let outcome = outcome.await;
+        parts.record_in(prior);
+        parts.record_in(self);
+        outcome?;
+        if is_incomplete(op.cx) {
+            op.cx.set_note(INCOMPLETE_NOTE, false);
         }
-        self.share(op, image, prior).await
+        for service in parts.service.iter() {
+            self.share(op, service, prior).await?;
+        }
+        for template in Vec::from_iter(parts.templates()) {
+            self.share(op, template, prior).await?;
+        }
+        for image in parts.images.values().chain([image]) {
+            self.share(op, image, prior).await?;
+        }
+        Ok(())
     }
 
     async fn delete(&self, op: &Operation<'_>, image: &Object<kind::Image>) -> Result<()> {
-        in_use::wait_until_free(op, &image.vms(), Vec::new(), IN_USE).await?;
-        if let Some(template) = self.template(op).await? {
-            op.delete(template.id).await?;
-        }
-        Image::default().delete(op, image).await
+        let mut parts = Parts::recorded_in(op, self).await?;
+        // The first image goes last, since the state forgets the rest once that is gone.
+        let images = Vec::from_iter(parts.images.values().chain([image]).cloned());
+        check_deletable(op, &images, &Vec::from_iter(parts.templates().cloned())).await?;
+        parts.delete_templates(op).await?;
+        delete_with_templates(op, &images, &[]).await
     }
 }
 
+fn is_incomplete(cx: &Context) -> bool {
+    cx.note(INCOMPLETE_NOTE) == Some(true)
+}
+
 impl MarketplaceExport {
-    /// The appliance, once it is uploaded: the server would export half of one without a word.
-    async fn source(&self, op: &Operation<'_>) -> Result<Object<kind::Appliance>> {
-        let source = wait::until(
-            op,
-            self.appliance()?,
-            "to be ready",
-            conditions::appliance_ready,
-        )
-        .await?;
-        match appliance::content(&source) {
-            _ if appliance::is_disabled(&source) => {
-                Err(Failure::new(format!("{source} is disabled.")))
-            }
-            Some("IMAGE") => Ok(source),
-            _ => Err(Failure::new(format!("{source} is not of type IMAGE."))
-                .advise("Export the image appliances that it names, one by one.")),
-        }
-    }
-
-    fn appliance(&self) -> Result<ApplianceId> {
-        self.appliance_id
-            .value()
-            .ok_or_else(|| Failure::new("`appliance_id` is not set."))
-    }
-
-    async fn template(&self, op: &Operation<'_>) -> Result<Option<Object<kind::VmTemplate>>> {
-        match self.template_id.value() {
-            Some(id) => op.look(id).await,
-            None => Ok(None),
-        }
-    }
-
-    async fn make_template(
-        &self,
-        op: &Operation<'_>,
-        image: &Object<kind::Image>,
-    ) -> Result<VmTemplateId> {
-        let mut template = embedded(&op.info(self.appliance()?).await?, "VMTEMPLATE64")?;
-        template.set("NAME", self.name.text());
-        template.set(marker::KEY, marker::fresh());
-        template.push(Vector::new("DISK").with("IMAGE_ID", image.id));
-        Ok(create::once_marked(op, &template, || op.template_allocate(&template)).await?)
-    }
-
     async fn share<K: Kind>(
         &self,
         op: &Operation<'_>,
@@ -198,34 +191,4 @@ impl MarketplaceExport {
             .await?;
         access.apply(op, object).await
     }
-}
-
-/// The template that an appliance keeps in Base64 under `key`; an empty one if it has none.
-fn embedded(source: &Object<kind::Appliance>, key: &str) -> Result<Template> {
-    let encoded = source
-        .template
-        .get(key)
-        .or(source.field(key))
-        .unwrap_or_default();
-    let text = checks::from_base64(encoded).and_then(|bytes| String::from_utf8(bytes).ok());
-    let unreadable =
-        |reason: String| Failure::new(format!("The {key} of {source} cannot be read: {reason}"));
-    let text = text.ok_or_else(|| unreadable("it is not text in Base64".into()))?;
-    text.parse()
-        .map_err(|error: opennebula_client::Error| unreadable(error.to_string()))
-}
-
-/// The template that an export made beside `image`: it has the image's name, and boots from it.
-async fn exported_template(
-    op: &Operation<'_>,
-    image: &Object<kind::Image>,
-) -> Result<Option<Object<kind::VmTemplate>>> {
-    let uses_it = |disk: &Vector| disk.parsed("IMAGE_ID") == Some(image.id);
-    let pool = op.pool::<kind::VmTemplate>().await?;
-    Ok(pool
-        .iter()
-        .find(|template| {
-            template.name == image.name && template.template.vectors("DISK").any(uses_it)
-        })
-        .cloned())
 }

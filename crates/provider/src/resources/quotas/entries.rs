@@ -3,14 +3,14 @@
 
 use std::collections::BTreeSet;
 
-use opennebula_client::{Id, Kind, Object, Template, Vector};
+use opennebula_client::{Element, Id, Kind, Object, Template, Vector};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Value};
 
-use super::model::Quotas;
+use super::model::{Limits, PciQuota};
 use crate::framework::{Operation, Result, codec};
 
-const DEFAULT: &str = "-1";
-const UNLIMITED: &str = "-2";
+pub const DEFAULT: &str = "-1";
+pub const UNLIMITED: &str = "-2";
 const CLUSTERS: &str = "CLUSTER_IDS";
 
 /// What an entry is about: its section, and the IDs that it names.
@@ -30,9 +30,9 @@ fn limits(entry: &Vector) -> impl Iterator<Item = (&str, &str)> {
         .filter(|(key, _)| !["ID", CLUSTERS].contains(key))
 }
 
-/// Whether a limit is one that a block can set. Newer servers have more.
+/// Whether a limit is one that every block of its kind sets. Newer servers have more.
 fn is_declared(entry: &Vector, key: &str) -> bool {
-    let mut sections = codec::keyed(Quotas::schema()).filter(|(name, _)| *name == entry.name());
+    let mut sections = codec::keyed(Limits::schema()).filter(|(name, _)| *name == entry.name());
     let block = sections.find_map(|(_, section)| section.block_schema());
     block.is_some_and(|block| codec::keyed(block).any(|(declared, _)| declared == key))
 }
@@ -54,9 +54,13 @@ fn find<'a>(entries: &'a Template, like: &Vector) -> Option<&'a Vector> {
 
 /// The entries of a user or a group, without their usage.
 pub fn held<K: Kind>(holder: &Object<K>) -> Template {
+    held_in(holder.xml())
+}
+
+pub fn held_in(description: &Element) -> Template {
     let mut entries = Template::new();
-    for (section, _) in codec::keyed(Quotas::schema()) {
-        for entry in holder.xml().all(&format!("{section}_QUOTA/{section}")) {
+    for (section, _) in codec::keyed(Limits::schema()) {
+        for entry in description.all(&format!("{section}_QUOTA/{section}")) {
             let mut entry = Vector::from(entry);
             entry.retain(|key, _| !key.ends_with("_USED"));
             if !entry.is_empty() {
@@ -75,7 +79,19 @@ pub fn has_limits<K: Kind>(holder: &Object<K>) -> bool {
 /// The entries that limit something. Usage alone makes others appear.
 pub fn limiting(held: &Template) -> impl Iterator<Item = &Vector> {
     held.all_vectors().filter(|entry| {
-        limits(entry).any(|(key, limit)| is_declared(entry, key) && !is_same(entry, limit, DEFAULT))
+        let is_known = |key| is_declared(entry, key) || PciQuota::has(key);
+        limits(entry).any(|(key, limit)| is_known(key) && !is_same(entry, limit, DEFAULT))
+    })
+}
+
+/// Those entries as an import takes them: with their limits on PCI devices only if one of them is set.
+pub fn imported(held: &Template) -> impl Iterator<Item = Vector> {
+    limiting(held).map(|entry| {
+        let limits_pci =
+            limits(entry).any(|(key, limit)| PciQuota::has(key) && !is_same(entry, limit, DEFAULT));
+        let mut entry = entry.clone();
+        entry.retain(|key, _| limits_pci || !PciQuota::has(key));
+        entry
     })
 }
 
@@ -116,26 +132,39 @@ pub async fn apply<K: Kind>(
 }
 
 /// The entries to lift, and those to set. Each is whole, since the server resets what is left out.
-fn changes(held: &Template, before: &Template, after: &Template) -> [Template; 2] {
+pub fn changes(held: &Template, before: &Template, after: &Template) -> [Template; 2] {
+    let was_ours =
+        |entry: &Vector, key: &str| find(before, entry).is_some_and(|ours| ours.get(key).is_some());
     let is_dropped =
         |entry: &&Vector| find(before, entry).is_some() && find(after, entry).is_none();
     let lifted = limiting(held).filter(is_dropped).map(|entry| {
         let mut lifted = entry.clone();
         for (key, _) in limits(entry) {
-            if is_per_cluster(entry) || is_declared(entry, key) {
+            if is_per_cluster(entry) || is_declared(entry, key) || was_ours(entry, key) {
                 lifted.set(key, DEFAULT);
             }
         }
         lifted
     });
-    let observed = observe(after, held);
+    let with_dropped_limits = |wanted: &Vector| {
+        let dropped = find(before, wanted).into_iter().flat_map(limits);
+        let mut entry = wanted.clone();
+        entry.extend(
+            dropped
+                .filter(|(key, _)| wanted.get(key).is_none())
+                .map(|(key, _)| (key, DEFAULT)),
+        );
+        entry
+    };
+    let after: Template = after.all_vectors().map(with_dropped_limits).collect();
+    let observed = observe(&after, held);
     let changed = after
         .all_vectors()
         .filter(|wanted| find(&observed, wanted) != Some(wanted));
     let set = changed.map(|wanted| {
         let mut entry = wanted.clone();
         let others = find(held, wanted).into_iter().flat_map(limits);
-        entry.extend(others.filter(|(key, _)| !is_declared(wanted, key)));
+        entry.extend(others.filter(|(key, _)| wanted.get(key).is_none()));
         entry
     });
     [lifted.collect(), set.collect()]
@@ -193,6 +222,13 @@ mod tests {
         let held = r#"VM=[CLUSTER_IDS="0,100", CPU=-2, VMS=1]"#;
         check(held, wanted, wanted, ["", ""]);
         check("", "", "IMAGE=[ID=1, RVMS=-1]", ["", ""]);
+    }
+
+    #[test]
+    fn our_limit_on_devices_goes_with_its_block() {
+        let ours = "VM=[PCI_DEV=0, VMS=1]";
+        check(ours, ours, "VM=[VMS=1]", ["", "VM=[VMS=1, PCI_DEV=-1]"]);
+        check(ours, ours, "", ["VM=[PCI_DEV=-1, VMS=-1]", ""]);
     }
 
     #[test]

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use opennebula_client::{ClusterId, DatastoreId, GroupId, ImageId, NetworkId, UserId};
+use opennebula_client::{ClusterId, DatastoreId, GroupId, ImageId, NetworkId, Template, UserId};
 use tfplugin::{Attr, Model};
 
 use crate::arguments::Identity;
+use crate::framework::codec;
 
 /// Limits on what a user may own. A limit of -1 follows the cloud's default quota, and -2 is
 /// unlimited. Quotas that have no block here are left alone.
@@ -29,10 +30,32 @@ pub struct GroupQuotas {
     pub quotas: Quotas,
 }
 
+/// The limits of each user, or each group, wherever its own quota says -1. Here, -1 is unlimited.
+/// Quotas that have no block here are left alone.
+#[derive(Clone, Default, Model)]
+pub struct DefaultQuotas {
+    #[flatten]
+    pub identity: Identity,
+    /// Whose defaults they are. This is also the import ID.
+    #[arg(required, one_of = &["users", "groups"], on_change = Replace)]
+    pub applies_to: Attr<String>,
+    #[flatten]
+    pub limits: Limits,
+}
+
 #[derive(Clone, Default, Model)]
 pub struct Quotas {
     #[flatten]
     pub identity: Identity,
+    #[flatten]
+    pub limits: Limits,
+    /// The kind that the import ID named, if any.
+    #[output]
+    pub r#type: Attr<String>,
+}
+
+#[derive(Clone, Default, Model)]
+pub struct Limits {
     /// Limits on one datastore.
     #[block(key = "DATASTORE", on_change = Update)]
     pub datastore: Attr<Vec<DatastoreQuota>>,
@@ -44,10 +67,64 @@ pub struct Quotas {
     pub image: Attr<Vec<ImageQuota>>,
     /// Limits on all VMs, or on those in some clusters.
     #[block(key = "VM", on_change = Update)]
-    pub vm: Attr<Vec<VmQuota>>,
-    /// The kind that the import ID named, if any.
-    #[output]
-    pub r#type: Attr<String>,
+    pub vm: Attr<Vec<VmAndPciQuota>>,
+}
+
+impl Limits {
+    /// The server keeps the limits on PCI devices among those on VMs.
+    pub fn encode(&self) -> Template {
+        let mut entries = codec::encode(self);
+        for (entry, block) in entries.vectors_mut("VM").zip(self.vm.items()) {
+            for pci in block.pci.items() {
+                entry.extend(codec::encode_vector("VM", pci).iter());
+            }
+        }
+        entries
+    }
+
+    pub fn decode(&self, entries: &Template) -> Self {
+        let mut decoded = codec::decode(self, entries);
+        for (block, entry) in decoded.vm.items_mut().iter_mut().zip(entries.vectors("VM")) {
+            let has_pci = entry.iter().any(|(key, _)| PciQuota::has(key));
+            block.pci = if has_pci {
+                vec![codec::decode_vector(entry)].into()
+            } else {
+                Attr::Unset
+            };
+        }
+        decoded
+    }
+}
+
+#[derive(Clone, Default, Model)]
+pub struct VmAndPciQuota {
+    #[flatten]
+    pub vm: VmQuota,
+    /// Limits on the PCI devices of those VMs, such as GPUs. Without this block they are left alone.
+    #[block(since = (7, 2, 0), max_items = 1, on_change = Update)]
+    pci: Attr<Vec<PciQuota>>,
+}
+
+#[derive(Clone, Default, Model)]
+pub struct PciQuota {
+    /// The most devices that are not NICs.
+    #[arg(default = -1, at_least = -2, key = "PCI_DEV", on_change = Update)]
+    devices: Attr<i64>,
+    /// The most of those in running VMs.
+    #[arg(default = -1, at_least = -2, key = "RUNNING_PCI_DEV", on_change = Update)]
+    running_devices: Attr<i64>,
+    /// The most NICs that are passed through.
+    #[arg(default = -1, at_least = -2, key = "PCI_NIC", on_change = Update)]
+    nics: Attr<i64>,
+    /// The most of those in running VMs.
+    #[arg(default = -1, at_least = -2, key = "RUNNING_PCI_NIC", on_change = Update)]
+    running_nics: Attr<i64>,
+}
+
+impl PciQuota {
+    pub fn has(key: &str) -> bool {
+        codec::keyed(Self::schema()).any(|(own, _)| own == key)
+    }
 }
 
 #[derive(Clone, Default, Model)]

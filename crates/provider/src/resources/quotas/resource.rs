@@ -6,7 +6,7 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Model};
 use super::model::Quotas;
 use super::{GroupQuotas, UserQuotas, entries};
 use crate::arguments::{Identity, parse_id};
-use crate::framework::{Context, Failure, Operation, Result, codec};
+use crate::framework::{Context, Failure, Operation, Result};
 use crate::resources::sub_resource::{SubResource, given, mention};
 
 macro_rules! quotas_of {
@@ -68,8 +68,8 @@ impl Quotas {
         let _guard = op.exclusive(id).await;
         let holder = op.info(id).await?;
         let ours = if !op.cx.is_unclaimed { prior } else { None };
-        let before = ours.map(codec::encode).unwrap_or_default();
-        entries::apply(op, &holder, &before, &codec::encode(self)).await?;
+        let before = ours.map(|ours| ours.limits.encode()).unwrap_or_default();
+        entries::apply(op, &holder, &before, &self.limits.encode()).await?;
         self.identity = Identity::of(id);
         self.r#type = self.r#type.value().into();
         Ok(())
@@ -85,12 +85,16 @@ impl Quotas {
                 let kind = self.r#type.as_str();
                 kind.is_none_or(|kind| kind.eq_ignore_ascii_case(section))
             };
-            let meant = entries::limiting(&held).filter(|entry| is_meant(entry.name()));
-            meant.cloned().collect()
+            entries::imported(&held)
+                .filter(|entry| is_meant(entry.name()))
+                .collect()
         } else {
-            entries::observe(&codec::encode(self), &held)
+            entries::observe(&self.limits.encode(), &held)
         };
-        Ok(Some(codec::decode(self, &observed)))
+        Ok(Some(Self {
+            limits: self.limits.decode(&observed),
+            ..self.clone()
+        }))
     }
 
     async fn remove<K: Kind>(&self, op: &Operation<'_>) -> Result<()> {
@@ -98,7 +102,7 @@ impl Quotas {
         let _guard = op.exclusive(id).await;
         match op.find(id).await? {
             Some(holder) => {
-                entries::apply(op, &holder, &codec::encode(self), &Template::new()).await
+                entries::apply(op, &holder, &self.limits.encode(), &Template::new()).await
             }
             None => Ok(()),
         }

@@ -67,7 +67,7 @@ pub struct Nic {
     #[flatten(on_change = Update)]
     pub spec: NicSpec,
     /// The network's name, if the template gives it by name.
-    #[output(key = "NETWORK", follows(network_id))]
+    #[output(key = "NETWORK", follows(network_id, network_name))]
     pub network: Attr<String>,
 }
 

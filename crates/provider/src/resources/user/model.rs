@@ -29,6 +29,9 @@ pub struct User {
     /// The keys that a VM's context gets as `$USER[SSH_PUBLIC_KEY]`.
     #[arg(key = "SSH_PUBLIC_KEY", on_change = Update)]
     pub ssh_public_key: Attr<String>,
+    /// Keeps it from logging in, and revokes its login tokens. Its VMs keep running. Unset, it is left as it is.
+    #[arg(server_default, on_change = Update)]
+    pub disabled: Attr<bool>,
     #[flatten]
     pub quotas: InlineQuotas,
     #[flatten]

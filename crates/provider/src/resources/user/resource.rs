@@ -5,7 +5,7 @@ use opennebula_runtime::create;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
 use super::User;
-use crate::framework::{Context, Operation, Result, codec};
+use crate::framework::{Context, Failure, Operation, Result, codec, edited, restore_default};
 use crate::resources::pool_resource::PoolResource;
 
 /// What the server gives back encrypted, unless asked otherwise.
@@ -38,6 +38,9 @@ impl PoolResource for User {
     }
 
     async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
+        if plan.prior.is_some() {
+            restore_default(&plan.config.disabled, &mut plan.planned.disabled, false);
+        }
         let kept = if plan.replace.is_empty() {
             plan.prior.as_ref()
         } else {
@@ -61,6 +64,7 @@ impl PoolResource for User {
 
     async fn observe(&mut self, op: &Operation<'_>, user: &Object<kind::User>) -> Result<()> {
         *self = codec::decode(self, &user.template);
+        self.disabled = is_disabled(user).into();
         self.login.observe(user);
         self.observe_groups(user);
         self.quotas.observe(user);
@@ -80,6 +84,18 @@ impl PoolResource for User {
         prior: Option<&mut Self>,
     ) -> Result<()> {
         let prior = prior.as_deref();
+        let disables = edited(
+            prior.map(|prior| &prior.disabled),
+            &self.disabled,
+            &is_disabled(user),
+        );
+        if disables == Some(true) && user.name == op.username() {
+            let reason = "The provider acts as this user, and could not enable it again.";
+            return Err(Failure::new(reason).at("disabled"));
+        }
+        if let Some(disables) = disables {
+            op.user_enable(user.id, !disables).await?;
+        }
         let ours = prior.filter(|prior| !self.releases_quotas(op.cx, prior));
         if !self.quotas.is_empty() {
             op.cx.set_note(WROTE_QUOTAS, true);
@@ -98,4 +114,8 @@ impl User {
     fn releases_quotas(&self, cx: &Context, prior: &Self) -> bool {
         self.quotas.is_empty() && !prior.quotas.is_empty() && cx.note(WROTE_QUOTAS) != Some(true)
     }
+}
+
+fn is_disabled(user: &Object<kind::User>) -> bool {
+    user.field("ENABLED") == Some("0")
 }

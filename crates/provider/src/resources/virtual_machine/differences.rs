@@ -24,6 +24,7 @@ impl VirtualMachine {
         before.capacity != after.capacity
             || before.vm_sections != after.vm_sections
             || before.passthrough != after.passthrough
+            || after.placement.moves_from(&before.placement)
             || (before.desired_state != after.desired_state && !after.desired_state.is_unset())
             || codec::encode(&before.fixed_hardware) != codec::encode(&after.fixed_hardware)
             || prior.moved() != self.moved()

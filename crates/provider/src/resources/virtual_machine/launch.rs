@@ -1,14 +1,14 @@
 //! Making a VM: its request, and the steps after its first boot.
 
 use opennebula_client::{Template, VmId};
-use opennebula_runtime::vm::{NewVm, Power, Vm};
+use opennebula_runtime::vm::{NewVm, Power, Vm, placement};
 use opennebula_runtime::{marker, vm};
 use tfplugin::Attr;
 
 use super::changes::{ChangeSet, Observed, Runner};
 use super::devices::creation;
 use super::model::{Machine, shutdown};
-use super::{VirtualMachine, plan};
+use super::{VirtualMachine, group, persistent_copies};
 use crate::framework::{Context, Failure, Operation, Pairs, Result, codec};
 
 impl VirtualMachine {
@@ -17,7 +17,7 @@ impl VirtualMachine {
         op: &Operation<'_>,
         mut request: Template,
     ) -> Result<VmId> {
-        let source = match self.template_id.value() {
+        let mut source = match self.template_id.value() {
             Some(id) => Some(
                 op.info(id)
                     .await
@@ -25,17 +25,45 @@ impl VirtualMachine {
             ),
             None => None,
         };
-        self.prepare(
-            op,
-            &mut request,
-            source.as_ref().map(|source| &source.template),
-        )
-        .await?;
-        let mut new = NewVm::new(request).on_hold(self.machine.pending.is_true());
-        if let Some(source) = &source {
-            new = new.over(source);
+        let mut copies = Vec::new();
+        let made = async {
+            if let (Some(source), true) = (&mut source, self.persistent_copies.is_true()) {
+                persistent_copies::make(
+                    op,
+                    self.machine.name.text(),
+                    &mut source.template,
+                    &mut copies,
+                )
+                .await?;
+            }
+            let base = source.as_ref().map(|source| &source.template);
+            self.prepare(op, &mut request, base).await?;
+            if !copies.is_empty() && !request.contains("DISK") {
+                request.extend(
+                    base.into_iter()
+                        .flat_map(|base| base.vectors("DISK"))
+                        .cloned(),
+                );
+            }
+            let mut new = NewVm::new(request).on_hold(self.machine.starts_on_hold());
+            if let Some(source) = &source {
+                new = new.over(source);
+            }
+            Ok(new.create(op).await?)
+        };
+        let made = made.await;
+        made.map_err(|failure| persistent_copies::mention(failure, &copies))
+    }
+
+    pub(super) async fn boot(&self, op: &Operation<'_>, id: VmId) -> Result<Vm> {
+        match self.machine.placement.destination(op.cx) {
+            _ if self.machine.pending.is_true() => Ok(op.info(id).await?),
+            Some(destination) => {
+                let deployed = placement::deploy(op, id, destination).await;
+                deployed.map_err(|error| Failure::from(error).during("deploy it").at("host_id"))
+            }
+            None => Ok(vm::boot(op, id).await?),
         }
-        Ok(new.create(op).await?)
     }
 
     pub(super) async fn finish_creation(&mut self, op: &Operation<'_>, vm: &Vm) -> Result<()> {
@@ -48,6 +76,9 @@ impl VirtualMachine {
             let mut runner = Runner::new(op, &vm, &changes);
             runner.shutdown = shutdown;
             runner.run().await?;
+        }
+        if !self.machine.pending.is_true() {
+            persistent_copies::grow(op, &mut vm).await?;
         }
         self.machine.wait_for_guest(op, &vm).await?;
         match Power::parse(self.machine.desired_state.text()) {
@@ -65,6 +96,7 @@ impl VirtualMachine {
     ) -> Result<()> {
         self.yield_default_tags(request, source, &op.cx.provider.default_tags);
         self.machine.prepare(op.cx, request, source);
+        self.machine.placement.note_new(op.cx);
         let base = creation::Base {
             template: source,
             keeps_devices: self.machine.keeps_template_devices(),
@@ -73,7 +105,7 @@ impl VirtualMachine {
         creation::prepare(op, &mut self.machine.disks, &base, request).await?;
         self.networking.prepare(op, &base, request).await?;
         if self.machine.vmgroup.is_set() {
-            op.cx.set_note(plan::OWN_GROUP_NOTE, true);
+            op.cx.set_note(group::OWN_GROUP_NOTE, true);
         }
         op.cx.provider.wait_for_leases().await;
         Ok(())
@@ -108,6 +140,11 @@ impl VirtualMachine {
 }
 
 impl Machine {
+    /// The scheduler must leave alone a VM that we are to deploy.
+    pub fn starts_on_hold(&self) -> bool {
+        self.pending.is_true() || self.placement.host_id.is_set()
+    }
+
     /// Adds its own attributes to `request`, which is to be laid over `source`, and notes what that has.
     pub fn prepare(&mut self, cx: &Context, request: &mut Template, source: Option<&Template>) {
         request.merge(codec::encode(self));

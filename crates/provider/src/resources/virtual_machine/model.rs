@@ -1,10 +1,11 @@
 //! The arguments of a VM.
 
-use opennebula_client::{HostId, VmTemplateId, check_name};
+use opennebula_client::{VmTemplateId, check_name};
 use opennebula_runtime::vm::{Power, Shutdown};
 use tfplugin::{Attr, Model};
 
 use super::devices::{Disks, Networking};
+use super::placement::Placement;
 use crate::arguments::vm_spec::{
     Capacity, FixedHardware, Passthrough, UserTemplate, VmGroup, VmSections,
 };
@@ -23,6 +24,10 @@ pub struct VirtualMachine {
     /// The template to make it from.
     #[arg(on_change = Replace)]
     pub template_id: Attr<VmTemplateId>,
+    /// Gives a new VM persistent copies of its template's images, called `NAME-disk-0-of-IMAGE` and so on.
+    /// They outlive the VM, and the next VM of this name that asks for copies of those images gets them again.
+    #[arg(uncomputed, on_change = Nothing)]
+    pub persistent_copies: Attr<bool>,
     #[flatten]
     pub machine: Machine,
     #[flatten]
@@ -78,7 +83,7 @@ pub struct Machine {
     /// replacing the VM. It does not stop `destroy` or `-replace`.
     #[arg(uncomputed, on_change = Nothing)]
     pub protect_disks: Attr<bool>,
-    /// The VM group that it joins.
+    /// The VM group that it joins. From OpenNebula 7.4 on, a change is made in place and replaces nothing.
     #[block(max_items = 1, key = "VMGROUP", on_change = Replace)]
     pub vmgroup: Attr<Vec<VmGroup>>,
     /// Creates it on hold, and returns at once. Setting this back to `false` releases it.
@@ -105,12 +110,8 @@ pub struct Machine {
     /// The number of its life-cycle state while active: 3 is running.
     #[output(follows(pending, desired_state))]
     pub lcmstate: Attr<i64>,
-    /// The host that it is on, or -1 if it is on none.
-    #[output(follows(pending, desired_state))]
-    pub host_id: Attr<HostId>,
-    /// That host's name.
-    #[output(follows(pending, desired_state))]
-    pub hostname: Attr<String>,
+    #[flatten]
+    pub placement: Placement,
     /// The attributes that its template had when it was made.
     #[output]
     pub template_tags: Attr<Pairs>,

@@ -8,21 +8,24 @@ use tfplugin::{Attr, Model, Path, Plan};
 
 use super::boot::Bootable;
 use super::changes::{Action, ChangeSet, Observed, REPLACE, replacement_for_unknown};
+use super::devices::Nic;
 use super::devices::as_planned::rewind;
 use super::devices::lists::DeviceLists;
 use super::devices::outputs::{forget, forget_deployment, plan_outputs};
-use super::{VirtualMachine, boot, capacity, changes, restart, variables};
+use super::{
+    VirtualMachine, boot, capacity, changes, group, persistent_copies, restart, variables,
+};
 use crate::framework::{Context, Failure, Operation, Result, codec, suppress_replace};
-
-/// Set when we put the VM in its group, as opposed to its template or an import.
-pub const OWN_GROUP_NOTE: &str = "joined_vmgroup";
 
 pub async fn plan(cx: &Context, plan: &mut Plan<VirtualMachine>) -> Result<()> {
     let Some(prior) = plan.prior.clone() else {
         return plan_creation(cx, &mut plan.planned).await;
     };
+    plan.config.machine.placement.note_configured(cx);
+    group::plan(cx, plan).await?;
     decide_replacement(cx, plan, &prior);
     if plan.replace.is_empty() {
+        persistent_copies::check_unchanged(cx, &prior, &plan.planned)?;
         plan_update(cx, plan, &prior).await?;
     }
     if !plan.replace.is_empty() && plan.planned.machine.protect_disks.is_true() {
@@ -37,6 +40,13 @@ fn subject(vm: &VirtualMachine) -> String {
 }
 
 async fn plan_creation(cx: &Context, planned: &mut VirtualMachine) -> Result<()> {
+    let is_automatic = |nic: &Nic| nic.spec.network_mode_auto.is_true();
+    if planned.machine.placement.host_id.is_set()
+        && planned.networking.nics.nic.items().iter().any(is_automatic)
+    {
+        let reason = "Only the scheduler can choose the network for `network_mode_auto`, so it must choose the host too.";
+        return Err(Failure::new(reason).at("host_id"));
+    }
     if planned.template_id.is_unset() {
         planned.machine.template_tags = Attr::Set(Default::default());
         check_first_boot(planned)?;
@@ -75,9 +85,6 @@ fn check_first_boot(planned: &VirtualMachine) -> Result<()> {
 
 /// Corrects the replacements that the declarations alone gave.
 fn decide_replacement(cx: &Context, plan: &mut Plan<VirtualMachine>, prior: &VirtualMachine) {
-    if plan.config.machine.vmgroup.is_unset() && cx.note::<bool>(OWN_GROUP_NOTE).is_none() {
-        suppress_replace(plan, "vmgroup");
-    }
     // The server fills these in, so an import holds more than the configuration says.
     let [held, wanted] = [prior, &plan.config].map(|vm| codec::encode(&vm.machine.fixed_hardware));
     let is_held = |layout: &Vector| {
@@ -140,7 +147,20 @@ async fn plan_update(
                 Some(vm),
             )
         }
-        Err(_) => (Observed::from_state(cx, prior), None),
+        Err(_) => {
+            let may_migrate = !plan.config.machine.placement.host_id.is_unset()
+                && planned
+                    .machine
+                    .placement
+                    .moves_from(&prior.machine.placement);
+            (
+                Observed {
+                    may_migrate,
+                    ..Observed::from_state(cx, prior)
+                },
+                None,
+            )
+        }
     };
     let changes = ChangeSet::between(prior, planned, &observed);
     let recreates = planned

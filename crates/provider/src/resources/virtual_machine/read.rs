@@ -7,7 +7,7 @@ use tfplugin::{Attr, Diagnostic, Purpose};
 
 use super::boot::Bootable;
 use super::devices::observe::observe;
-use super::{VirtualMachine, boot, configuration, storage, variables};
+use super::{VirtualMachine, boot, configuration, group, storage, variables};
 use crate::arguments::vm_spec::context;
 use crate::framework::{Operation, Result, codec};
 
@@ -55,13 +55,8 @@ impl VirtualMachine {
         machine.user_template = codec::decode(&machine.user_template, vm.user_template());
         machine.state = i64::from(vm.state().number()).into();
         machine.lcmstate = i64::from(vm.lcm_state().number()).into();
-        let is_placed = matches!(
-            vm.state(),
-            VmState::Active | VmState::Poweroff | VmState::Suspended
-        );
-        let host = if is_placed { vm.last_history() } else { None };
-        machine.host_id = host.as_ref().map(|host| host.host_id).into();
-        machine.hostname = host.map(|host| host.hostname).into();
+        machine.placement.observe(op.cx, vm);
+        group::observe(op, vm, &mut machine.vmgroup).await?;
         // A VM that is passing through a state, as for a backup, has not drifted.
         if machine.desired_state.is_set() && (vm.is_stable() || vm.state() == VmState::Pending) {
             machine.desired_state = vm.state_name().to_lowercase().into();
@@ -116,11 +111,6 @@ impl VirtualMachine {
         }
         if op.is_import() {
             self.template_id = vm.template.parsed("TEMPLATE_ID").into();
-            machine.vmgroup = vm
-                .template
-                .vectors("VMGROUP")
-                .map(codec::decode_vector)
-                .collect();
             machine.fixed_hardware = codec::decode(&machine.fixed_hardware, &vm.template);
             machine.vm_sections.forget_unwritable(vm.user_template());
             if let Attr::Set(variables) = &mut machine.vm_sections.context {

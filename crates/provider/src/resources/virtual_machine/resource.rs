@@ -9,7 +9,7 @@ use tfplugin::Operation::{Create, Delete, Update};
 use tfplugin::{Attr, Diagnostics, Plan};
 
 use super::model::shutdown;
-use super::{VirtualMachine, plan, storage, update};
+use super::{VirtualMachine, persistent_copies, plan, rollback, storage, update};
 use crate::framework::{
     Context, Failure, Operation, Pairs, Result, Timeouts, codec, legacy_timeout, minutes,
 };
@@ -24,6 +24,7 @@ impl PoolResource for VirtualMachine {
         (Update, minutes(20)),
         (Delete, minutes(20)),
     ];
+    const RESERVED: &'static [&'static str] = &[rollback::DONE_KEY];
 
     fn is_kept_apart(name: &str) -> bool {
         storage::is_outside_user_template(name)
@@ -73,11 +74,7 @@ impl PoolResource for VirtualMachine {
     }
 
     async fn wait_until_ready(&self, op: &Operation<'_>, id: VmId) -> Result<Vm> {
-        if self.machine.pending.is_true() {
-            Ok(op.info(id).await?)
-        } else {
-            Ok(vm::boot(op, id).await?)
-        }
+        self.boot(op, id).await
     }
 
     fn tag_source(&self, vm: &Vm) -> Template {
@@ -108,6 +105,8 @@ impl PoolResource for VirtualMachine {
             grace: grace.unwrap_or_default().min(op.cx.time_left() / 2),
             may_force: self.machine.recover_delete.is_true(),
         };
-        Ok(vm::terminate(op, vm, how).await?)
+        vm::terminate(op, vm, how).await?;
+        persistent_copies::warn_of_leftovers(op.cx, vm);
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Applies a VM's change set.
 
 use opennebula_runtime::vm::device::id_of;
+use opennebula_runtime::vm::placement::Destination;
 use opennebula_runtime::vm::{Power, Vm};
 use opennebula_runtime::{marker, vm};
 
@@ -11,10 +12,25 @@ use super::devices::assignment::Assignment;
 use super::devices::lists::{DeviceLists, recorded_id};
 use super::model::shutdown;
 use super::record::{note_taken_over, record_failure, record_success};
-use super::{VirtualMachine, restart};
+use super::{VirtualMachine, group, restart};
 use crate::framework::{Operation, Result};
 
 pub async fn apply(
+    op: &Operation<'_>,
+    vm: &Vm,
+    prior: &mut VirtualMachine,
+    planned: &mut VirtualMachine,
+) -> Result<()> {
+    // The scheduler must know the new group, and the server checks that against the new host.
+    if Destination::of(vm).is_none() {
+        group::apply(op, vm, prior, planned).await?;
+        return run_change_set(op, vm, prior, planned).await;
+    }
+    run_change_set(op, vm, prior, planned).await?;
+    group::apply(op, vm, prior, planned).await
+}
+
+async fn run_change_set(
     op: &Operation<'_>,
     vm: &Vm,
     prior: &mut VirtualMachine,
@@ -60,6 +76,7 @@ pub async fn apply(
     );
     let mut runner = Runner::new(op, &vm, &changes);
     runner.shutdown = shutdown(planned.machine.hard_shutdown);
+    runner.destination = planned.machine.placement.destination(op.cx);
     runner.sections = Reconfiguration { before, after };
     if let Err(failure) = runner.run().await {
         if changes.refusals.is_empty() {

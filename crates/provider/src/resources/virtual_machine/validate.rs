@@ -2,7 +2,7 @@
 
 use tfplugin::{Diagnostic, Diagnostics, Path};
 
-use super::{VirtualMachine, boot};
+use super::{VirtualMachine, boot, persistent_copies};
 use crate::arguments::vm_spec::context;
 use crate::framework::pairs;
 
@@ -39,6 +39,8 @@ impl VirtualMachine {
                 detail,
             ));
         }
+        self.machine.placement.validate(diagnostics);
+        persistent_copies::validate(self, diagnostics);
         self.machine.disks.validate(diagnostics);
         self.networking.validate(diagnostics);
     }

@@ -29,7 +29,8 @@ pub struct RouterInstance {
 }
 
 fn is_the_routers(name: &str) -> bool {
-    name == "template_id" || Networking::schema().member(name).is_some()
+    matches!(name, "template_id" | "persistent_copies")
+        || Networking::schema().member(name).is_some()
 }
 
 impl PoolResource for RouterInstance {
@@ -37,7 +38,7 @@ impl PoolResource for RouterInstance {
 
     const NAME: &'static str = "opennebula_virtual_router_instance";
     const TIMEOUTS: Timeouts = VirtualMachine::TIMEOUTS;
-    const RESERVED: &'static [&'static str] = &["VROUTER"];
+    const RESERVED: &'static [&'static str] = &["VROUTER", VirtualMachine::RESERVED[0]];
 
     fn is_kept_apart(name: &str) -> bool {
         VirtualMachine::is_kept_apart(name)
@@ -83,7 +84,7 @@ impl PoolResource for RouterInstance {
         let (template_id, template) = template_of(op, &router).await?;
         self.vm.prepare(op, &mut request, Some(&template)).await?;
         let machine = &self.vm.machine;
-        let (name, hold) = (machine.name.text(), machine.pending.is_true());
+        let (name, hold) = (machine.name.text(), machine.starts_on_hold());
         let mark = request.get(marker::KEY).unwrap_or_default();
         let router = &router;
         let made = |client: Client| async move { new_vms(&client, router, mark).await };

@@ -4,7 +4,7 @@
 //! come in this order, so that what can fail comes before what cannot be undone:
 //!
 //! 1. Power the VM off or on, if a step needs that.
-//! 2. Resize it, and change its PCI devices.
+//! 2. Migrate it, resize it, and change its PCI devices.
 //! 3. Edit and attach NICs, and then attach and grow disks. A device is detached here only if it is
 //!    to be attached again, or is in the way of a new one.
 //! 4. Send its sections.
@@ -18,6 +18,7 @@ mod fixed;
 mod hardware;
 mod leases;
 mod marks;
+mod migration;
 mod nics;
 mod observed;
 mod reattach;
@@ -141,6 +142,8 @@ impl ChangeSet {
                 .refusals
                 .extend(checks::limit_stays(assignment, observed));
         }
+        let goal = goal(prior, planned, observed);
+        migration::draft(observed, goal, &mut draft);
         hardware::resize(planned, observed, &mut draft);
         hardware::replug_pci(prior, planned, observed, &mut draft);
         nics::draft(
@@ -164,11 +167,8 @@ impl ChangeSet {
                 .extend(remarks::lacking_when_rebuilt(replacing, &observed.template));
         }
 
-        let mut changes = draft.finish(
-            [disks, nics, aliases],
-            goal(prior, planned, observed),
-            observed,
-        );
+        let mut changes = draft.finish([disks, nics, aliases], goal, observed);
+        migration::word(&mut changes.steps, observed);
         let stays_up = !(changes.steps.iter()).any(|it| matches!(it.action, Action::SetPower(_)));
         if observed.power == Power::Running && stays_up {
             hardware::reach_guest(prior, planned, observed, &mut changes.steps);

@@ -3,6 +3,7 @@
 use opennebula_client::{ClusterId, Template, Vector, VmId, VmState, VmTemplateId};
 use opennebula_runtime::text::is_yes;
 use opennebula_runtime::vm::device::DeviceKind;
+use opennebula_runtime::vm::placement::{Destination, Migration};
 use opennebula_runtime::vm::{Power, Vm};
 use tfplugin::Purpose;
 
@@ -29,6 +30,10 @@ pub struct Observed {
     pub power: Power,
     pub state_name: String,
     pub cluster: Option<ClusterId>,
+    /// The way to the place that the configuration chooses, if it is somewhere else.
+    pub migration: Option<Migration>,
+    /// Whether that cannot be told yet.
+    pub may_migrate: bool,
     pub driver: Driver,
     /// Whether its history has a resize of any disk.
     pub has_grown_a_disk: bool,
@@ -64,6 +69,8 @@ impl Observed {
             power: Power::Running,
             state_name: "RUNNING".into(),
             cluster: None,
+            migration: None,
+            may_migrate: false,
             driver: Driver {
                 resizes_live: true,
                 changes_disks_live: true,
@@ -143,6 +150,11 @@ impl Observed {
         planned: &VirtualMachine,
     ) -> Result<Self> {
         let mut observed = Self::of(op, vm).await?;
+        let placement = &planned.machine.placement;
+        observed.may_migrate = placement.is_undecided(op.cx) && Destination::of(vm).is_some();
+        if let Some(destination) = placement.destination(op.cx) {
+            observed.migration = Migration::plan(op, vm, destination).await?;
+        }
         if !planned.has_other_devices_than(prior) {
             return Ok(observed);
         }
@@ -192,10 +204,5 @@ fn add_recorded<K: DeviceLists>(vm: &mut Template, devices: &K) {
     let (lists, name) = (devices.lists(), K::KIND.vector());
     let blocks = lists.blocks.items().iter().filter(|it| !K::is_blank(it));
     vm.extend(blocks.map(recorded::<K>));
-    let entries = lists
-        .inherited
-        .items()
-        .iter()
-        .chain(lists.unmanaged.items());
-    vm.extend(entries.map(|entry| codec::outputs(name, entry)));
+    vm.extend(devices.entries().map(|entry| codec::outputs(name, entry)));
 }

@@ -4,6 +4,7 @@ use opennebula_client::{Vector, VmAction};
 use opennebula_runtime::vm;
 use opennebula_runtime::vm::device::{DeviceKind, describe, id_of};
 use opennebula_runtime::vm::hotplug::find_marked;
+use opennebula_runtime::vm::placement::{self, Destination};
 use opennebula_runtime::vm::{Power, Shutdown, Vm, hotplug};
 use tokio::sync::RwLockReadGuard;
 
@@ -23,6 +24,8 @@ pub struct Runner<'a> {
     pub vm: Vm,
     /// How it is powered off and rebooted.
     pub shutdown: Shutdown,
+    /// Where it starts if it is on no host. With none, the scheduler chooses.
+    pub destination: Option<Destination>,
     pub sections: Reconfiguration,
     /// How many steps have been completed.
     pub completed: usize,
@@ -41,6 +44,7 @@ impl<'a> Runner<'a> {
             changes,
             vm: vm.clone(),
             shutdown: Shutdown::Graceful,
+            destination: None,
             sections: Reconfiguration::default(),
             completed: 0,
             detached: Vec::new(),
@@ -79,7 +83,18 @@ impl<'a> Runner<'a> {
                 if *goal == Power::Poweroff && self.final_power() == Some(Power::Running) {
                     restart::set_resume_pending(op.cx, true);
                 }
+                let needs_host =
+                    Destination::of(&self.vm).is_none() && Power::of(&self.vm) != *goal;
+                if let (Some(destination), true) = (self.destination, needs_host) {
+                    let deployed = placement::deploy(op, self.vm.id, destination).await;
+                    self.vm = deployed
+                        .map_err(|error| Failure::from(error).during("deploy it").at("host_id"))?;
+                }
                 Ok(vm::set_power_state(op, &mut self.vm, *goal, self.shutdown).await?)
+            }
+            Action::Migrate(migration) => {
+                let moved = migration.run(op, &mut self.vm).await;
+                moved.map_err(|error| Failure::from(error).during("migrate it").at("host_id"))
             }
             Action::Resize(wanted) => capacity::resize(op, &mut self.vm, wanted).await,
             Action::ReplugPci(replug) => replug.apply(op, &mut self.vm).await,

@@ -3,6 +3,7 @@
 use opennebula_client::Vector;
 use opennebula_runtime::vm::Power;
 use opennebula_runtime::vm::device::{DeviceKind, describe, holds_own_data};
+use opennebula_runtime::vm::placement::Migration;
 
 use crate::arguments::vm_spec::Capacity;
 use crate::resources::virtual_machine::devices::kind::BlockKind;
@@ -21,6 +22,7 @@ pub struct Step {
 #[derive(Clone)]
 pub enum Action {
     SetPower(Power),
+    Migrate(Migration),
     Resize(Capacity),
     ReplugPci(Replug),
     Attach(Attach),
@@ -96,6 +98,7 @@ pub enum Loss {
     PossibleRestart,
     Stop,
     Start,
+    Move,
     /// The guest is without a device, for a moment or for good.
     Device,
     Nothing,

@@ -38,6 +38,7 @@ impl ChangeSet {
             Loss::PossibleRestart => format!("This plan may restart {vm}"),
             Loss::Stop => format!("This plan stops {vm}"),
             Loss::Start => format!("This plan starts {vm}"),
+            Loss::Move => format!("This plan migrates {vm}"),
             Loss::Device => format!("This plan unplugs a device of {vm}"),
             Loss::Nothing => format!("About the update of {vm}"),
         };

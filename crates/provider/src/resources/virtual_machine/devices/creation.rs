@@ -4,7 +4,7 @@ use opennebula_client::{Template, Vector};
 use opennebula_runtime::marker;
 use opennebula_runtime::text::listed;
 use opennebula_runtime::vm::device::{DeviceKind, source_of};
-use opennebula_runtime::vm::source::name_image_owner;
+use opennebula_runtime::vm::source::name_source_owner;
 use tfplugin::Path;
 
 use super::catalog::Catalog;
@@ -66,11 +66,10 @@ pub async fn prepare<K: DeviceLists>(
         let (mut device, mark) = (desired.wanted.clone(), marker::fresh());
         set_marker(block, Some(&mark));
         device.set(marker::KEY, mark);
-        if kind == DeviceKind::Disk {
-            name_image_owner(op, &mut device).await?;
-            if catalog.defer_size(&mut device).is_some() && base.is_on_hold {
-                return Err(cannot_grow_on_hold(kind.path(index)));
-            }
+        name_source_owner(op, &mut device).await?;
+        if kind == DeviceKind::Disk && catalog.defer_size(&mut device).is_some() && base.is_on_hold
+        {
+            return Err(cannot_grow_on_hold(kind.path(index)));
         }
         own.push((desired, device));
     }

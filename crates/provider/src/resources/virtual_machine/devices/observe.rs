@@ -228,6 +228,9 @@ pub fn import<B: Model>(device: &Vector) -> B {
         if is_automatic(device) {
             tidied.remove("NETWORK_ID");
         }
+        if DeviceKind::of(device) == DeviceKind::Nic {
+            tidied.remove("NETWORK");
+        }
     } else if source_of(device).is_some() {
         tidied.retain(|key, _| !matches!(key, "TYPE" | "FORMAT" | "FS" | "IMAGE" | "IMAGE_UNAME"));
     }

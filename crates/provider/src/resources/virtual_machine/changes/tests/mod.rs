@@ -158,6 +158,7 @@ fn summary(changes: &ChangeSet) -> String {
     };
     let words = changes.steps.iter().map(|step| match &step.action {
         Action::SetPower(power) => power.name().to_owned(),
+        Action::Migrate(_) => "migrate".into(),
         Action::Resize(_) => "resize".into(),
         Action::ReplugPci(_) => "replug".into(),
         Action::Attach(it) => {

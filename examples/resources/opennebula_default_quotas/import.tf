@@ -1,0 +1,4 @@
+import {
+  to = opennebula_default_quotas.users
+  id = "users"
+}
