@@ -60,8 +60,7 @@ pub fn release(platforms: &[String], folder: &Path) -> Result<bool> {
     let Some(mut components) = components else {
         return Ok(false);
     };
-    let image = format!("--image=${{CAPONE_IMAGE:={name}}}");
-    let components = components.args(["components", &image]).read()?;
+    let components = components.args(["components", "--image", &name]).read()?;
     fs::write(folder.join("infrastructure-components.yaml"), components)?;
     write_templates(folder)?;
     println!("clusterctl's files are in {}", folder.display());

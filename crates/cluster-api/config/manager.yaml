@@ -113,7 +113,6 @@ spec:
           image: IMAGE
           command: [/manager]
           args:
-            - run
             - --leader-elect
             - --health-probe-bind-address=:8081
             - --metrics-bind-address=:8080

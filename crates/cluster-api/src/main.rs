@@ -20,11 +20,15 @@ const MANAGER: &str = include_str!("../config/manager.yaml");
 const IMAGE: &str = "IMAGE";
 
 /// A Cluster API infrastructure provider for OpenNebula
+///
+/// Without a command it is the manager, which reconciles ONEClusters and ONEMachines.
 #[derive(Parser)]
-#[command(version)]
-struct Arguments {
+#[command(version, args_conflicts_with_subcommands = true)]
+struct CommandLine {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    manager: controller::Arguments,
     /// How much to log: error, warn, info or debug
     #[arg(long, global = true, value_name = "LEVEL", default_value = "info")]
     log_level: Level,
@@ -32,7 +36,6 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Run(controller::Arguments),
     Check(check::Arguments),
     /// Print the CRDs, the RBAC rules and the Deployment
     Components {
@@ -45,12 +48,12 @@ enum Command {
 // The manager mostly waits, and one thread keeps it small.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = CommandLine::parse();
     start_logging(arguments.log_level);
     let outcome = match arguments.command {
-        Command::Run(arguments) => controller::run(arguments).await.map(|()| true),
-        Command::Check(arguments) => check::run(&arguments).await,
-        Command::Components { image } => print_components(&image).map(|()| true),
+        None => controller::run(arguments.manager).await.map(|()| true),
+        Some(Command::Check(arguments)) => check::run(&arguments).await,
+        Some(Command::Components { image }) => print_components(&image).map(|()| true),
     };
     match outcome {
         Ok(true) => ExitCode::SUCCESS,

@@ -183,6 +183,8 @@ pub struct ONEClusterStatus {
     pub resolved: ResolvedCluster,
     /// A digest of the cloud's address, which tells the clusters that may share objects.
     pub cloud: Option<String>,
+    /// A digest of the cloud's address and the user's name, within which objects have their names.
+    pub account: Option<String>,
     /// The Secret that is kept from deletion while this cluster needs it.
     pub secret_name: Option<String>,
 }

@@ -124,7 +124,7 @@ fn collect(mut document: Value, objects: &mut Vec<Value>) -> Result<()> {
     match document["kind"].as_str() {
         None if document.is_null() => {}
         None => bail!(
-            "object {} has no kind, so it is no manifest",
+            "object {} has no kind. A manifest has a line such as `kind: Secret`, with a plain space in it",
             objects.len() + 1
         ),
         Some(kind) if kind.ends_with("List") && document["items"].is_array() => {

@@ -53,6 +53,11 @@ impl Login {
         digest(address.trim_end_matches('/').trim_end_matches("/RPC2"))
     }
 
+    /// The same for all passwords and tokens of one user.
+    pub fn account(&self) -> String {
+        digest(&format!("{} {}", self.cloud(), self.username))
+    }
+
     pub fn client(&self) -> Result<Client> {
         let mut builder = Client::builder()
             .endpoint(&self.endpoint)

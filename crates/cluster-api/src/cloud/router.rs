@@ -32,7 +32,7 @@ pub fn addresses(router: &Router) -> Vec<Option<IpAddr>> {
     router.template.vectors("NIC").map(address).collect()
 }
 
-/// The cluster's routers, oldest first. There is a second only if a call arrived late.
+/// The cluster's routers, first the one at the addresses on record. There is a second only if a call arrived late.
 ///
 /// One that CAPONE made is marked first. `foreign` are the addresses that namesakes of the cluster
 /// have on record.
@@ -43,10 +43,8 @@ pub async fn find(
     foreign: &[IpAddr],
 ) -> Result<Vec<Router>> {
     let pool = client.fresh_pool().await.doing("list the routers")?;
-    let (ours, mut others): (Vec<Router>, _) = pool.into_iter().partition(|it| identity.owns(it));
-    if !ours.is_empty() || !identity.is_adopted || spec.virtual_router.is_none() {
-        return Ok(ours);
-    }
+    let (mut ours, mut others): (Vec<Router>, _) =
+        pool.into_iter().partition(|it| identity.owns(it));
     let holds_any = |router: &Router, wanted: &[IpAddr]| {
         addresses(router)
             .iter()
@@ -54,6 +52,10 @@ pub async fn find(
             .any(|it| wanted.contains(it))
     };
     let recorded = spec.addresses();
+    ours.sort_by_key(|router| !holds_any(router, &recorded));
+    if !ours.is_empty() || !identity.is_adopted || spec.virtual_router.is_none() {
+        return Ok(ours);
+    }
     others.retain(|router| {
         let mut floating = spec.networks().filter_map(|(_, it)| it.floating_address());
         router.name == name(&identity.name)

@@ -36,6 +36,7 @@ pub struct Cloud {
     client: Client,
     /// See [`Login::cloud`].
     pub digest: String,
+    pub account: String,
     /// Clusters take turns, since they may share images and templates.
     pub turn: tokio::sync::Mutex<()>,
     /// What each reconciler last saw of its VMs.
@@ -123,6 +124,7 @@ impl Clouds {
         let cloud = Arc::new(Cloud {
             client: login.client()?,
             digest: login.cloud(),
+            account: login.account(),
             turn: tokio::sync::Mutex::default(),
             seen: Mutex::default(),
             stirred: Notify::new(),

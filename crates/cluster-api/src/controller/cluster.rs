@@ -10,6 +10,7 @@ use opennebula_runtime::text::listed;
 use opennebula_runtime::vm::{Power, Vm, describe};
 use serde_json::json;
 
+use super::clouds::Cloud;
 use super::reconcile::{Outcome, Reconciled};
 use super::session::Session;
 use super::watch::Target;
@@ -87,7 +88,7 @@ impl Session<'_, ONECluster> {
         resolver.finish()?;
 
         let identity = &self.claim().await?;
-        self.status.cloud = Some(cloud.digest.clone());
+        self.record_cloud(&cloud);
         self.hold_secret().await?;
         let declarations = self.declarations(client, identity);
         declarations.ensure(spec).await?;
@@ -119,6 +120,11 @@ impl Session<'_, ONECluster> {
         declarations.release(Some(spec), &self.in_use()).await?;
         cloud.watch(self.object.target(), &vms);
         judge(&vms)
+    }
+
+    pub fn record_cloud(&mut self, cloud: &Cloud) {
+        self.status.cloud = Some(cloud.digest.clone());
+        self.status.account = Some(cloud.account.clone());
     }
 
     pub fn declarations<'a>(&self, client: &'a Client, identity: &'a Identity) -> Declarations<'a> {

@@ -54,7 +54,7 @@ impl Session<'_, ONECluster> {
     async fn clean_up(&mut self) -> Result<()> {
         let cloud = self.connect(&self.object.spec.secret_name).await?;
         let identity = &self.claim().await?;
-        self.status.cloud = Some(cloud.digest.clone());
+        self.record_cloud(&cloud);
         if !self.status.ready {
             self.outwait_late_calls(&cloud.client()).await;
         }
@@ -64,7 +64,11 @@ impl Session<'_, ONECluster> {
             router::delete(client, &router).await?;
         }
         let mut kept = Vec::new();
-        let neighbors = self.neighbors();
+        let mut neighbors = self.neighbors();
+        neighbors.retain(|other| {
+            let account = other.status.as_ref().and_then(|it| it.account.as_ref());
+            account.is_none_or(|account| *account == cloud.account)
+        });
         for name in names(&self.object) {
             if !neighbors.iter().any(|other| names(other).contains(&name)) {
                 kept.extend(services::delete(client, &name).await?);

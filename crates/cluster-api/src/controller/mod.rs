@@ -13,10 +13,12 @@ mod secret;
 mod session;
 mod watch;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::runtime::events::{Recorder, Reporter};
 use tokio::time::Instant;
 
@@ -25,9 +27,11 @@ use self::leader::Election;
 use self::metrics::Metrics;
 use self::watch::{Queues, Stores};
 
-/// Reconcile ONEClusters and ONEMachines, in the cluster of KUBECONFIG or the one that this runs in
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The Kubernetes cluster [default: that of KUBECONFIG or ~/.kube/config, or the one that this runs in]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
     /// Watch only this namespace
     #[arg(long)]
     namespace: Option<String>,
@@ -66,7 +70,7 @@ struct Context {
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let kube = kube::Client::try_default().await;
+    let kube = connect(arguments.kubeconfig.as_deref()).await;
     let kube = kube.context("cannot find the Kubernetes cluster")?;
     let metrics = Arc::new(Metrics::new());
     let probes = &arguments.health_probe_bind_address;
@@ -94,6 +98,17 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         election.resign().await;
     }
     Ok(())
+}
+
+async fn connect(kubeconfig: Option<&Path>) -> Result<kube::Client> {
+    let config = match kubeconfig {
+        Some(path) => {
+            let (file, options) = (Kubeconfig::read_from(path)?, KubeConfigOptions::default());
+            kube::Config::from_custom_kubeconfig(file, &options).await?
+        }
+        None => kube::Config::infer().await?,
+    };
+    Ok(config.try_into()?)
 }
 
 async fn lead(arguments: &Arguments, kube: &kube::Client, metrics: &Arc<Metrics>) -> Result<()> {

@@ -55,6 +55,11 @@ impl Cloud {
         Self::furnish(Some(Arc::new(sandbox)), admin).await
     }
 
+    /// The same cloud, as another tenant has it.
+    pub async fn neighbor(&self) -> Self {
+        Self::furnish(self.sandbox.clone(), self.admin.clone()).await
+    }
+
     async fn furnish(sandbox: Option<Arc<Sandbox>>, admin: Client) -> Self {
         let name = unique("tenant");
         let user = add_tenant(&admin, &name).await;

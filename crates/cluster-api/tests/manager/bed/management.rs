@@ -60,7 +60,7 @@ impl Management {
             "--leader-elect=false",
         ]);
         let mut ours = super::process::program();
-        ours.arg("run").env("KUBECONFIG", server.manager_config());
+        ours.env("KUBECONFIG", server.manager_config());
         for process in &processes {
             process.wait_for_log("Starting workers").await;
         }

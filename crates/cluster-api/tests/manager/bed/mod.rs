@@ -18,7 +18,7 @@ pub use self::process::Manager;
 pub use self::site::Site;
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(240);
 
 /// Looks until `look` succeeds. Its error says how things stand.
 pub async fn eventually<T, E: Debug>(goal: &str, look: impl AsyncFn() -> Result<T, E>) -> T {

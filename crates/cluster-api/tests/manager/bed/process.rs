@@ -112,8 +112,12 @@ impl Manager {
     pub fn start_with(&self, flags: &[&str]) -> Process {
         let mut command = program();
         command
-            .args(["run", "--log-level=debug", "--watch-filter", &self.filter])
+            .args(["--log-level=debug", "--watch-filter", &self.filter])
             .args(flags);
-        Process::start(command.env("KUBECONFIG", self.server.manager_config()))
+        Process::start(
+            command
+                .arg("--kubeconfig")
+                .arg(self.server.manager_config()),
+        )
     }
 }

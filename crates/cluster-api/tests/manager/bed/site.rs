@@ -1,7 +1,10 @@
 //! A namespace with one cluster, for which the test does what Cluster API's core would.
 
+use std::io;
+
 use opennebula_client::{Object, VmId, kind};
 use serde_json::{Value, json};
+use tokio::net::{TcpListener, TcpStream};
 
 use super::kube::Kube;
 use super::{Cloud, Manager, condition, eventually, text, unique, yaml};
@@ -41,6 +44,41 @@ impl Site {
     pub async fn add_secret(&self, name: &str, data: Value) {
         let secret = json!({"kind": "Secret", "metadata": {"name": name}, "stringData": data});
         self.kube.create(secret).await;
+    }
+
+    /// Points the Secret at a relay. `serve` is given each connection to it, and one to the cloud.
+    pub async fn relay<F>(
+        &self,
+        scheme: &str,
+        serve: impl Fn(TcpStream, TcpStream) -> F + Send + 'static,
+    ) where
+        F: Future<Output = io::Result<()>> + Send + 'static,
+    {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let endpoint = format!("{scheme}://{}/RPC2", listener.local_addr().unwrap());
+        let cloud = self
+            .cloud
+            .tenant
+            .settings()
+            .endpoint
+            .split('/')
+            .nth(2)
+            .unwrap()
+            .to_owned();
+        tokio::spawn(async move {
+            loop {
+                let (near, _) = listener.accept().await.unwrap();
+                let far = TcpStream::connect(&cloud).await.unwrap();
+                tokio::spawn(serve(near, far));
+            }
+        });
+        self.kube
+            .patch(
+                "Secret",
+                "cloud",
+                json!({"stringData": {"ONE_XMLRPC": endpoint}}),
+            )
+            .await;
     }
 
     /// One of our kinds, as a part of the cluster.
@@ -193,3 +231,15 @@ pub fn declaring() -> Value {
     ]);
     spec
 }
+
+/// The inventory of a [`declaring`] cluster with one machine, `cp`.
+pub const MADE: [&str; 8] = [
+    "image own-image",
+    "template own-node",
+    "template own-router",
+    "vm cp",
+    "vm vr-demo-cp-0",
+    "vn private",
+    "vn public",
+    "vrouter demo-cp",
+];

@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use opennebula_client::{PoolFilter, kind};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 
 use crate::bed::api_server::{components, stand_in_crd};
 use crate::bed::process::Process;
 use crate::bed::site::{CLUSTER, declaring};
-use crate::bed::{ApiServer, Cloud, Manager, Site, documents, eventually, same, text, yaml};
+use crate::bed::{ApiServer, Cloud, Manager, Site, documents, eventually, same, yaml};
 
 const MACHINES: usize = 100;
 const IDLE: Duration = Duration::from_secs(180);
@@ -125,15 +125,16 @@ async fn its_cluster_is_adopted_and_it_can_take_it_back() {
 async fn benchmark() {
     for is_ours in [false, true] {
         let (manager, site) = bed().await;
-        let calls = count_calls(&site).await;
+        let calls = Arc::new(AtomicUsize::new(0));
+        let counter = calls.clone();
+        site.relay("http", move |near, far| {
+            count_calls(near, far, counter.clone())
+        })
+        .await;
         let process = if is_ours {
             site.kube.install(&components()).await;
             let mut command = Command::new(env::var_os("MANAGER").expect("set MANAGER"));
-            Process::start(
-                command
-                    .arg("run")
-                    .env("KUBECONFIG", manager.server.manager_config()),
-            )
+            Process::start(command.env("KUBECONFIG", manager.server.manager_config()))
         } else {
             start_capone(&manager)
         };
@@ -192,41 +193,7 @@ async fn benchmark() {
     }
 }
 
-/// Puts a relay between the site's Secret and its cloud.
-async fn count_calls(site: &Site) -> Arc<AtomicUsize> {
-    let (listener, calls) = (
-        TcpListener::bind("127.0.0.1:0").await.unwrap(),
-        Arc::new(AtomicUsize::new(0)),
-    );
-    let login: Value = site.cloud.login();
-    let behind = text(&login["ONE_XMLRPC"])
-        .split('/')
-        .nth(2)
-        .unwrap()
-        .to_owned();
-    let endpoint = format!("http://{}/RPC2", listener.local_addr().unwrap());
-    site.kube
-        .patch(
-            "Secret",
-            "cloud",
-            json!({"stringData": {"ONE_XMLRPC": endpoint}}),
-        )
-        .await;
-    let counter = calls.clone();
-    tokio::spawn(async move {
-        loop {
-            let (near, _) = listener.accept().await.unwrap();
-            tokio::spawn(relay(
-                near,
-                TcpStream::connect(&behind).await.unwrap(),
-                counter.clone(),
-            ));
-        }
-    });
-    calls
-}
-
-async fn relay(
+async fn count_calls(
     mut near: TcpStream,
     mut far: TcpStream,
     calls: Arc<AtomicUsize>,

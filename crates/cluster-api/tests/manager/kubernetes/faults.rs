@@ -9,21 +9,10 @@ use futures::future::join_all;
 use opennebula_sandbox::{Disruption, Trigger};
 
 use crate::bed::process::Process;
-use crate::bed::site::{CLUSTER, declaring};
+use crate::bed::site::{CLUSTER, MADE, declaring};
 use crate::bed::{Cloud, Manager, Site, condition, eventually};
 
 const FLAGS: [&str; 1] = ["--concurrency=0"];
-
-const MADE: [&str; 8] = [
-    "image own-image",
-    "template own-node",
-    "template own-router",
-    "vm cp",
-    "vm vr-demo-cp-0",
-    "vn private",
-    "vn public",
-    "vrouter demo-cp",
-];
 
 struct Case {
     site: Site,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use opennebula_sandbox::{Disruption, Trigger};
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
+use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
@@ -16,7 +16,7 @@ use super::start;
 use crate::bed::cloud::PASSWORD;
 use crate::bed::process::free_port;
 use crate::bed::site::{CA_KEY, CLUSTER, NODE, PLAIN};
-use crate::bed::{Cloud, Manager, Site, condition, eventually, same, text, yaml};
+use crate::bed::{Cloud, Manager, Site, condition, eventually, same, yaml};
 
 async fn http_get(port: u16, path: &str) -> String {
     let mut stream = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
@@ -188,36 +188,15 @@ async fn the_secret_can_name_the_clouds_authority() {
             .with_single_cert(vec![certified.cert.der().clone()], key)
             .unwrap(),
     ));
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let endpoint = format!("https://{}/RPC2", listener.local_addr().unwrap());
-    let behind = text(&site.cloud.login()["ONE_XMLRPC"])
-        .split('/')
-        .nth(2)
-        .unwrap()
-        .to_owned();
-    tokio::spawn(async move {
-        loop {
-            let (handshake, behind) = (
-                acceptor.accept(listener.accept().await.unwrap().0),
-                behind.clone(),
-            );
-            tokio::spawn(async move {
-                tokio::io::copy_bidirectional(
-                    &mut handshake.await?,
-                    &mut TcpStream::connect(behind).await?,
-                )
+    site.relay("https", move |near, mut far| {
+        let handshake = acceptor.accept(near);
+        async move {
+            copy_bidirectional(&mut handshake.await?, &mut far)
                 .await
-            });
+                .map(drop)
         }
-    });
-
-    site.kube
-        .patch(
-            "Secret",
-            "cloud",
-            json!({"stringData": {"ONE_XMLRPC": endpoint}}),
-        )
-        .await;
+    })
+    .await;
     site.add_cluster(yaml(PLAIN)).await;
     let complaint = site
         .complaint("ONECluster", CLUSTER, "CloudUnavailable")

@@ -40,7 +40,8 @@ impl<'a> Demo<'a> {
             ("etcd", pair.clone()),
             ("apiserver-etcd-client", pair),
         ] {
-            let metadata = json!({"name": format!("demo-{purpose}"), "labels": {"cluster.x-k8s.io/cluster-name": "demo"}});
+            let labels = json!({"cluster.x-k8s.io/cluster-name": "demo", "clusterctl.cluster.x-k8s.io/move": ""});
+            let metadata = json!({"name": format!("demo-{purpose}"), "labels": labels});
             kube.create(json!({"kind": "Secret", "metadata": metadata, "stringData": data}))
                 .await;
         }

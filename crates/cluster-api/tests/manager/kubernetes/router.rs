@@ -1,12 +1,12 @@
 //! The control plane's endpoint.
 
-use opennebula_client::{Object, Template, VmId, kind};
-use opennebula_runtime::{conditions, wait};
+use opennebula_client::{Object, Template, UpdateMode, VmId, kind};
+use opennebula_runtime::{conditions, marker, wait};
 use serde_json::json;
 
 use super::start;
 use crate::bed::cloud::template;
-use crate::bed::site::{CLUSTER, NODE, ROUTED};
+use crate::bed::site::{CLUSTER, NODE, PLAIN, ROUTED};
 use crate::bed::{Cloud, Site, eventually, same, yaml};
 
 async fn router_vms(site: &Site, count: usize) -> (Object<kind::Router>, Vec<VmId>) {
@@ -170,8 +170,8 @@ async fn the_endpoint_may_be_the_clusters_own() {
 }
 
 #[tokio::test]
-async fn what_the_cloud_provider_made_for_services_goes_with_the_cluster() {
-    let (_manager, _process, site) = start(Cloud::new().await).await;
+async fn what_the_cloud_provider_made_for_services_goes_with_the_last_cluster_of_that_name() {
+    let (manager, _process, site) = start(Cloud::new().await).await;
     let (cloud, tenant) = (&site.cloud, &site.cloud.tenant);
     site.start_cluster(ROUTED).await;
     let reserve = async |name| {
@@ -200,5 +200,42 @@ async fn what_the_cloud_provider_made_for_services_goes_with_the_cluster() {
         .router_instantiate(router, cloud.router, "", false, &Template::new())
         .await
         .unwrap();
+
+    let namesake = Site::new(&manager, cloud).await;
+    let stranger = Site::new(&manager, &cloud.neighbor().await).await;
+    tokio::join!(namesake.start_cluster(PLAIN), stranger.start_cluster(PLAIN));
+    site.delete().await;
+    let left = [
+        "vm vr-demo-lb-0",
+        "vn demo-lb",
+        "vn demo-vr",
+        "vn public",
+        "vrouter demo-lb",
+    ];
+    assert_eq!(cloud.inventory().await, left);
+    namesake.finish().await;
+    stranger.finish().await;
+}
+
+#[tokio::test]
+async fn of_twin_routers_the_one_at_the_endpoint_stays() {
+    let (_manager, _process, site) = start(Cloud::new().await).await;
+    let tenant = &site.cloud.tenant;
+    let request = template("NAME = demo-cp\nNIC = [NETWORK = public, FLOATING_IP = YES]");
+    let twin = tenant.router_allocate(&request).await.unwrap();
+    let id = &site.start_cluster(ROUTED).await["status"]["resolved"]["routerID"];
+    let router = site.cloud.all::<kind::Router>().await.pop().unwrap();
+    let mark = Template::new().with(marker::KEY, router.template.get(marker::KEY).unwrap());
+    tenant.update(twin, &mark, UpdateMode::Merge).await.unwrap();
+    site.kube
+        .patch(
+            "ONECluster",
+            CLUSTER,
+            json!({"spec": {"virtualRouter": {"replicas": 1}}}),
+        )
+        .await;
+    let cluster = site.wait("ONECluster", CLUSTER, "Ready").await;
+    assert_eq!(cluster["status"]["resolved"]["routerID"], *id);
+    assert!(tenant.find(twin).await.unwrap().is_none());
     site.finish().await;
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::start;
 use crate::bed::cloud::IMAGE;
-use crate::bed::site::{CLUSTER, PLAIN, declaring};
+use crate::bed::site::{CLUSTER, MADE, PLAIN, declaring};
 use crate::bed::{Cloud, Site, eventually, same, yaml};
 
 const OWN_NODE: &str = "{templateName: own-node}";
@@ -27,17 +27,7 @@ async fn namesakes_stay_apart_and_what_they_share_goes_with_the_last() {
     assert_ne!(first.vm("cp").await.id, kept);
 
     first.delete().await;
-    let left = [
-        "image own-image",
-        "template own-node",
-        "template own-router",
-        "vm cp",
-        "vm vr-demo-cp-0",
-        "vn private",
-        "vn public",
-        "vrouter demo-cp",
-    ];
-    assert_eq!(second.cloud.inventory().await, left);
+    assert_eq!(second.cloud.inventory().await, MADE);
     assert!(second.cloud.read(kept).await.is_running());
     second.finish().await;
 }
