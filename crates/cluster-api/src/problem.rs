@@ -28,7 +28,7 @@ pub enum Nature {
     Waiting,
     /// OpenNebula is at work on it, and we have to ask again.
     InProgress,
-    /// OpenNebula is at work on a VM, and the poll of its cloud will tell us of any change.
+    /// OpenNebula is at work on a VM, and the poll of its cloud will tell us when that ends.
     Polled,
     /// Something is wrong, and is tried again.
     Failed,

@@ -53,11 +53,14 @@ impl Cloud {
 
     /// Wakes `target` once, when one of its VMs is no longer as it is here.
     pub fn watch(&self, target: Target, vms: &[Vm]) {
-        let states = vms.iter().map(|vm| (vm.id, (vm.state(), vm.lcm_state())));
-        let states = Vec::from_iter(states);
-        let is_moving = states.iter().any(|(_, state)| is_moving(*state));
+        let states = vms.iter().map(|vm| (vm.id, state_of(vm))).collect();
         lock(&self.seen).insert(target, states);
-        if is_moving {
+        let is_unplaceable =
+            |vm: &Vm| vm.state() == VmState::Pending && vm.scheduler_message().is_some();
+        if vms
+            .iter()
+            .any(|vm| is_moving(state_of(vm)) && !is_unplaceable(vm))
+        {
             self.stirred.notify_one();
         }
     }
@@ -86,9 +89,14 @@ impl Cloud {
         let states = listed.iter().map(|vm| (vm.id, (vm.state, vm.lcm_state)));
         let states: HashMap<_, _> = states.collect();
         let mut seen = lock(&self.seen);
+        // The steps on the way to running are not worth a reconciliation each.
+        let is_as_seen = |(id, old): &(VmId, State)| {
+            let new = states.get(id);
+            new.is_some_and(|new| new == old || (is_moving(*new) && is_moving(*old)))
+        };
         let has_changed = |target: &Target, vms: &mut Vec<(VmId, State)>| {
             // What a reconciler has seen in the meantime may be newer than the listing.
-            asked.get(target) == Some(vms) && vms.iter().any(|(id, it)| states.get(id) != Some(it))
+            asked.get(target) == Some(vms) && !vms.iter().all(is_as_seen)
         };
         seen.extract_if(has_changed)
             .map(|(target, _)| target)
@@ -146,16 +154,13 @@ impl Clouds {
     async fn follow(self: Arc<Self>, login: Login, cloud: Arc<Cloud>) {
         let mut last_change = Instant::now();
         loop {
+            sleep(SHORTEST_PAUSE).await;
+            let mut more = self.poll_interval - SHORTEST_PAUSE;
             if cloud.has_moving_vms() || cloud.is_down() {
-                sleep(SHORTEST_PAUSE).await;
-                let more = (last_change.elapsed() / 10).min(self.poll_interval - SHORTEST_PAUSE);
-                let _is_stirred = timeout(more, cloud.stirred.notified()).await;
-            } else if timeout(self.poll_interval, cloud.stirred.notified())
-                .await
-                .is_ok()
-            {
+                more = more.min(last_change.elapsed() / 10);
+            }
+            if timeout(more, cloud.stirred.notified()).await.is_ok() {
                 last_change = Instant::now();
-                continue;
             }
             for target in cloud.poll(self.poll_interval.max(SHORTEST_PATIENCE)).await {
                 last_change = Instant::now();
@@ -172,6 +177,10 @@ impl Clouds {
             }
         }
     }
+}
+
+fn state_of(vm: &Vm) -> State {
+    (vm.state(), vm.lcm_state())
 }
 
 fn is_moving((state, lcm_state): State) -> bool {

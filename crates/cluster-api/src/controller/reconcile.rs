@@ -87,7 +87,7 @@ pub async fn all<K: Reconciled>(cx: &Arc<Context>, store: &Store<K>, queue: Queu
 
 fn retry_pause(nature: Nature, earlier_tries: u32) -> Duration {
     let pause = match nature {
-        // The scheduler gives its reason for not placing a VM without a change of state.
+        // The poll tells neither of a step on the way, nor of the scheduler's reason for a delay.
         Nature::Polled => LONGEST_RETRY / 2,
         Nature::InProgress => FIRST_RETRY.saturating_mul(earlier_tries + 1),
         _ => FIRST_RETRY.saturating_mul(2_u32.saturating_pow(earlier_tries)),

@@ -119,10 +119,11 @@ async fn its_cluster_is_adopted_and_it_can_take_it_back() {
     site.finish().await;
 }
 
-/// Prints figures, and judges none. MANAGER names our release build.
+/// Prints figures, and judges none. MANAGER names our release build, and IDLE may shorten the idle time.
 #[tokio::test]
 #[ignore = "it needs CAPONE_DIR and MANAGER"]
 async fn benchmark() {
+    let idle_time = env::var("IDLE").map_or(IDLE, |time| humantime::parse_duration(&time).unwrap());
     for is_ours in [false, true] {
         let (manager, site) = bed().await;
         let calls = Arc::new(AtomicUsize::new(0));
@@ -169,11 +170,12 @@ async fn benchmark() {
             )
         })
         .await;
+        let load = fs::read_to_string("/proc/loadavg").unwrap();
         let (time, making) = (started.elapsed(), calls.load(Ordering::Relaxed) - before);
 
-        tokio::time::sleep(IDLE / 6).await;
+        tokio::time::sleep(idle_time / 6).await;
         let before = calls.load(Ordering::Relaxed);
-        tokio::time::sleep(IDLE).await;
+        tokio::time::sleep(idle_time).await;
         let idle = calls.load(Ordering::Relaxed) - before;
         let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
         let memory = status
@@ -181,8 +183,9 @@ async fn benchmark() {
             .filter(|it| it.starts_with("VmRSS") || it.starts_with("VmHWM"));
         let name = if is_ours { "ours" } else { "CAPONE" };
         println!(
-            "{name}: {MACHINES} machines in {time:.1?} and {making} calls; {idle} calls in {IDLE:?} idle"
+            "{name}: {MACHINES} machines in {time:.1?} and {making} calls; {idle} calls in {idle_time:?} idle"
         );
+        println!("  load average: {}", load.trim());
         memory.for_each(|line| println!("  {line}"));
 
         drop(process);
