@@ -26,12 +26,15 @@ uevent /bin/on-event &
 
 refresh_context() {
     read-context context.sh >/run/context.new && mv /run/context.new /run/context
+    sed -n "s/^INIT_SCRIPTS='\(.*\)'$/\1/p" /run/context | while read -r name; do
+        # The drivers of 7.4.0 leave quotes around the file's name.
+        (read-context "$name" || read-context "'$name'") | sh
+    done
 }
 
 : >/run/context
 refresh_context
 set-addresses
-sed -n "s/^INIT_SCRIPTS='\(.*\)'$/\1/p" /run/context | xargs -rn 1 read-context | sh
 # Shutdowns must go by ACPI, which tests make the guest deaf to.
 for port in /dev/vport*; do
     [ -e "$port" ] && qemu-ga -d -p "$port" -t /run -b guest-shutdown

@@ -1,21 +1,12 @@
-variable "vm_name" {
-  type    = string
-  default = "db"
-}
-
-data "opennebula_virtual_machine" "damaged" {
-  name = var.vm_name
+variable "backup_id" {
+  description = "One of the VM's backup_ids"
+  type        = number
 }
 
 resource "opennebula_backup_restore" "rescue" {
   name         = "rescue"
-  backup_id    = max(data.opennebula_virtual_machine.damaged.backup_ids...)
+  backup_id    = var.backup_id
   datastore_id = 1
-
-  # Otherwise the next backup would replace it.
-  lifecycle {
-    ignore_changes = [backup_id]
-  }
 }
 
 resource "opennebula_virtual_machine" "rescue" {

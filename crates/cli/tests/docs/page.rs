@@ -168,7 +168,10 @@ impl Page<'_> {
                 ));
             }
             let is_changeable = self.subject == Subject::Resource && member.name != "id";
-            if is_changeable {
+            // Some are changed in place or replaced as the case may be, and say so themselves.
+            let explains_itself = member.description.contains("A change ")
+                && member.description.contains(" replaces ");
+            if is_changeable && !explains_itself {
                 sentences.push(effect(member, self.name).to_owned());
             }
         }

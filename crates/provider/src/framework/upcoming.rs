@@ -14,6 +14,8 @@ pub struct Upcoming(Mutex<Plans>);
 struct Plans {
     names: BTreeMap<(&'static str, String), Option<u32>>,
     edits: BTreeSet<(&'static str, u32)>,
+    /// The files of images that exist, which cannot be read any more.
+    lost_files: BTreeSet<String>,
 }
 
 /// The object that is about to get a name.
@@ -45,6 +47,14 @@ impl Upcoming {
         } else {
             self.plans().edits.remove(&(K::NOUN, id.get()));
         }
+    }
+
+    pub fn note_lost_file(&self, path: &str) {
+        self.plans().lost_files.insert(path.to_owned());
+    }
+
+    pub fn is_lost_file(&self, path: &str) -> bool {
+        self.plans().lost_files.contains(path)
     }
 
     pub fn is_edited<K: Kind>(&self, id: Id<K>) -> bool {

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use opennebula_client::{CancellationToken, Client, ImageId, Template, Vector, VmAction, VmId};
+use opennebula_client::{
+    CancellationToken, Client, ImageId, ImageState, Template, Vector, VmAction, VmId,
+};
 
 use super::{Image, wait_until_ready};
 use crate::marker::GROWN_SIZE_KEY;
@@ -26,9 +28,20 @@ pub async fn grow(client: &Client, id: ImageId, size: u64) -> Result<()> {
     if !image.is_persistent() {
         return Err(Error::invalid("Only a persistent image can grow."));
     }
+    if image.state() != ImageState::Disabled {
+        return grow_enabled(client, &image, size).await;
+    }
+    // No VM can have an image that is disabled.
+    client.image_enable(id, true).await?;
+    let grown = grow_enabled(client, &image, size).await;
+    grown.and(client.image_enable(id, false).await.map_err(Error::from))
+}
+
+async fn grow_enabled(client: &Client, image: &Image, size: u64) -> Result<()> {
+    let id = image.id;
     let name = format!("grow-image-{id}");
     let helper = match image.vms()[..] {
-        [] if size_of(&image) >= size => return Ok(()),
+        [] if size_of(image) >= size => return Ok(()),
         [] => NewVm::new(helper(id, &name)).ensure(client, &name).await?,
         [vm] if create::find(client, &name, &name).await? == Some(vm) => vm,
         [vm] => return grow_through(client, vm, id, size).await,
@@ -74,7 +87,18 @@ async fn grow_through(client: &Client, id: VmId, image: ImageId, size: u64) -> R
     let disk = vm.disks().find(is_it).and_then(id_of);
     let disk =
         disk.ok_or_else(|| Error::new(ErrorKind::InUse, format!("{vm} is just giving it up.")))?;
-    hotplug::grow(client, &mut vm, disk, size).await?;
+    let has_snapshots = vm
+        .xml()
+        .all("SNAPSHOTS")
+        .any(|tree| tree.parsed("DISK_ID") == Some(disk) && tree.child("SNAPSHOT").is_some());
+    match hotplug::grow(client, &mut vm, disk, size).await {
+        Err(error) if has_snapshots => {
+            return Err(
+                error.adding("The disk has snapshots, and not every driver can grow such a disk.")
+            );
+        }
+        grown => grown?,
+    }
     let grown = vm.disks().find(is_it);
     match grown {
         Some(disk) => grown_size::note(client, disk).await,

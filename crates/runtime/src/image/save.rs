@@ -107,10 +107,18 @@ async fn save(
         return ready.map(drop);
     }
     // The driver's complaint goes to the VM, and not to the image.
-    match (ready, wait_until_at_rest(client, vm).await?.error()) {
-        (Err(error), Some(complaint)) => Err(error.adding(&format!("The VM says: {complaint}"))),
-        (ready, _) => ready.map(drop),
-    }
+    let vm = wait_until_at_rest(client, vm).await?;
+    ready.map(drop).map_err(|mut error| {
+        if let Some(complaint) = vm.error() {
+            error = error.adding(&format!("The VM says: {complaint}"));
+        }
+        if vm.is_running() {
+            error = error.adding(
+                "Not every driver can save the disk of a VM that runs, so try with it powered off.",
+            );
+        }
+        error
+    })
 }
 
 async fn remove(client: &Client, id: ImageId) -> Result<()> {

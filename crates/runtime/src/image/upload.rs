@@ -51,9 +51,12 @@ impl Content {
 
     /// Reads it through.
     pub async fn checksums(&self) -> Result<Checksums> {
-        self.digest()
-            .await
-            .map_err(|error| Error::invalid(format!("The file cannot be read: {error}.")))
+        self.digest().await.map_err(|error| match self {
+            Self::File(path) => {
+                Error::invalid(format!("The file {path:?} cannot be read: {error}."))
+            }
+            Self::Bytes(_) => Error::invalid(error.to_string()),
+        })
     }
 
     async fn digest(&self) -> io::Result<Checksums> {
@@ -98,8 +101,8 @@ pub async fn upload(
     let server = FileServer::start(client, route, content.clone(), sums.length).await?;
     let request = request
         .with("PATH", server.url())
-        .with("SHA1", sums.sha1)
-        .with(marker::CHECKSUM_KEY, sums.sha256);
+        .with("SHA1", &sums.sha1)
+        .with(marker::CHECKSUM_KEY, &sums.sha256);
     let stored = async {
         let id = *made.insert(storage::create_image(client, &request, datastore).await?);
         // It has served its purpose, and would look like one of the caller's own attributes.
@@ -107,7 +110,16 @@ pub async fn upload(
         template.remove("SHA1");
         Ok::<_, Error>(client.update(id, &template, UpdateMode::Replace).await?)
     };
-    stored.await.map_err(|error| {
+    let stored = match stored.await {
+        Err(error)
+            if *error.kind() == ErrorKind::Failed
+                && content.checksums().await.ok() != Some(sums.clone()) =>
+        {
+            Err(error.adding("The file changed while it was being sent."))
+        }
+        outcome => outcome,
+    };
+    stored.map_err(|error| {
         // The server asks for the file's size before it makes the image.
         let is_about_fetching = error.client_error().is_some_and(|it| it.says("image SIZE"))
             || matches!(

@@ -15,6 +15,7 @@ const SINCE: Version = Version::new(7, 2);
 /// The input is an argument of a command on the host, in Base64.
 const LONGEST_INPUT: usize = 64 * 1024;
 const RESULT: &str = "QEMU_GA_EXEC";
+const NO_PROBE: &str = "its host has reported no result, which one of type qemu does only if it is given the probe kvm-probes.d/vm/execution/exec.rb";
 const CANCEL_TIME: Duration = Duration::from_secs(2);
 
 /// What a command that has ended left.
@@ -110,7 +111,11 @@ fn has_ended(seen: Option<&Vm>) -> Progress<()> {
     conditions::if_present(seen, |vm| match result(vm, "STATUS") {
         Some("DONE") => Progress::Done(()),
         Some("EXECUTING") if vm.is_running() || !vm.is_stable() => {
-            Progress::Pending("the command is running".into())
+            let record = vm.xml().all("HISTORY_RECORDS/HISTORY").last();
+            Progress::Pending(match record.and_then(|it| it.field("VM_MAD")) {
+                Some("qemu") => NO_PROBE.into(),
+                _ => "the command is running".into(),
+            })
         }
         Some("EXECUTING") => Progress::Failed(describe(vm)),
         status => Progress::Failed(format!(

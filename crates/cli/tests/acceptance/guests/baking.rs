@@ -39,7 +39,11 @@ fn an_uploaded_disk_boots_and_an_uploaded_script_runs() {
     let uploads = support(&guests).replace("path = ", "source_file = ")
         + &resource("image", "script", script);
     case.apply(&(uploads + &with_nic(&guests, &format!("{BOOT}; {context}"))));
-    assert_eq!(booted(&guests).run("cat /run/greeting"), "it's ż");
+    let guest = booted(&guests);
+    guest.wait_until("to run the script", |guest| {
+        guest.try_run("test -s /run/greeting").is_ok()
+    });
+    assert_eq!(guest.run("cat /run/greeting"), "it's ż");
     assert_eq!(
         case.object::<Image>("opennebula_image.boot").format(),
         Some("qcow2")

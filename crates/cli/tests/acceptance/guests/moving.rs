@@ -44,6 +44,7 @@ fn a_guest_keeps_running_as_it_migrates_and_keeps_its_disk_while_off() {
     assert_eq!(booted(&guests).on_boot_disk("cat note"), "moved");
 }
 
+/// A host of type `qemu` needs the probe that the placement guide names.
 #[test]
 fn needs_actions_a_command_arrives_exactly_and_its_failure_is_reported() {
     let guests = Guests::from_env();

@@ -55,7 +55,20 @@ fn a_persistent_image_grows_in_place_with_or_without_a_vm(case: &Case) {
         case.object::<Vm>(VM).field("TEMPLATE/DISK/SIZE"),
         Some("24")
     );
-    assert_eq!(case.id("opennebula_image.root"), id);
+
+    let locked = small_vm("vm", &format!(r#"{ROOT}; lock = "USE""#));
+    case.apply(&(sized(24) + &locked));
+    case.apply(&(sized(32) + &locked));
+    case.apply(&(sized(32) + &small_vm("vm", ROOT)));
+    case.apply(&sized(32));
+    let disabled = |size| sized(size).replace("persistent", "disabled = true\npersistent");
+    case.apply(&disabled(32));
+    case.apply(&disabled(40));
+    let image = case.object::<Image>("opennebula_image.root");
+    assert_eq!(
+        (image.id, image.size(), image.state()),
+        (id, 40, ImageState::Disabled)
+    );
 }
 
 fn persistent_copies_outlive_their_vm_and_serve_the_next(case: &Case) {
@@ -107,6 +120,19 @@ fn persistent_copies_outlive_their_vm_and_serve_the_next(case: &Case) {
         ),
         (Some(copy), 1)
     );
+
+    let newer = config("persistent_copies = true").replace(
+        "image_id = opennebula_image.root",
+        "image_id = opennebula_image.newer",
+    );
+    let renamed = newer.replace("acc-vm", "acc-renamed") + &image("newer", "");
+    case.apply(&renamed);
+    replace();
+    assert_eq!(disk().parsed("IMAGE_ID"), Some(copy));
+    let both = renamed.replace("acc-renamed\"", "acc-other\"\nmemory_max = 64");
+    case.plan(&both)
+        .report
+        .assert_warning(&["starts from fresh disks"]);
 }
 
 fn a_base_image_is_retired_under_the_vms_that_run_on_it(case: &Case) {

@@ -129,8 +129,8 @@ fn default_quotas_come_and_go() {
     assert_eq!(limits(), [9000, 9_000_000]);
     case.apply(&config("vms = 9001"));
     assert_eq!(limits(), [9001, -2]);
-    case.plan_fails(&config("vms = -2"))
-        .assert_error(&["cannot be -2"]);
+    case.apply(&config("vms = -2; memory = 9000000"));
+    assert_eq!(limits(), [-2, 9_000_000]);
     case.apply("");
     assert_eq!(limits(), [-2, -2]);
 }

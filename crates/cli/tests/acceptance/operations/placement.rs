@@ -70,6 +70,14 @@ fn a_vm_starts_on_its_host_and_follows_each_change() {
 }
 
 #[test]
+fn an_ordinary_user_is_told_to_leave_the_host_to_the_scheduler() {
+    let case = Case::as_user();
+    case.apply_fails(&small_vm("vm", "host_id = 0"))
+        .assert_error(&["Remove `host_id`"]);
+    case.apply(&small_vm("vm", r#"sched_requirements = "ID = 0""#));
+}
+
+#[test]
 fn a_held_vm_is_released_onto_its_host() {
     let case = Case::new();
     case.apply(&on("a", "pending = true"));

@@ -82,8 +82,13 @@ fn only_a_new_request_rolls_a_vm_back() {
     let astray = rollback("r", "two", "disk_id = 0; snapshot_id = 9");
     case.apply_fails(&(base.clone() + &astray))
         .assert_error(&["Disk 0 has no snapshot 9, only 0"]);
-    case.apply(&(base + &rollback("r", "two", to)));
+    case.apply(&(base.clone() + &rollback("r", "two", to)));
     assert_eq!(count(&case, DISK_REVERT), 2);
+
+    case.run(&["apply", "-auto-approve", &format!("-replace={VM}")])
+        .succeeded();
+    case.apply(&(base + &rollback("renamed", "two", to)));
+    assert_eq!(count(&case, DISK_REVERT), 0);
 }
 
 #[test]
@@ -164,12 +169,35 @@ fn a_disk_snapshot_that_must_stay_blocks_no_destroy() {
 }
 
 #[test]
+fn sandbox_only_a_driver_that_cannot_delete_a_disk_snapshot_blocks_no_destroy() {
+    let case = Case::new();
+    case.cloud.lose_reply("one.vm.disksnapshotcreate");
+    case.apply(&(estate("") + &disk_snapshot("a")));
+    assert_eq!(
+        case.object::<Vm>(VM)
+            .xml()
+            .all("SNAPSHOTS/SNAPSHOT")
+            .count(),
+        1
+    );
+    case.cloud.sandbox().fail_next(DriverAction::Snapshot);
+    case.apply("")
+        .assert_warning(&["stays on disk 0", "the driver failed"]);
+}
+
+#[test]
 fn sandbox_only_a_backup_becomes_images_and_a_template_that_go_again() {
     let case = Case::new();
     case.forgo_round_trips();
     let base = estate(r#"backup { mode = "INCREMENT" }"#);
     case.apply(&base);
     let id = [backup(&case), backup(&case)][1];
+    let lookup = format!("data \"opennebula_virtual_machine\" \"vm\" {{ id = {VM}.id }}\n");
+    case.apply(&(base.clone() + &lookup));
+    assert_eq!(
+        case.state("data.opennebula_virtual_machine.vm")["backup_ids"],
+        serde_json::json!([id.get()])
+    );
     let restored = |lines: &str| {
         base.clone()
             + &resource(
@@ -194,16 +222,23 @@ fn sandbox_only_a_backup_becomes_images_and_a_template_that_go_again() {
         Some(images[0].id)
     );
 
+    case.cloud.delete(template[0].id);
+    case.apply(&restored("increment_id = 0"))
+        .assert_warning(&["is gone", "template"]);
+    assert_eq!(
+        case.state("opennebula_backup_restore.copy")["template_id"],
+        template[0].id.get()
+    );
+
     case.apply(&restored("disk_id = 0"));
     assert_eq!(
         case.state("opennebula_backup_restore.copy")["template_id"],
         -1
     );
-    case.set_env("TF_VAR_vm_name", Some(&case.name("vm")));
+    case.set_env("TF_VAR_backup_id", Some(&id.to_string()));
     case.apply(&(base + &load("resources/opennebula_backup_restore/resource.tf", "")));
     case.cloud.delete(id);
-    case.set_env("TF_VAR_vm_name", None);
-    case.try_apply("").succeeded();
+    case.assert_empty_plan();
 }
 
 mod needs_actions {

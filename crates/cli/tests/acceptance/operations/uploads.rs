@@ -38,7 +38,10 @@ fn only_another_content_replaces_an_upload(case: &Case) {
     fs::rename(case.path().join("a.sh"), case.path().join("b ż.sh")).unwrap();
     case.try_apply(&from("a.sh"))
         .succeeded()
-        .assert_warning(&["cannot be compared", "stays as it is"]);
+        .assert_warning(&["cannot be compared", "a.sh"]);
+    case.run(&["apply", "-auto-approve", &format!("-replace={FILE}")])
+        .failed()
+        .assert_error(&["cannot be replaced"]);
     for same in [
         from("b ż.sh"),
         script("file", r#"content = "abc""#),
@@ -83,6 +86,30 @@ fn an_imported_image_is_kept_and_later_changes_are_noticed() {
         Vec::from_iter(changes.changes().into_values()),
         ["replace"; 2]
     );
+}
+
+#[test]
+fn a_persistent_upload_gets_its_size_and_is_never_overwritten_by_an_edit() {
+    let case = Case::new();
+    let config = |text: &str, round: u8| {
+        let lines = "datastore_id = 1; persistent = true; size = 2048; content = terraform_data.text.output";
+        format!(
+            "resource \"terraform_data\" \"text\" {{\ninput = {text:?}\ntriggers_replace = {round}\n}}\n"
+        ) + &resource("image", "file", lines)
+    };
+    case.apply(&config("abc", 1));
+    let image = case.object::<Image>(FILE);
+    assert_eq!(image.size(), 2048);
+    case.apply(&config("abc", 2));
+    case.apply_fails(&config("abd", 2))
+        .assert_error(&["is persistent", "-replace"]);
+    case.update_is_refused(&config("abd", 2));
+    case.apply(&resource(
+        "image",
+        "file",
+        "datastore_id = 1; persistent = true; size = 2048",
+    ));
+    assert_eq!(case.id(FILE), image.id);
 }
 
 #[test]

@@ -11,7 +11,7 @@ pub struct FixedHardware {
     /// How far `memory` can grow while the VM runs, in MB.
     #[arg(at_least = 1, key = "MEMORY_MAX", on_change = Replace)]
     pub memory_max: Attr<i64>,
-    /// How its virtual CPUs are laid out. Sockets, cores and threads multiply to `vcpu`. A change of
+    /// How its virtual CPUs are laid out. Sockets, cores and threads multiply to `vcpu`. Changing
     /// `cores` alone, along with `vcpu`, restarts the VM and does not replace it.
     #[block(max_items = 1, key = "TOPOLOGY", on_change = Replace)]
     pub topology: Attr<Vec<Topology>>,

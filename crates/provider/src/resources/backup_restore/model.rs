@@ -10,7 +10,8 @@ use crate::arguments::Identity;
 /// A backup, restored into new images and a VM template that uses them. The VM that it was made of is not touched.
 ///
 /// Make a VM from `template_id`, or attach one of `image_ids` to get files back. They outlive the backup, and
-/// destroying this resource deletes them. It cannot be imported, but its images and its template can.
+/// destroying this resource deletes them. One that someone else deletes gives a warning, and is not made again.
+/// It cannot be imported, but its images and its template can.
 #[derive(Clone, Default, Model)]
 pub struct BackupRestore {
     #[flatten]

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use opennebula_client::{Object, kind};
 use opennebula_runtime::image::{self, Extraction, Restored};
+use opennebula_runtime::text::listed;
+use tfplugin::Diagnostic;
 use tfplugin::Operation::{Create, Delete};
 
 use super::BackupRestore;
@@ -46,20 +48,25 @@ impl SubResource for BackupRestore {
         Ok(outcome?)
     }
 
-    /// What is left stays, although a part is gone: restoring anew would first delete it.
+    /// The IDs of parts that are gone stay: restoring anew would delete the rest, and another ID would replace its VMs.
     async fn observe(&self, op: &Operation<'_>) -> Result<Option<Self>> {
         let (images, template) = (self.images(op).await?, self.template(op).await?);
         if images.is_empty() && template.is_none() {
             return Ok(None);
         }
-        Ok(Some(Self {
-            image_ids: images
-                .into_iter()
-                .map(|(disk, image)| (disk, image.id))
-                .collect(),
-            template_id: template.map(|template| template.id).into(),
-            ..self.clone()
-        }))
+        let mut recorded = self.image_ids.value().unwrap_or_default();
+        recorded.retain(|disk, _| !images.contains_key(disk));
+        let mut gone = Vec::from_iter(recorded.values().map(|id| format!("image {id}")));
+        if let (Some(id), None) = (self.template_id.get(), template) {
+            gone.push(format!("template {id}"));
+        }
+        if !gone.is_empty() {
+            op.cx.report(Diagnostic::warning(
+                format!("A part of {} is gone", self.subject()),
+                format!("Someone has deleted {}. The rest stays. To restore it all anew, use `apply -replace=ADDRESS`.", listed(gone)),
+            ));
+        }
+        Ok(Some(self.clone()))
     }
 
     async fn remove(&self, op: &Operation<'_>) -> Result<()> {

@@ -5,6 +5,7 @@ use opennebula_runtime::image;
 use tfplugin::{Attr, Diagnostic, Plan};
 
 use super::Image;
+use crate::arguments::lock;
 use crate::framework::{Context, Failure, Operation, Result, suppress_replace};
 
 /// Keeps the image where it grows in place, or has that size already.
@@ -29,7 +30,7 @@ pub async fn plan(cx: &Context, plan: &mut Plan<Image>, prior: &Image) -> Result
         suppress_replace(plan, "size");
     } else if may_grow && wanted.get().is_none_or(|wanted| *wanted > size) {
         let detail = match held.vms().first() {
-            Some(vm) => format!("It grows through virtual machine {vm}, which keeps running."),
+            Some(vm) => format!("It grows through virtual machine {vm}, which is not restarted."),
             None => "The server grows only a VM's disks, so a small VM is made for that and ended again. It does not boot from the image.".to_owned(),
         };
         cx.report(Diagnostic::warning(format!("This plan grows {held}"), detail).at("size"));
@@ -37,24 +38,36 @@ pub async fn plan(cx: &Context, plan: &mut Plan<Image>, prior: &Image) -> Result
     Ok(())
 }
 
+/// `prior` is none just after creation. A new image with a `path` keeps its file's size, as it always has.
 pub async fn apply(
     op: &Operation<'_>,
     held: &Object<kind::Image>,
-    prior: &Image,
+    prior: Option<&Image>,
     planned: &Image,
 ) -> Result<()> {
-    let (Some(before), Some(wanted)) = (prior.size.value(), planned.size.value()) else {
+    let Some(wanted) = planned.size.value() else {
         return Ok(());
     };
-    if wanted > before && planned.persistent.is_true() {
-        let grown = image::grow(op, held.id, wanted.unsigned_abs()).await;
-        return grown.map_err(|error| Failure::from(error).during("grow it").at("size"));
+    let before = prior.and_then(|prior| prior.size.value()).unwrap_or(wanted);
+    let size = image::size_of(held).cast_signed();
+    let is_short = wanted > size && (wanted != before || planned.upload.is_given());
+    if planned.persistent.is_true() && (wanted > before || is_short) {
+        let grown = grow(op, held, wanted.unsigned_abs()).await;
+        return grown.map_err(|failure| failure.during("grow it").at("size"));
     }
-    if wanted < before && !prior.has_source() && wanted.unsigned_abs() != image::size_of(held) {
+    if wanted < before && wanted != size && prior.is_some_and(|prior| !prior.has_source()) {
         let advice = "Set `size` back, or give up its data with `apply -replace=ADDRESS`.";
         return Err(Failure::new("An image cannot shrink.")
             .advise(advice)
             .at("size"));
     }
     Ok(())
+}
+
+async fn grow(op: &Operation<'_>, held: &Object<kind::Image>, size: u64) -> Result<()> {
+    let work = async { Ok(image::grow(op, held.id, size).await?) };
+    match held.vms().first() {
+        Some(vm) => lock::lifted(op, &op.info(*vm).await?, work).await,
+        None => work.await,
+    }
 }

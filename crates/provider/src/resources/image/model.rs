@@ -29,7 +29,7 @@ pub struct Image {
     #[flatten]
     pub upload: Upload,
     /// Its size in MB. A copy or a clone starts with its source's size, and is never replaced for this.
-    /// Raising it grows a persistent image in place. Growth through a VM's disk is no drift.
+    /// A change replaces any other image, but for raising it on a persistent one, which grows in place. Growth through a VM's disk is no drift.
     #[arg(server_default, stays, at_least = 1, overridden = FROM_SOURCE, on_change = Replace)]
     pub size: Attr<i64>,
     /// Its format, such as `raw` or `qcow2`. A copy or a clone has its source's format, and is
@@ -76,14 +76,14 @@ pub struct Image {
 
 #[derive(Clone, Default, Model)]
 pub struct SourceDisk {
-    /// The VM. The disk of one that runs is copied as a power cut would leave it, so power it off first.
-    #[arg(required, on_change = Update)]
+    /// The VM. Power it off first: the disk of one that runs is copied as a power cut would leave it, if the driver can do that at all.
+    #[arg(required, on_change = Replace)]
     pub virtual_machine_id: Attr<VmId>,
     /// The disk's ID within the VM. A volatile disk cannot be copied.
-    #[arg(default = 0, on_change = Update)]
+    #[arg(default = 0, on_change = Replace)]
     pub disk_id: Attr<u32>,
     /// A snapshot of that disk, to copy in place of what the disk holds now.
-    #[arg(uncomputed, on_change = Update)]
+    #[arg(uncomputed, on_change = Replace)]
     pub snapshot_id: Attr<u32>,
 }
 

@@ -64,7 +64,10 @@ impl PoolResource for Image {
 
     async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
         let Some(prior) = plan.prior.clone() else {
-            return plan.config.check_new();
+            return plan
+                .config
+                .check_new()
+                .and(upload::check_new(cx, &plan.config.upload));
         };
         let (config, planned) = (&plan.config, &mut plan.planned);
         // A file stays a file: the server cannot make it a disk.
@@ -78,8 +81,8 @@ impl PoolResource for Image {
         if prior.has_source() {
             suppress_replace(plan, "format");
         }
-        upload::plan(cx, plan).await;
-        growth::plan(cx, plan, &prior).await
+        growth::plan(cx, plan, &prior).await?;
+        upload::plan(cx, plan).await
     }
 
     async fn allocate(&mut self, op: &Operation<'_>, template: Template) -> Result<ImageId> {
@@ -168,8 +171,8 @@ impl PoolResource for Image {
             op.image_set_persistent(image.id, self.persistent.is_true())
                 .await?;
         }
-        if let Some(prior) = prior {
-            growth::apply(op, image, prior, self).await?;
+        growth::apply(op, image, prior, self).await?;
+        if prior.is_some() {
             self.upload.adopt(op, image.id).await?;
         }
         if disables == Some(true) {
@@ -237,7 +240,11 @@ impl Image {
         match self.upload.content() {
             Some(content) => {
                 let route = &op.cx.provider.upload_route;
-                image::upload(op, &content, route, request, datastore, made).await?
+                let sent = image::upload(op, &content, route, request, datastore, made).await;
+                let advice = "The server cannot tell the size of a compressed file that it downloads. Unpack it, or set `no_decompress = true` on the datastore to store it as it is.";
+                sent.map_err(|error| {
+                    Failure::from(error).advise_on("Unsupported remote image format", advice)
+                })?
             }
             None => *made = Some(storage::create_image(op, &request, datastore).await?),
         }

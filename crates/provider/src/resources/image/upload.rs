@@ -11,13 +11,13 @@ use crate::framework::{Context, Failure, Operation, Result, checks};
 #[derive(Clone, Default, Model)]
 pub struct Upload {
     /// A file on this machine to upload. The front-end must be able to connect here: see the provider's
-    /// `upload_listen`. Another content replaces the image, and another path to the same content does not.
+    /// `upload_listen`. A change of its content replaces the image, or is refused if that is persistent. Another path to the same content does nothing.
     #[arg(uncomputed, conflicts_with(path, clone_from_image, content, content_base64), on_change = Nothing)]
     source_file: Attr<String>,
-    /// Text to upload in the same way, such as a script.
+    /// Text to upload, such as a script. A change replaces the image, as that of a `source_file` does.
     #[arg(uncomputed, conflicts_with(path, clone_from_image, content_base64), on_change = Nothing)]
     content: Attr<String>,
-    /// Any bytes to upload in the same way, in Base64.
+    /// Bytes to upload, in Base64. A change replaces the image, as that of a `source_file` does.
     #[arg(uncomputed, conflicts_with(path, clone_from_image), check = checks::base64, on_change = Nothing)]
     content_base64: Attr<String>,
     /// The SHA-256 of what was uploaded.
@@ -57,37 +57,63 @@ impl Upload {
     }
 }
 
-/// Replaces an image that exists if its content has changed. A new one's file may be yet to be made.
-pub async fn plan(cx: &Context, plan: &mut Plan<Image>) {
+/// A new image's file may be yet to be made. But Terraform plans a replacement as an update and then as a
+/// new image, and that would delete what may be the only copy of a file that is lost.
+pub fn check_new(cx: &Context, wanted: &Upload) -> Result<()> {
+    if cx.provider.upcoming.is_lost_file(wanted.source_file.text()) {
+        let reason =
+            "The file cannot be read, so the image that was made of it cannot be replaced.";
+        return Err(Failure::new(reason)
+            .advise("Put the file in place first.")
+            .at("source_file"));
+    }
+    Ok(())
+}
+
+/// Replaces an image that exists if its content has changed.
+pub async fn plan(cx: &Context, plan: &mut Plan<Image>) -> Result<()> {
     let (Some(prior), wanted) = (&plan.prior, &plan.config.upload) else {
-        return;
+        return Ok(());
     };
     if !wanted.is_given() {
-        return;
+        return Ok(());
     }
-    let held = &prior.upload.source_sha256;
-    if cx.is_unclaimed && held.is_unset() {
-        plan.planned.upload.source_sha256 = Attr::Unknown;
-        return;
-    }
+    let (held, id) = (&prior.upload.source_sha256, prior.identity.id.text());
     let sha256 = match wanted.content() {
         Some(content) => content.checksums().await.map(|sums| sums.sha256.into()),
         None => Ok(Attr::Unknown),
     };
     match sha256 {
+        // An error would block a destroy.
+        Err(error) => {
+            cx.provider
+                .upcoming
+                .note_lost_file(wanted.source_file.text());
+            let summary = format!("Image {id} cannot be compared with its file");
+            cx.report(Diagnostic::warning(summary, error.to_string()).at("source_file"));
+        }
         Ok(sha256) if sha256 == *held => {}
-        Ok(_) => {
+        Ok(_) if cx.is_unclaimed && held.is_unset() => {
+            plan.planned.upload.source_sha256 = Attr::Unknown
+        }
+        // The apply plans again, and refuses it then.
+        Ok(Attr::Unknown) if prior.persistent.is_true() => {}
+        Ok(_) if prior.persistent.is_true() && plan.replace.is_empty() => {
+            // Only a change can be refused.
+            plan.planned.upload.source_sha256 = Attr::Unknown;
+            let reason = "Its content has changed, and the image is persistent: a new upload would discard what VMs have written to it.";
+            return Err(Failure::new(reason).advise("Delete the line that uploads it. Or give the data up with `apply -replace=ADDRESS`."));
+        }
+        Ok(sha256) => {
+            if sha256.is_unknown() {
+                cx.report(Diagnostic::warning(
+                    format!("This plan replaces image {id}, perhaps for nothing"),
+                    "Its file or content is not known yet. The replacement happens even if that turns out unchanged.",
+                ));
+            }
             plan.planned.upload.source_sha256 = Attr::Unknown;
             plan.replace.push("source_sha256".into());
         }
-        // An error would block a destroy, and a replacement would delete the image for nothing.
-        Err(error) => {
-            let summary = format!(
-                "Image {} cannot be compared with its file",
-                prior.identity.id.text()
-            );
-            let detail = format!("{error} The image stays as it is.");
-            cx.report(Diagnostic::warning(summary, detail).at("source_file"));
-        }
     }
+    Ok(())
 }

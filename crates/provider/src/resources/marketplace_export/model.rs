@@ -13,8 +13,9 @@ use crate::framework::checks;
 /// An appliance, downloaded into a datastore: an image with a VM template that boots from it, a VM template with
 /// its images, or a service template with the VM templates and images of its roles.
 ///
-/// Its ID is that of its first image, which gets the tags. Destroying it deletes all that it made, and a part that
-/// someone deletes is made again. Edits that others make to a template's name and content are left alone.
+/// Its ID is that of its first image, which gets the tags. Destroying it deletes all that it made, and any other
+/// part that someone deletes is made again. A template then has a new ID, which replaces the VMs and services that are
+/// made from it. Edits that others make to a template's name and content are left alone.
 #[derive(Clone, Default, Model)]
 pub struct MarketplaceExport {
     #[flatten]

@@ -1,4 +1,4 @@
-//! The calls that manage the default quotas. Those spell "no limit" as -2 only, and the blocks as -1.
+//! The calls that manage the default quotas. Those spell "no limit" as -2 only, and the blocks as -1 too.
 
 use opennebula_client::kind::{Group, User};
 use opennebula_client::{Template, Vector};
@@ -41,7 +41,8 @@ async fn change(
     before: &Template,
     after: &Template,
 ) -> Result<()> {
-    for entries in entries::changes(&held(op, holders).await?, before, after) {
+    let [before, after] = [before, after].map(|entries| respelt(entries, UNLIMITED, DEFAULT));
+    for entries in entries::changes(&held(op, holders).await?, &before, &after) {
         let entries = respelt(&entries, DEFAULT, UNLIMITED);
         match holders {
             _ if entries.is_empty() => {}
@@ -84,11 +85,6 @@ impl SubResource for DefaultQuotas {
                 diagnostics.push(Diagnostic::invalid(path, "A cluster has no default quota."));
             }
         }
-        let entries = self.limits.encode();
-        if respelt(&entries, UNLIMITED, DEFAULT) != entries {
-            let detail = "A default quota has nothing to fall back on, so -1 is unlimited there. Write -1, or leave the limit out.";
-            diagnostics.push(Diagnostic::error("A default quota cannot be -2", detail));
-        }
     }
 
     async fn write(&mut self, op: &Operation<'_>, prior: Option<&mut Self>) -> Result<()> {
@@ -104,7 +100,11 @@ impl SubResource for DefaultQuotas {
         let observed = if op.is_import() {
             entries::imported(&held).collect()
         } else {
-            entries::observe(&self.limits.encode(), &held)
+            let expected = respelt(&self.limits.encode(), UNLIMITED, DEFAULT);
+            match entries::observe(&expected, &held) {
+                same if same == expected => return Ok(Some(self.clone())),
+                observed => observed,
+            }
         };
         Ok(Some(Self {
             limits: self.limits.decode(&observed),

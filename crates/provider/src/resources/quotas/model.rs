@@ -30,7 +30,7 @@ pub struct GroupQuotas {
     pub quotas: Quotas,
 }
 
-/// The limits of each user, or each group, wherever its own quota says -1. Here, -1 is unlimited.
+/// The limits of each user, or each group, wherever its own quota says -1. Here, both -1 and -2 are unlimited.
 /// Quotas that have no block here are left alone.
 #[derive(Clone, Default, Model)]
 pub struct DefaultQuotas {
@@ -100,7 +100,7 @@ impl Limits {
 pub struct VmAndPciQuota {
     #[flatten]
     pub vm: VmQuota,
-    /// Limits on the PCI devices of those VMs, such as GPUs. Without this block they are left alone.
+    /// Limits on the PCI devices of those VMs, such as GPUs. Deleting this block lifts them, and limits that it never set are left alone.
     #[block(since = (7, 2, 0), max_items = 1, on_change = Update)]
     pci: Attr<Vec<PciQuota>>,
 }

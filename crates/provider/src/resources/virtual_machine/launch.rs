@@ -28,13 +28,8 @@ impl VirtualMachine {
         let mut copies = Vec::new();
         let made = async {
             if let (Some(source), true) = (&mut source, self.persistent_copies.is_true()) {
-                persistent_copies::make(
-                    op,
-                    self.machine.name.text(),
-                    &mut source.template,
-                    &mut copies,
-                )
-                .await?;
+                persistent_copies::make(op, &self.machine, &mut source.template, &mut copies)
+                    .await?;
             }
             let base = source.as_ref().map(|source| &source.template);
             self.prepare(op, &mut request, base).await?;
@@ -60,7 +55,7 @@ impl VirtualMachine {
             _ if self.machine.pending.is_true() => Ok(op.info(id).await?),
             Some(destination) => {
                 let deployed = placement::deploy(op, id, destination).await;
-                deployed.map_err(|error| Failure::from(error).during("deploy it").at("host_id"))
+                deployed.map_err(super::placement::deployment_failure)
             }
             None => Ok(vm::boot(op, id).await?),
         }

@@ -25,7 +25,7 @@ pub struct VirtualMachine {
     #[arg(on_change = Replace)]
     pub template_id: Attr<VmTemplateId>,
     /// Gives a new VM persistent copies of its template's images, called `NAME-disk-0-of-IMAGE` and so on.
-    /// They outlive the VM, and the next VM of this name that asks for copies of those images gets them again.
+    /// They outlive the VM, and the next VM of this name that sets this gets them again, even if the template has other images by then.
     #[arg(uncomputed, on_change = Nothing)]
     pub persistent_copies: Attr<bool>,
     #[flatten]
@@ -83,7 +83,7 @@ pub struct Machine {
     /// replacing the VM. It does not stop `destroy` or `-replace`.
     #[arg(uncomputed, on_change = Nothing)]
     pub protect_disks: Attr<bool>,
-    /// The VM group that it joins. From OpenNebula 7.4 on, a change is made in place and replaces nothing.
+    /// The VM group that it joins. A change is made in place from OpenNebula 7.4 on, and replaces the VM on older servers.
     #[block(max_items = 1, key = "VMGROUP", on_change = Replace)]
     pub vmgroup: Attr<Vec<VmGroup>>,
     /// Creates it on hold, and returns at once. Setting this back to `false` releases it.

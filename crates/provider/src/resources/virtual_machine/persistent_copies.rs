@@ -13,6 +13,7 @@ use tfplugin::{Diagnostic, Diagnostics};
 
 use super::VirtualMachine;
 use super::changes::REPLACE;
+use super::model::Machine;
 use crate::framework::{Context, Failure, Operation, Result};
 
 const ARGUMENT: &str = "persistent_copies";
@@ -57,7 +58,7 @@ pub fn check_unchanged(
 /// Makes the disks of `template` use copies, whose IDs it adds to `copies`. Nothing writes to a CD, so that needs none.
 pub async fn make(
     op: &Operation<'_>,
-    name: &str,
+    machine: &Machine,
     template: &mut Template,
     copies: &mut Vec<ImageId>,
 ) -> Result<()> {
@@ -72,7 +73,13 @@ pub async fn make(
         if original.image_type() == ImageType::Cdrom {
             continue;
         }
-        let name = format!("{name}-disk-{index}-of-{}", original.id);
+        if machine.pending.is_true() && disk.parsed("SIZE") > Some(original.size()) {
+            let reason = "The template asks for a disk that is larger than its image, and a persistent copy grows only on a VM that has been deployed.";
+            return Err(Failure::new(reason)
+                .advise("Leave `pending` out.")
+                .at(ARGUMENT));
+        }
+        let name = format!("{}-disk-{index}", machine.name.text());
         let copy = image::persistent_copy(op, original.id, &name).await;
         let copy = copy.map_err(|error| {
             Failure::from(error)
@@ -106,6 +113,47 @@ pub async fn grow(op: &Operation<'_>, vm: &mut Vm) -> Result<()> {
     Ok(())
 }
 
+/// A replacement finds the copies by its name, so they follow that.
+pub async fn rename(op: &Operation<'_>, vm: &Vm, name: &str) -> Result<()> {
+    for id in copies_of(vm) {
+        let held = op.info(id).await?.name;
+        let Some((old, rest)) = held
+            .rsplit_once("-disk-")
+            .filter(|(_, rest)| rest.contains("-of-"))
+        else {
+            continue;
+        };
+        if old != name {
+            let renamed = op.rename(id, &format!("{name}-disk-{rest}")).await;
+            renamed.map_err(|error| {
+                Failure::from(error).during(format!("rename its copy, image {id}"))
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// For the plan of a replacement.
+pub fn warn_of_fresh_copies(cx: &Context, prior: &VirtualMachine, planned: &VirtualMachine) {
+    let keeps_them =
+        planned.persistent_copies.is_true() && prior.machine.name == planned.machine.name;
+    if prior.persistent_copies.is_true() && !keeps_them {
+        cx.report(Diagnostic::warning(
+            format!("The replacement of {:?} starts from fresh disks", prior.machine.name.text()),
+            "It gets the old VM's persistent copies only under the same name, and with `persistent_copies` still set. They stay on the server. To keep them in use, rename the VM in an apply of its own first.",
+        ));
+    }
+}
+
+fn copies_of(vm: &Vm) -> Vec<ImageId> {
+    let is_copy =
+        |disk: &&Vector| disk.get(COPY_KEY).is_some() && disk.get("PERSISTENT") == Some("YES");
+    vm.disks()
+        .filter(is_copy)
+        .filter_map(|disk| disk.parsed("IMAGE_ID"))
+        .collect()
+}
+
 fn stay(copies: &[ImageId]) -> String {
     let images = listed(copies.iter().map(|id| format!("image {id}")));
     format!(
@@ -122,10 +170,7 @@ pub fn mention(failure: Failure, copies: &[ImageId]) -> Failure {
 }
 
 pub fn warn_of_leftovers(cx: &Context, vm: &Vm) {
-    let copies = vm
-        .disks()
-        .filter(|disk| disk.get(COPY_KEY).is_some() && disk.get("PERSISTENT") == Some("YES"));
-    let copies = Vec::from_iter(copies.filter_map(|disk| disk.parsed("IMAGE_ID")));
+    let copies = copies_of(vm);
     if !copies.is_empty() {
         cx.report(Diagnostic::warning(
             format!("The disks of {vm} outlive it"),

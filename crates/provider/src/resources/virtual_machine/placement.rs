@@ -5,7 +5,7 @@ use opennebula_runtime::vm::Vm;
 use opennebula_runtime::vm::placement::Destination;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model};
 
-use crate::framework::Context;
+use crate::framework::{Context, Failure};
 
 /// The note of whether the configuration sets the host, and the datastore. The state has both regardless.
 const CHOSEN_NOTE: &str = "chosen_placement";
@@ -33,6 +33,14 @@ fn note_chosen(cx: &Context, is_chosen: [bool; 2]) {
     if is_chosen != chosen(cx) {
         cx.set_note(CHOSEN_NOTE, is_chosen);
     }
+}
+
+pub fn deployment_failure(error: opennebula_runtime::Error) -> Failure {
+    let failure = Failure::from(error).during("deploy it").at("host_id");
+    if failure.is_unauthorized() {
+        return failure.advise("By default only administrators may choose a host. Remove `host_id`, and steer the scheduler with `sched_requirements`.");
+    }
+    failure
 }
 
 impl Placement {

@@ -28,6 +28,9 @@ pub async fn plan(cx: &Context, plan: &mut Plan<VirtualMachine>) -> Result<()> {
         persistent_copies::check_unchanged(cx, &prior, &plan.planned)?;
         plan_update(cx, plan, &prior).await?;
     }
+    if !plan.replace.is_empty() {
+        persistent_copies::warn_of_fresh_copies(cx, &prior, &plan.planned);
+    }
     if !plan.replace.is_empty() && plan.planned.machine.protect_disks.is_true() {
         protect_from_replacement(cx, plan, &prior).await?;
     }

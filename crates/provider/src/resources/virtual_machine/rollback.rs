@@ -22,7 +22,7 @@ pub const DONE_KEY: &str = "TF_ROLLBACKS";
 pub struct VmRollback {
     #[flatten]
     identity: Identity,
-    /// Your name for this one rollback, such as `"incident-42"`.
+    /// Your name for this one rollback, such as `"incident-42"`: up to 64 letters, digits, dots, dashes and underscores.
     #[arg(required, check = request_name, on_change = Replace)]
     request: Attr<String>,
     /// The VM.
@@ -114,14 +114,20 @@ impl SubResource for VmRollback {
     }
 
     async fn write(&mut self, op: &Operation<'_>, prior: Option<&mut Self>) -> Result<()> {
-        if prior.is_some() {
-            return Ok(());
-        }
         let id = given(&self.virtual_machine_id, "virtual_machine_id")?;
         let _guard = op.exclusive(id).await;
-        let vm = op.find(id).await?;
-        let vm =
-            vm.ok_or_else(|| Failure::new("The VM does not exist.").at("virtual_machine_id"))?;
+        let vm = match (op.find(id).await?, prior) {
+            (Some(vm), None) => vm,
+            (None, None) => {
+                return Err(Failure::new("The VM does not exist.").at("virtual_machine_id"));
+            }
+            // Another VM must know the request too, or renaming this resource would carry it out there.
+            (Some(vm), Some(_)) if !self.is_done_on(&vm) => {
+                let note = async { Ok(note_done(op, id, self.added_to(&vm)).await?) };
+                return lock::lifted(op, &vm, note).await;
+            }
+            (_, Some(_)) => return Ok(()),
+        };
         if self.is_done_on(&vm) {
             let summary = format!(
                 "The request {:?} was carried out on {vm} before",
@@ -159,6 +165,10 @@ impl VmRollback {
         format!("{vm}:{}", self.request.text())
     }
 
+    fn added_to(&self, vm: &Vm) -> String {
+        format!("{} {}", done(vm), self.entry(vm.id))
+    }
+
     fn is_done_on(&self, vm: &Vm) -> bool {
         done(vm)
             .split_whitespace()
@@ -184,24 +194,13 @@ impl VmRollback {
             }),
         };
         lock::check_unlocked(vm)?;
-        let note = |client: Client, list: String| async move {
-            client
-                .update(
-                    vm.id,
-                    &Template::new().with(DONE_KEY, list),
-                    UpdateMode::Merge,
-                )
-                .await
-        };
-        note(
-            Client::clone(op),
-            format!("{} {}", done(vm), self.entry(vm.id)),
-        )
-        .await?;
+        note_done(op, vm.id, self.added_to(vm)).await?;
+        let undo =
+            |client: Client| async move { note_done(&client, vm.id, done(vm).to_owned()).await };
         let Err(failure) = roll_back(op, vm, to, self.hard_shutdown).await else {
             return Ok(());
         };
-        Err(match op.retry_on_cleanup(|client| note(client, done(vm).to_owned())).await {
+        Err(match op.retry_on_cleanup(undo).await {
             Ok(()) => failure,
             Err(_) => failure.also("The VM still lists this request as carried out, so give the next try another `request`."),
         })
@@ -210,4 +209,10 @@ impl VmRollback {
 
 fn done(vm: &Vm) -> &str {
     vm.user_template().get(DONE_KEY).unwrap_or_default()
+}
+
+async fn note_done(client: &Client, vm: VmId, list: String) -> opennebula_client::Result<()> {
+    client
+        .update(vm, &Template::new().with(DONE_KEY, list), UpdateMode::Merge)
+        .await
 }

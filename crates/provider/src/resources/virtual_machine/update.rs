@@ -12,7 +12,7 @@ use super::devices::assignment::Assignment;
 use super::devices::lists::{DeviceLists, recorded_id};
 use super::model::shutdown;
 use super::record::{note_taken_over, record_failure, record_success};
-use super::{VirtualMachine, group, restart};
+use super::{VirtualMachine, group, persistent_copies, restart};
 use crate::framework::{Operation, Result};
 
 pub async fn apply(
@@ -21,6 +21,9 @@ pub async fn apply(
     prior: &mut VirtualMachine,
     planned: &mut VirtualMachine,
 ) -> Result<()> {
+    if planned.persistent_copies.is_true() {
+        persistent_copies::rename(op, vm, planned.machine.name.text().trim()).await?;
+    }
     // The scheduler must know the new group, and the server checks that against the new host.
     if Destination::of(vm).is_none() {
         group::apply(op, vm, prior, planned).await?;

@@ -15,6 +15,7 @@ use crate::resources::virtual_machine::boot::Bootable;
 use crate::resources::virtual_machine::configuration::Reconfiguration;
 use crate::resources::virtual_machine::devices::assignment::Assignment;
 use crate::resources::virtual_machine::devices::kind::BlockKind;
+use crate::resources::virtual_machine::placement::deployment_failure;
 use crate::resources::virtual_machine::{capacity, restart};
 
 pub struct Runner<'a> {
@@ -87,8 +88,7 @@ impl<'a> Runner<'a> {
                     Destination::of(&self.vm).is_none() && Power::of(&self.vm) != *goal;
                 if let (Some(destination), true) = (self.destination, needs_host) {
                     let deployed = placement::deploy(op, self.vm.id, destination).await;
-                    self.vm = deployed
-                        .map_err(|error| Failure::from(error).during("deploy it").at("host_id"))?;
+                    self.vm = deployed.map_err(deployment_failure)?;
                 }
                 Ok(vm::set_power_state(op, &mut self.vm, *goal, self.shutdown).await?)
             }

@@ -14,7 +14,7 @@ use crate::resources::sub_resource::{SubResource, given, mention, removed_meanwh
 ///
 /// Revert to it with `opennebula_virtual_machine_revert` or `opennebula_virtual_machine_rollback`, or make an
 /// image of it with `source_disk`. The server cannot delete one that other snapshots depend on, nor the
-/// first of a persistent image. Such a one stays on its disk, with a warning.
+/// first of a persistent image, nor on `local` storage the only one of a VM that runs. Such a one stays on its disk, with a warning.
 #[derive(Clone, Default, Model)]
 pub struct DiskSnapshot {
     /// The IDs of the VM, the disk and the snapshot, as in `7:0:2`.
@@ -95,17 +95,19 @@ impl SubResource for DiskSnapshot {
             return Ok(());
         };
         // A destroy takes the snapshot before its VM, and does not say that the VM goes too.
-        let must_stay = matches!(error.kind(), ErrorKind::WrongState { .. })
-            || error
-                .client_error()
-                .is_some_and(|it| it.says("Cannot delete"));
+        let must_stay = matches!(
+            error.kind(),
+            ErrorKind::WrongState { .. } | ErrorKind::Failed
+        ) || error
+            .client_error()
+            .is_some_and(|it| it.says("Cannot delete"));
         if !must_stay {
             return Err(error.into());
         }
         op.cx.report(Diagnostic::warning(
             format!("Snapshot {snapshot} stays on disk {disk} of {vm}"),
             format!(
-                "{}\n\nIt leaves the state, and goes when the disk does.",
+                "{}\n\nIt leaves the state, and goes when the disk does. To try again, power the VM off and run `onevm disk-snapshot-delete {id} {disk} {snapshot}`.",
                 Failure::from(error).cause()
             ),
         ));
