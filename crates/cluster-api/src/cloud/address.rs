@@ -41,7 +41,7 @@ pub fn nth_address(range: &AddressRange, n: u64) -> Option<IpAddr> {
     })
 }
 
-/// A random one, because machines are made side by side and a user cannot see other users' leases.
+/// A random one, because a user cannot see other users' leases, and must not try the same one each time.
 fn free_address(range: &AddressRange) -> Option<(&'static str, IpAddr)> {
     let (key, size) = (address_key(range)?, range.attributes.parsed::<u64>("SIZE")?);
     if range.used_leases >= size {

@@ -39,6 +39,8 @@ pub struct Cloud {
     pub account: String,
     /// Clusters take turns, since they may share images and templates.
     pub turn: tokio::sync::Mutex<()>,
+    /// VMs are made one at a time. Side by side they come no sooner, and the scheduler falls far behind.
+    pub making: tokio::sync::Mutex<()>,
     /// What each reconciler last saw of its VMs.
     seen: Mutex<HashMap<Target, Vec<(VmId, State)>>>,
     stirred: Notify,
@@ -134,6 +136,7 @@ impl Clouds {
             digest: login.cloud(),
             account: login.account(),
             turn: tokio::sync::Mutex::default(),
+            making: tokio::sync::Mutex::default(),
             seen: Mutex::default(),
             stirred: Notify::new(),
             outage: Mutex::default(),

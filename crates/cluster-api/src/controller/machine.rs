@@ -11,6 +11,7 @@ use opennebula_runtime::text::listed;
 use opennebula_runtime::vm::{Power, Vm, describe};
 use serde_json::json;
 
+use super::clouds::Cloud;
 use super::reconcile::{Outcome, Reconciled};
 use super::session::Session;
 use super::watch::{Target, beside};
@@ -80,7 +81,7 @@ impl Reconciled for ONEMachine {
         let client = &cloud.client();
         let id = match session.object.spec.vm_id() {
             Some(id) => id,
-            None => session.provide(client, &machine, &one_cluster).await?,
+            None => session.provide(&cloud, &machine, &one_cluster).await?,
         };
         let Some(vm) = vm::read(client, id).await? else {
             session.status.vm_state = None;
@@ -109,10 +110,11 @@ impl Session<'_, ONEMachine> {
     /// Finds the VM that an earlier attempt made, or makes one, and stores its ID.
     async fn provide(
         &mut self,
-        client: &Client,
+        cloud: &Cloud,
         machine: &Machine,
         cluster: &ONECluster,
     ) -> Result<VmId> {
+        let client = &cloud.client();
         let bootstrap = self.bootstrap(Some(machine)).await?;
         let mut earlier = Vec::new();
         if self.is_claimed() {
@@ -135,7 +137,7 @@ impl Session<'_, ONEMachine> {
                 }
                 first.id
             }
-            None => self.create(client, machine, cluster, bootstrap).await?,
+            None => self.create(cloud, machine, cluster, bootstrap).await?,
         };
         self.patch_spec(json!({"providerID": provider_id(id)}))
             .await?;
@@ -144,11 +146,12 @@ impl Session<'_, ONEMachine> {
 
     async fn create(
         &mut self,
-        client: &Client,
+        cloud: &Cloud,
         machine: &Machine,
         cluster: &ONECluster,
         bootstrap: Option<Vec<u8>>,
     ) -> Result<VmId> {
+        let client = &cloud.client();
         // Before the wait for bootstrap data, which for a worker lasts until the control plane is up.
         let mut resolver = Resolver::new(client);
         let mut blueprint = Blueprint::of(&self.object.spec, &cluster.spec, &mut resolver).await?;
@@ -185,7 +188,15 @@ impl Session<'_, ONEMachine> {
             blueprint.request.set_in("CONTEXT", "BACKEND", "YES");
         }
         let identity = self.claim().await?;
-        vm::create(client, blueprint, &identity, &self.vm_name(), &bootstrap).await
+        let _turn = cloud.making.lock().await;
+        vm::create(
+            &cloud.client(),
+            blueprint,
+            &identity,
+            &self.vm_name(),
+            &bootstrap,
+        )
+        .await
     }
 
     async fn delete(&mut self, machine: Option<&Machine>, cluster: &ONECluster) -> Result<Outcome> {
