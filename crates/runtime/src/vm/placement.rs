@@ -1,13 +1,15 @@
 //! Putting a VM on a chosen host, and moving it to another.
 
-use opennebula_client::{Client, DatastoreId, HostId, Template, VmId, VmState};
+use opennebula_client::{
+    Client, DatastoreId, HostId, HostState, Object, Progress, Template, VmId, VmState, kind,
+};
 
 use super::device::{is_automatic, source_of};
 use super::power::wait_until_booted;
 use super::state::{Power, Vm};
 use super::transition::{Transition, wait_until_at_rest};
 use crate::text::is_yes;
-use crate::{Error, Result};
+use crate::{Error, Result, conditions};
 
 /// Where a VM is to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,11 +55,27 @@ pub async fn deploy(client: &Client, id: VmId, destination: Destination) -> Resu
             "It has a NIC whose network the scheduler is to choose, so the scheduler must choose its host too.",
         ));
     }
+    wait_for_first_report(client, destination.host).await?;
     let has_arrived =
         |client: Client| async move { Ok(Destination::of(&client.info(id).await?).map(drop)) };
     let write = || client.vm_deploy(id, destination.host, destination.datastore);
     client.once(write, has_arrived).await?;
     wait_until_booted(client, id).await
+}
+
+/// A new host has no room until it has reported. Whatever else is wrong with it, the server says better.
+async fn wait_for_first_report(client: &Client, host: HostId) -> Result<()> {
+    let has_room = |seen: Option<&Object<kind::Host>>| match conditions::host_monitored(seen) {
+        Progress::Pending(_) if seen.is_some_and(|it| it.state() == HostState::Offline) => {
+            Progress::Done(())
+        }
+        pending @ Progress::Pending(_) => pending,
+        _ => Progress::Done(()),
+    };
+    match client.wait(host, "to be monitored", has_room).await {
+        Err(error) if error.is_unauthorized() => Ok(()),
+        outcome => Ok(outcome?),
+    }
 }
 
 /// How a running VM gets to another place. The text completes "because …".
@@ -140,6 +158,7 @@ impl Migration {
         if let (Method::Off(reason), true) = (self.method, vm.is_running()) {
             return Err(Error::invalid(format!("It is running, and {reason}.")));
         }
+        wait_for_first_report(client, self.to.host).await?;
         let is_live = self.method == Method::Live && vm.is_running();
         // The server does not change both in one live move.
         if is_live && self.changes_datastore() {

@@ -97,7 +97,9 @@ pub async fn plan(cx: &Context, plan: &mut Plan<Image>) -> Result<()> {
             plan.planned.upload.source_sha256 = Attr::Unknown
         }
         // The apply plans again, and refuses it then.
-        Ok(Attr::Unknown) if prior.persistent.is_true() => {}
+        Ok(Attr::Unknown) if prior.persistent.is_true() => {
+            plan.planned.upload.source_sha256 = Attr::Unknown
+        }
         Ok(_) if prior.persistent.is_true() && plan.replace.is_empty() => {
             // Only a change can be refused.
             plan.planned.upload.source_sha256 = Attr::Unknown;
