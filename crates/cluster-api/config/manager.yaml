@@ -33,9 +33,10 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters, machines]
     verbs: [list, watch]
+  # It deletes none, but some API servers let only those who may do so give a Secret an owner.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, patch]
+    verbs: [get, patch, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]

@@ -12,7 +12,7 @@ use super::{
     filled,
 };
 
-pub const API_SERVER_PORT: i32 = 6443;
+const API_SERVER_PORT: i32 = 6443;
 
 /// What a cluster's machines share.
 #[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -66,6 +66,25 @@ impl ONEClusterSpec {
     }
 }
 
+impl ONECluster {
+    /// The spec, held to the networks that the router is on, whatever their references come to today.
+    pub fn spec_for_machines(&self) -> ONEClusterSpec {
+        let mut spec = self.spec.clone();
+        let resolved = self.status.as_ref().map(|status| &status.resolved);
+        if let Some(resolved) = resolved.filter(|it| it.router_id.is_some()) {
+            for (given, id) in [
+                (&mut spec.public_network, resolved.public_network_id),
+                (&mut spec.private_network, resolved.private_network_id),
+            ] {
+                if let Some((given, id)) = given.as_mut().zip(id) {
+                    given.network = Reference::with_id(id);
+                }
+            }
+        }
+        spec
+    }
+}
+
 /// Where the API server is reached. The default is the router's first floating address, and port 6443.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(default)]
@@ -76,6 +95,17 @@ pub struct Endpoint {
     /// The port.
     #[schemars(range(min = 0, max = 65535))]
     pub port: i32,
+}
+
+impl Endpoint {
+    /// Takes what it leaves open from the Cluster's, and otherwise the usual port.
+    pub fn complete(&mut self, clusters: &Self) {
+        if self.host.is_empty() {
+            self.host.clone_from(&clusters.host);
+        }
+        let given = [self.port, clusters.port].into_iter().find(|it| *it != 0);
+        self.port = given.unwrap_or(API_SERVER_PORT);
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -95,6 +125,10 @@ pub struct VirtualRouter {
     pub replicas: Option<i32>,
     /// The ports that are passed on to the control plane. The default is 6443.
     #[schemars(length(max = 64), inner(range(min = 1, max = 65535)))]
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "self.all(port, self.exists_one(other, other == port))",
+        "message": "give each port once",
+    }]))]
     pub listener_ports: Vec<i32>,
     /// Context variables for new router VMs, laid over all others.
     pub extra_context: BTreeMap<String, String>,
@@ -187,6 +221,8 @@ pub struct ONEClusterStatus {
     pub account: Option<String>,
     /// The Secret that is kept from deletion while this cluster needs it.
     pub secret_name: Option<String>,
+    /// A copy of the token in the annotations, which `kubectl replace` would drop.
+    pub token: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]

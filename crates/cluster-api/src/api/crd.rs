@@ -38,6 +38,10 @@ pub fn all() -> [Value; 4] {
             "rule": unless_provisioned("[self, oldSelf].exists(it, it.spec.?controlPlaneEndpoint.?host.orValue('') == '') || self.spec.controlPlaneEndpoint.host == oldSelf.spec.controlPlaneEndpoint.host"),
             "message": "the controlPlaneEndpoint of a provisioned cluster cannot change",
         },
+        {
+            "rule": unless_provisioned("[self, oldSelf].exists(it, it.spec.?controlPlaneEndpoint.?port.orValue(0) == 0) || self.spec.controlPlaneEndpoint.port == oldSelf.spec.controlPlaneEndpoint.port"),
+            "message": "the controlPlaneEndpoint of a provisioned cluster cannot change",
+        },
     ]);
     let machine_rules = json!([{
         "rule": "!has(oldSelf.spec.providerID) || self.spec == oldSelf.spec",

@@ -33,6 +33,14 @@ impl<F: Criteria> Reference<F> {
         }
     }
 
+    pub fn with_id(id: u32) -> Self {
+        Self {
+            name: None,
+            id: Some(id),
+            filter: None,
+        }
+    }
+
     /// The runtime's form of it, or why a criterion makes no sense.
     pub fn to_filter(&self) -> Result<Filter, String> {
         let mut criteria = Vec::new();

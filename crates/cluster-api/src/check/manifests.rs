@@ -4,15 +4,19 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::api::core::CLUSTER_NAME_LABEL;
+use crate::api::{Endpoint, GROUP};
 use crate::problem::{self, Problem};
 
 const MOST_BYTES: u64 = 16 << 20;
+/// What the parser tells programmers about a key that is given twice.
+const ADVICE: &str = ", set DuplicateKeyPolicy in Options if acceptable";
 
 pub struct Manifest {
     pub file: String,
@@ -30,6 +34,12 @@ impl Manifest {
 
     pub fn namespace(&self) -> Option<&str> {
         self.value["metadata"]["namespace"].as_str()
+    }
+
+    /// Other providers share our group, and have their own prefixes.
+    pub fn is_meant_for_us(&self) -> bool {
+        let version = self.value["apiVersion"].as_str().unwrap_or_default();
+        version.starts_with(GROUP) && self.kind().to_uppercase().starts_with("ONE")
     }
 
     /// Its spec, or for a template the spec that it gives.
@@ -84,7 +94,17 @@ impl Manifests {
         self.0.iter().rfind(is_it)
     }
 
-    /// The ONECluster that a machine's label leads to, or else the only one, or the only template for one.
+    /// The endpoint of the Cluster that refers to this ONECluster.
+    pub fn endpoint_for(&self, cluster: &Manifest) -> Option<Endpoint> {
+        let refers = |it: &&Manifest| {
+            let name = &it.value["spec"]["infrastructureRef"]["name"];
+            it.kind() == "Cluster" && it.is_beside(cluster) && name == cluster.name()
+        };
+        Endpoint::deserialize(&self.iter().find(refers)?.value["spec"]["controlPlaneEndpoint"]).ok()
+    }
+
+    /// The ONECluster that a machine's label leads to, or else the only one in its file or in all.
+    /// A template for one counts too.
     pub fn cluster_of(&self, machine: &Manifest) -> Option<&Manifest> {
         if let Some(name) = machine.value["metadata"]["labels"][CLUSTER_NAME_LABEL].as_str() {
             let cluster = self.find("Cluster", machine, name);
@@ -95,7 +115,11 @@ impl Manifests {
             }
         }
         let is_near = |it: &&Manifest| it.kind().starts_with("ONECluster") && it.is_beside(machine);
-        match Vec::from_iter(self.iter().filter(is_near))[..] {
+        let mut near = Vec::from_iter(self.iter().filter(is_near));
+        if near.len() > 1 {
+            near.retain(|it| it.file == machine.file);
+        }
+        match near[..] {
             [only] => Some(only),
             _ => None,
         }
@@ -114,7 +138,8 @@ fn read_file(path: &Path) -> Result<Vec<Value>> {
     let options = serde_saphyr::options! { with_snippet: false };
     let mut objects = Vec::new();
     for document in serde_saphyr::read_with_options(&mut &bytes[..], options) {
-        collect(document?, &mut objects)?;
+        let document = document.map_err(|error| anyhow!(error.to_string().replace(ADVICE, "")))?;
+        collect(document, &mut objects)?;
     }
     Ok(objects)
 }

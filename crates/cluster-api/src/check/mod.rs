@@ -13,10 +13,11 @@ use serde_json::Value;
 
 use self::manifests::{Manifest, Manifests};
 use self::report::Report;
-use self::validate::validate;
+use self::validate::{unknown_kind, validate};
 use crate::api::{ONEClusterSpec, ONEMachineSpec, crd};
 use crate::cloud::blueprint::Blueprint;
 use crate::cloud::credentials::Login;
+use crate::cloud::declared;
 use crate::cloud::plan::Plan;
 use crate::cloud::resolver::{Finding, Resolver};
 use crate::problem::{self, Doing, Problem};
@@ -50,7 +51,11 @@ pub async fn run(arguments: &Arguments) -> Result<bool> {
     for manifest in manifests.iter() {
         let is_its_crd = |crd: &&Value| crd["spec"]["names"]["kind"] == manifest.kind();
         let Some(crd) = crds.iter().find(is_its_crd) else {
-            report.skip();
+            if manifest.is_meant_for_us() {
+                report.add(manifest, vec![unknown_kind(manifest.kind(), &crds)]);
+            } else {
+                report.skip();
+            }
             continue;
         };
         let mut findings = validate(&manifest.value, crd);
@@ -84,17 +89,28 @@ impl Checker<'_> {
             false => self.manifests.cluster_of(manifest),
         };
         // A cluster that cannot be read has a report of its own.
-        let cluster: ONEClusterSpec = cluster.and_then(|it| it.spec().ok()).unwrap_or_default();
+        let cluster: Option<ONEClusterSpec> = cluster.and_then(|it| it.spec().ok());
+        let (has_cluster, cluster) = (cluster.is_some(), cluster.unwrap_or_default());
         let client = self
             .connect(manifest, &cluster.secret_name)
             .await?
             .within(TIME_LIMIT);
         let mut resolver = Resolver::new(&client).foreseeing(&cluster);
         if is_cluster {
-            Plan::of(&manifest.spec()?, &mut resolver).await?;
+            let mut spec: ONEClusterSpec = manifest.spec()?;
+            let clusters = self.manifests.endpoint_for(manifest).unwrap_or_default();
+            spec.control_plane_endpoint.complete(&clusters);
+            Plan::of(&spec, &mut resolver).await?;
+            if let Err(problem) = declared::check_names(&client, &spec).await {
+                resolver.refuse("templates", problem);
+            }
         } else {
             let spec: ONEMachineSpec = manifest.spec()?;
-            Blueprint::of(&spec, &cluster, &mut resolver).await?;
+            let blueprint = Blueprint::of(&spec, &cluster, &mut resolver).await?;
+            let is_whole = has_cluster && resolver.findings.iter().all(|it| it.error().is_none());
+            if is_whole && let Err(problem) = blueprint.check_nics() {
+                resolver.refuse("networks", problem);
+            }
         }
         Ok(resolver.findings)
     }

@@ -1,13 +1,16 @@
 //! Holding a manifest to its CRD, as the API server would.
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::{GROUP, crd};
 use crate::cloud::resolver::Finding;
 
 /// How alike, from 0 to 1, a field's name must be to be suggested.
 const NEAR: f64 = 0.5;
+const TOP_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
+/// One part of a name in the DNS.
+const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 
 /// All that is wrong with it. Values are not quoted, since any may be secret.
 pub fn validate(manifest: &Value, crd: &Value) -> Vec<Finding> {
@@ -16,10 +19,11 @@ pub fn validate(manifest: &Value, crd: &Value) -> Vec<Finding> {
     if manifest["apiVersion"] != version.as_str() {
         failures.push(Finding::failed("apiVersion", format!("must be {version}")));
     }
-    let metadata = &manifest["metadata"];
-    if !metadata["name"].is_string() && !metadata["generateName"].is_string() {
-        failures.push(Finding::failed("metadata.name", "is required"));
+    let fields = manifest.as_object().into_iter().flat_map(|it| it.keys());
+    for field in fields.filter(|field| !TOP_FIELDS.contains(&field.as_str())) {
+        failures.push(Finding::failed(field, unknown(field, TOP_FIELDS)));
     }
+    check_metadata(&manifest["metadata"], &mut failures);
     let schema = crd.pointer(crd::SCHEMA).unwrap_or(&Value::Null);
     let (schema, spec) = (&schema["properties"]["spec"], &manifest["spec"]);
     let mut shape = Vec::new();
@@ -35,6 +39,31 @@ pub fn validate(manifest: &Value, crd: &Value) -> Vec<Finding> {
     }
     failures.extend(shape);
     failures
+}
+
+pub fn unknown_kind(kind: &str, crds: &[Value]) -> Finding {
+    let known = crds.iter().map(|crd| &crd["spec"]["names"]["kind"]);
+    Finding::failed("kind", unknown(kind, known.filter_map(Value::as_str)))
+}
+
+/// No CRD describes it, so these are the API server's own rules.
+fn check_metadata(metadata: &Value, failures: &mut Vec<Finding>) {
+    if metadata["name"].is_null() && metadata["generateName"].is_null() {
+        failures.push(Finding::failed("metadata.name", "is required"));
+    }
+    let name =
+        |most: u32, pattern| json!({"type": "string", "maxLength": most, "pattern": pattern});
+    let texts = json!({"type": "object", "additionalProperties": {"type": "string"}});
+    for (field, schema) in [
+        ("name", name(253, format!(r"^{LABEL}(\.{LABEL})*$"))),
+        ("namespace", name(63, format!("^({LABEL})?$"))),
+        ("labels", texts.clone()),
+        ("annotations", texts),
+    ] {
+        if let Some(value) = metadata.get(field) {
+            check_shape(&format!("metadata.{field}"), value, &schema, failures);
+        }
+    }
 }
 
 fn check_shape(path: &str, value: &Value, schema: &Value, failures: &mut Vec<Finding>) {
@@ -62,7 +91,11 @@ fn check_shape(path: &str, value: &Value, schema: &Value, failures: &mut Vec<Fin
             .or(schema.get("additionalProperties"))
         {
             Some(schema) => check_shape(&path, value, schema, failures),
-            None => failures.push(Finding::failed(&path, unknown(field, schema))),
+            None => {
+                let known = schema["properties"].as_object().into_iter().flatten();
+                let error = unknown(field, known.map(|(name, _)| name.as_str()));
+                failures.push(Finding::failed(&path, error));
+            }
         }
     }
 }
@@ -113,14 +146,11 @@ fn own_error(value: &Value, schema: &Value) -> Option<String> {
     Some(format!("must match {pattern}"))
 }
 
-fn unknown(field: &str, schema: &Value) -> String {
-    let known = schema["properties"]
-        .as_object()
-        .into_iter()
-        .flat_map(|it| it.keys());
+fn unknown<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let likeness = |name: &str| {
-        strsim::normalized_damerau_levenshtein(&field.to_lowercase(), &name.to_lowercase())
+        strsim::normalized_damerau_levenshtein(&given.to_lowercase(), &name.to_lowercase())
     };
+    let known = known.into_iter();
     match known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(nearest) if likeness(nearest) > NEAR => format!("is unknown. Did you mean {nearest}?"),
         _ => "is unknown".to_owned(),

@@ -11,7 +11,7 @@ use crate::api::{
     BasicFilter, ClusterNetwork, ImageFilter, NodeInfo, ONEClusterSpec, ONEMachineSpec, Reference,
     ResolvedMachine, ResolvedNic, filled, template_reference,
 };
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 
 /// The keys with which a template's disk or NIC names its source.
 const IMAGE_KEYS: [&str; 4] = ["IMAGE", "IMAGE_ID", "IMAGE_UNAME", "IMAGE_UID"];
@@ -22,6 +22,9 @@ const NETWORK_KEYS: [&str; 5] = [
     "NETWORK_UID",
     "NETWORK_MODE",
 ];
+/// The context variables for the bootstrap data.
+pub const USER_DATA: &str = "USER_DATA";
+pub const USER_DATA_ENCODING: &str = "USER_DATA_ENCODING";
 const NVIDIA: &str = "10de";
 
 /// A VM that is yet to get its name and its bootstrap data.
@@ -83,6 +86,15 @@ impl Blueprint {
         let mut whole = template.template.clone();
         whole.merge(self.request.clone());
         whole.with("TEMPLATE_ID", template.id)
+    }
+
+    /// A node without a network could join nothing.
+    pub fn check_nics(&self) -> Result<()> {
+        if self.whole().contains("NIC") {
+            return Ok(());
+        }
+        let message = "The VM would have no NIC. Give it networks, or the ONECluster a network.";
+        Err(Problem::failed("InvalidSpec", message))
     }
 
     fn inherited(&self, name: &str) -> Vec<Vector> {
@@ -238,6 +250,9 @@ impl Blueprint {
             context.extend(inherited.iter());
         }
         for (key, value) in &spec.context {
+            if [USER_DATA, USER_DATA_ENCODING].contains(&&*key.to_uppercase()) {
+                resolver.refuse(&format!("context.{key}"), "It is for the bootstrap data.");
+            }
             context.set(key, value);
         }
         self.request.push(context);
@@ -251,25 +266,30 @@ async fn set_disk(
     size: Option<u32>,
     resolver: &mut Resolver<'_>,
 ) -> Result<()> {
+    let (field, source) = match image {
+        Some(image) => (field, resolver.one::<kind::Image, _>(field, image).await?),
+        None if size.is_some() && IMAGE_KEYS.iter().any(|key| disk.get(key).is_some()) => {
+            ("diskSize", resolver.image_of(disk).await?)
+        }
+        None => (field, None),
+    };
     if let Some(size) = size {
         disk.set("SIZE", size);
     }
-    if let Some(image) = image
-        && let Some(image) = resolver.one::<kind::Image, _>(field, image).await?
-    {
-        // The server would quietly keep the image's size.
-        if let Some(size) = size
-            && u64::from(size) < image.size()
-        {
-            let reason = format!(
-                "It has {} MB, so its disk cannot have {size}.",
-                image.size()
-            );
-            resolver.refuse(field, reason);
+    let Some(source) = source else { return Ok(()) };
+    let least = source.size();
+    if disk.parsed("SIZE").is_some_and(|size: u64| size < least) {
+        match size {
+            Some(size) => resolver.refuse(
+                field,
+                format!("The image has {least} MB, so its disk cannot have {size}."),
+            ),
+            // The template's size was meant for its own image.
+            None => disk.retain(|key, _| key != "SIZE"),
         }
-        disk.retain(|key, _| !IMAGE_KEYS.contains(&key));
-        disk.set("IMAGE_ID", image.id);
     }
+    disk.retain(|key, _| !IMAGE_KEYS.contains(&key));
+    disk.set("IMAGE_ID", source.id);
     Ok(())
 }
 

@@ -32,6 +32,15 @@ pub fn templates(spec: &ONEClusterSpec) -> impl Iterator<Item = &DeclaredTemplat
     templates.filter(|it| !it.template_name.is_empty() && !it.template_content.is_empty())
 }
 
+/// Fails if a declared template's name is that of one which the user made by other means.
+pub async fn check_names(client: &Client, spec: &ONEClusterSpec) -> Result<()> {
+    for DeclaredTemplate { template_name, .. } in templates(spec) {
+        let outcome = declared_template(client, template_name).await;
+        outcome.doing(format_args!("make template {template_name:?}"))?;
+    }
+    Ok(())
+}
+
 /// The IDs that clusters use, whether or not they declare them.
 #[derive(Default)]
 pub struct InUse {
@@ -89,7 +98,7 @@ impl Declarations<'_> {
             }
         }
         for declared in templates(spec) {
-            if let Some(template) = self.template_named(&declared.template_name).await?
+            if let Some(template) = template_named(self.client, &declared.template_name).await?
                 && template.template.contains(CAPONE_MARK)
             {
                 self.sign(&template, None).await?;
@@ -167,7 +176,7 @@ impl Declarations<'_> {
         if self.is_from_capone(&image) {
             return self.sign(&image, Some(content)).await;
         }
-        if !self.is_managed(&image) {
+        if !is_managed(client, &image) {
             return Ok(());
         }
         if image.template.get(CONTENT) != Some(&digest(content)) {
@@ -180,16 +189,12 @@ impl Declarations<'_> {
     async fn ensure_template(&self, declared: &DeclaredTemplate) -> Result<()> {
         let (client, content) = (self.client, &declared.template_content);
         let request = self.request(&declared.template_name, content)?;
-        let Some(template) = self.template_named(&declared.template_name).await? else {
+        let Some(template) = declared_template(client, &declared.template_name).await? else {
             let allocate = || client.template_allocate(&request);
             return Ok(create::once_marked(client, &request, allocate)
                 .await
                 .map(drop)?);
         };
-        if !self.is_managed(&template) && !template.template.contains(CAPONE_MARK) {
-            let message = "this user has one of that name, which no cluster made. To use it, remove the entry from `templates`.";
-            return Err(Problem::failed("NameTaken", message));
-        }
         if template.template.get(CONTENT) == Some(&digest(content)) {
             return self.sign(&template, None).await;
         }
@@ -216,12 +221,6 @@ impl Declarations<'_> {
             .cloned())
     }
 
-    async fn template_named(&self, name: &str) -> Result<Option<Object<kind::VmTemplate>>> {
-        let pool = self.client.pool::<kind::VmTemplate>().await?;
-        let mut own = pool.iter().filter(|it| is_own(self.client, it));
-        Ok(own.find(|template| template.name == name).cloned())
-    }
-
     /// CAPONE does not mark its images, but makes them after the ONECluster.
     fn is_from_capone(&self, image: &Object<kind::Image>) -> bool {
         self.identity.is_adopted
@@ -230,11 +229,6 @@ impl Declarations<'_> {
             && image
                 .parsed("REGTIME")
                 .is_some_and(|made: i64| made >= self.created)
-    }
-
-    /// The marker has the name in it, so that a user's copy does not count.
-    fn is_managed<K: Kind>(&self, object: &Object<K>) -> bool {
-        is_own(self.client, object) && marker::is_on(object, &mark(&object.name))
     }
 
     fn signature_key(&self) -> String {
@@ -246,7 +240,7 @@ impl Declarations<'_> {
 
     fn has_signed<K: Kind>(&self, object: &Object<K>) -> bool {
         let signature = object.template.get(&self.signature_key());
-        self.is_managed(object) && signature.is_some_and(|it| !it.is_empty())
+        is_managed(self.client, object) && signature.is_some_and(|it| !it.is_empty())
     }
 
     fn other_signers<'a, K: Kind>(&self, object: &'a Object<K>) -> Vec<&'a str> {
@@ -307,6 +301,31 @@ impl Declarations<'_> {
         outcome.doing(format_args!("give up {object}"))?;
         Ok(false)
     }
+}
+
+async fn template_named(client: &Client, name: &str) -> Result<Option<Object<kind::VmTemplate>>> {
+    let pool = client.pool::<kind::VmTemplate>().await?;
+    let mut own = pool.iter().filter(|it| is_own(client, it));
+    Ok(own.find(|template| template.name == name).cloned())
+}
+
+/// The template of this name, which a cluster must have made.
+async fn declared_template(
+    client: &Client,
+    name: &str,
+) -> Result<Option<Object<kind::VmTemplate>>> {
+    match template_named(client, name).await? {
+        Some(it) if !is_managed(client, &it) && !it.template.contains(CAPONE_MARK) => {
+            let message = "this user has one of that name, which no cluster made. To use it, remove the entry from `templates`.";
+            Err(Problem::failed("NameTaken", message))
+        }
+        found => Ok(found),
+    }
+}
+
+/// The marker has the name in it, so that a user's copy does not count.
+fn is_managed<K: Kind>(client: &Client, object: &Object<K>) -> bool {
+    is_own(client, object) && marker::is_on(object, &mark(&object.name))
 }
 
 fn mark(name: &str) -> String {

@@ -1,8 +1,10 @@
 //! How an object in OpenNebula is known to belong to one in Kubernetes.
 
-use opennebula_client::{Kind, Object};
+use opennebula_client::{Client, Kind, Object, Template, UpdateMode};
 use opennebula_runtime::marker;
 use sha2::{Digest, Sha256};
+
+use crate::problem::{Doing, Result};
 
 /// Tells our markers from those that a VM inherits from its template.
 const PREFIX: &str = "capi/";
@@ -27,6 +29,13 @@ impl Identity {
 
     pub fn owns<K: Kind>(&self, object: &Object<K>) -> bool {
         marker::is_on(object, &self.marker())
+    }
+
+    /// Marks an object that CAPONE made, or that has lost its marker.
+    pub async fn adopt<K: Kind>(&self, client: &Client, object: &Object<K>) -> Result<()> {
+        let mark = Template::new().with(marker::KEY, self.marker());
+        let outcome = client.update(object.id, &mark, UpdateMode::Merge).await;
+        outcome.doing(format_args!("adopt {object}"))
     }
 
     /// `namespace/name`.

@@ -1,15 +1,18 @@
 //! What a cluster's spec comes to, found out before anything is made.
 
+use std::net::IpAddr;
+
 use opennebula_client::{Object, Template, check_name, kind};
+use opennebula_runtime::filter::Candidate;
 use opennebula_runtime::text::is_yes;
 
 use super::blueprint::check_context;
 use super::resolver::Resolver;
 use crate::api::{
     ClusterNetwork, FailureDomain, FailureDomainAttributes, ONEClusterSpec, ResolvedCluster,
-    template_reference,
+    VirtualRouter, template_reference,
 };
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 
 #[derive(Default)]
 pub struct Plan {
@@ -31,10 +34,18 @@ impl Plan {
 
         let mut network_id = async |field, given: &Option<ClusterNetwork>| {
             let Some(given) = given else { return Ok(None) };
-            let found = resolver
-                .one::<kind::Network, _>(field, &given.network)
-                .await;
-            found.map(|network| Some(network?.id.get()))
+            let found = resolver.one::<kind::Network, _>(field, &given.network);
+            let Some(network) = found.await? else {
+                return Ok::<_, Problem>(None);
+            };
+            if let Some(address) = given.floating_address()
+                && spec.virtual_router.is_some()
+                && !has_address(&network, address)
+            {
+                let reason = format!("{address} is in no range of {network}.");
+                resolver.refuse(&format!("{field}.floatingIP"), reason);
+            }
+            Ok(Some(network.id.get()))
         };
         plan.resolved.public_network_id = network_id("publicNetwork", &spec.public_network).await?;
         plan.resolved.private_network_id =
@@ -57,6 +68,7 @@ impl Plan {
                 "virtualRouter.extraContext",
                 &router.extra_context,
             );
+            check_port(resolver, spec, router);
         }
 
         for (index, domain) in spec.failure_domains.iter().enumerate() {
@@ -86,6 +98,32 @@ impl Plan {
 
 pub fn is_for_routers(template: &Object<kind::VmTemplate>) -> bool {
     template.template.get("VROUTER").is_some_and(is_yes)
+}
+
+fn has_address(network: &Object<kind::Network>, address: IpAddr) -> bool {
+    let mut spans = Candidate::network(network).spans.into_iter();
+    spans.any(|span| (span.first..=span.last).contains(&address))
+}
+
+/// An endpoint at the router's own address needs a listener. Any other may be translated on the way.
+fn check_port(resolver: &mut Resolver<'_>, spec: &ONEClusterSpec, router: &VirtualRouter) {
+    let (host, port) = (
+        &spec.control_plane_endpoint.host,
+        spec.control_plane_endpoint.port,
+    );
+    let front = spec.networks().next();
+    let front = front.and_then(|(_, it)| it.floating_address());
+    let is_at_router = host.is_empty() || front.is_some_and(|it| host.parse() == Ok(it));
+    let mut by_hand = router.extra_context.values();
+    if is_at_router
+        && !router.ports().contains(&port)
+        && by_hand.all(|value| value.parse() != Ok(port))
+    {
+        let reason = format!(
+            "The endpoint's port, {port}, is not among them. Add it, or set controlPlaneEndpoint.port."
+        );
+        resolver.refuse("virtualRouter.listenerPorts", reason);
+    }
 }
 
 fn check_declared<'a>(

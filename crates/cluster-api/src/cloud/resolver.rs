@@ -1,6 +1,6 @@
 //! From references to objects. The controllers and `check` share it, so they cannot disagree.
 
-use opennebula_client::{Client, Kind, Object, Template, kind};
+use opennebula_client::{Client, Kind, Object, Owner, Template, Vector, kind};
 use opennebula_runtime::filter::Candidate;
 use serde::Serialize;
 
@@ -133,6 +133,7 @@ impl<'a> Resolver<'a> {
         for candidate in &mut candidates[pool.len()..] {
             candidate.full_id = "to come".to_owned();
             candidate.created = Some(i64::MAX);
+            candidate.owner = Some(self.owner().await?);
         }
         let index = self.choose(field, K::NOUN, reference, &candidates);
         Ok(index.map(|index| objects[index].clone()))
@@ -153,6 +154,21 @@ impl<'a> Resolver<'a> {
         let candidates = Candidate::address_ranges(network);
         let index = self.choose(field, "address range", &reference, &candidates)?;
         Some(candidates[index].id)
+    }
+
+    /// The image that a template's disk names, if the user can see it.
+    pub async fn image_of(&self, disk: &Vector) -> Result<Option<Object<kind::Image>>> {
+        let pool = self.client.pool::<kind::Image>().await;
+        let user = disk.get("IMAGE_UNAME").unwrap_or(self.client.username());
+        let has_it = |owner: &Owner| match disk.parsed("IMAGE_UID") {
+            Some(uid) => owner.uid == uid,
+            None => owner.uname == user,
+        };
+        let is_it = |it: &&Object<kind::Image>| match disk.parsed("IMAGE_ID") {
+            Some(id) => it.id == id,
+            None => disk.get("IMAGE") == Some(&it.name) && it.owner.as_ref().is_some_and(has_it),
+        };
+        Ok(pool.doing("list the images")?.iter().find(is_it).cloned())
     }
 
     pub fn refuse(&mut self, field: &str, error: impl ToString) {
@@ -193,6 +209,17 @@ impl<'a> Resolver<'a> {
         let field = field.to_owned();
         self.findings.push(Finding { field, outcome });
         candidates.iter().position(|it| std::ptr::eq(it, chosen))
+    }
+
+    /// Who will own what the cluster makes.
+    async fn owner(&self) -> Result<Owner> {
+        let user = self.client.whoami().await.doing("read the user")?;
+        Ok(Owner {
+            uid: user.id,
+            gid: user.parsed("GID").unwrap_or(0.into()),
+            gname: user.parsed("GNAME").unwrap_or_default(),
+            uname: user.name,
+        })
     }
 
     fn unmade<K: Findable>(&self, pool: &[Object<K>]) -> Vec<Object<K>> {

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use futures::future::try_join_all;
-use opennebula_client::{Client, Object, Template, UpdateMode, Vector, VmId, kind};
+use opennebula_client::{Client, Object, RouterId, Template, Vector, VmId, kind};
 use opennebula_runtime::text::listed;
 use opennebula_runtime::vm::Vm;
 use opennebula_runtime::{create, marker};
@@ -22,24 +22,55 @@ pub fn name(cluster: &str) -> String {
 
 /// The floating address of each NIC.
 pub fn addresses(router: &Router) -> Vec<Option<IpAddr>> {
+    let nics = router.template.vectors("NIC");
+    nics.map(|nic| floating(nic).next()).collect()
+}
+
+fn floating(nic: &Vector) -> impl Iterator<Item = IpAddr> {
     let keys = [
         "VROUTER_IP",
         "VROUTER_IP6",
         "VROUTER_IP6_GLOBAL",
         "VROUTER_IP6_ULA",
     ];
-    let address = |nic: &Vector| keys.into_iter().find_map(|key| nic.parsed(key));
-    router.template.vectors("NIC").map(address).collect()
+    keys.into_iter().filter_map(|key| nic.parsed(key))
+}
+
+/// How the router's networks and addresses differ from the spec's, if they do.
+pub fn difference(
+    router: &Router,
+    spec: &ONEClusterSpec,
+    resolved: &ResolvedCluster,
+) -> Option<String> {
+    let ids = [resolved.public_network_id, resolved.private_network_id];
+    let mut nics = router.template.vectors("NIC");
+    for ((field, given), id) in spec.networks().zip(ids.into_iter().flatten()) {
+        let Some(nic) = nics.next().filter(|it| it.parsed("NETWORK_ID") == Some(id)) else {
+            return Some(format!(
+                "{field} now comes to virtual network {id}, for which {router} was not made."
+            ));
+        };
+        if let Some(address) = given.floating_address()
+            && floating(nic).all(|held| held != address)
+        {
+            let held = listed(floating(nic));
+            return Some(format!(
+                "{field}.floatingIP is {address}, and {router} is at {held}."
+            ));
+        }
+    }
+    None
 }
 
 /// The cluster's routers, first the one at the addresses on record. There is a second only if a call arrived late.
 ///
-/// One that CAPONE made is marked first. `foreign` are the addresses that namesakes of the cluster
-/// have on record.
+/// One that CAPONE made is marked first. `known` is the one that was last seen, and `foreign` are
+/// the addresses that namesakes of the cluster have on record.
 pub async fn find(
     client: &Client,
     identity: &Identity,
     spec: &ONEClusterSpec,
+    known: Option<RouterId>,
     foreign: &[IpAddr],
 ) -> Result<Vec<Router>> {
     let pool = client.fresh_pool().await.doing("list the routers")?;
@@ -53,6 +84,15 @@ pub async fn find(
     };
     let recorded = spec.addresses();
     ours.sort_by_key(|router| !holds_any(router, &recorded));
+    // A listing does not prove it gone: it may have lost its marker, or be hidden from this user.
+    if let Some(id) = known.filter(|_| ours.is_empty())
+        && let Some(router) = client.find(id).await.doing("read the router")?
+        && made_for(&router).is_none_or(|owner| owner == identity.path())
+        && holds_any(&router, &recorded)
+    {
+        identity.adopt(client, &router).await?;
+        return Ok(vec![router]);
+    }
     if !ours.is_empty() || !identity.is_adopted || spec.virtual_router.is_none() {
         return Ok(ours);
     }
@@ -76,9 +116,7 @@ pub async fn find(
         return Err(Problem::failed("AdoptionFailed", message));
     }
     for router in &others {
-        let mark = Template::new().with(marker::KEY, identity.marker());
-        let outcome = client.update(router.id, &mark, UpdateMode::Merge).await;
-        outcome.doing(format_args!("adopt {router}"))?;
+        identity.adopt(client, router).await?;
     }
     Ok(others)
 }

@@ -8,7 +8,7 @@ use opennebula_runtime::vm::{self, NewVm, Shutdown, Termination, Vm};
 use opennebula_runtime::{ErrorKind, marker};
 
 use super::address::choose_addresses;
-use super::blueprint::Blueprint;
+use super::blueprint::{Blueprint, USER_DATA, USER_DATA_ENCODING};
 use super::identity::{Identity, made_for};
 use super::is_own;
 use crate::problem::{Doing, Result};
@@ -34,7 +34,7 @@ pub async fn find(
             && is_own(client, vm)
             && made_for(vm).is_none()
             && data.is_some()
-            && vm.context("USER_DATA") == data.as_deref()
+            && vm.context(USER_DATA) == data.as_deref()
     };
     let summaries = client.vm_summaries(&PoolFilter::default()).await;
     let mut found = Vec::new();
@@ -65,8 +65,8 @@ pub async fn create(
     let request = &mut blueprint.request;
     request.set("NAME", name);
     request.set(marker::KEY, identity.marker());
-    request.set_in("CONTEXT", "USER_DATA_ENCODING", "base64");
-    request.set_in("CONTEXT", "USER_DATA", BASE64_STANDARD.encode(bootstrap));
+    request.set_in("CONTEXT", USER_DATA_ENCODING, "base64");
+    request.set_in("CONTEXT", USER_DATA, BASE64_STANDARD.encode(bootstrap));
     let mut attempts = 1..ADDRESS_ATTEMPTS;
     loop {
         let mut request = request.clone();
@@ -92,5 +92,7 @@ pub async fn terminate(client: &Client, vm: &Vm) -> Result<()> {
         ..Termination::default()
     };
     let outcome = vm::terminate(&client.within(TIME_TO_END), vm, hard).await;
-    outcome.doing(format_args!("end {vm}"))
+    // To an ordinary user, the server calls a lock a lack of permission.
+    let lock = vm.lock.map_or("", |_| ", which is locked");
+    outcome.doing(format_args!("end {vm}{lock}"))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kube::ResourceExt;
 use kube::runtime::reflector::ObjectRef;
-use opennebula_client::Client;
+use opennebula_client::{Client, kind};
 use opennebula_runtime::text::listed;
 use opennebula_runtime::vm::{Power, Vm, describe};
 use serde_json::json;
@@ -15,8 +15,10 @@ use super::reconcile::{Outcome, Reconciled};
 use super::session::Session;
 use super::watch::Target;
 use crate::api::core::{Cluster, MANAGED_BY_ANNOTATION, owner_name};
-use crate::api::{API_SERVER_PORT, Conditions, ONECluster, ONEClusterStatus, filled};
-use crate::cloud::declared::Declarations;
+use crate::api::{
+    Conditions, Endpoint, ONECluster, ONEClusterSpec, ONEClusterStatus, ResolvedCluster, filled,
+};
+use crate::cloud::declared::{self, Declarations};
 use crate::cloud::identity::Identity;
 use crate::cloud::plan::Plan;
 use crate::cloud::resolver::Resolver;
@@ -38,6 +40,10 @@ impl Reconciled for ONECluster {
 
     fn target(&self) -> Target {
         Target::Cluster(ObjectRef::from_obj(self))
+    }
+
+    fn token(status: &Self::Status) -> Option<&String> {
+        status.token.as_ref()
     }
 
     async fn reconcile(session: &mut Session<'_, Self>) -> Result<Outcome> {
@@ -69,12 +75,11 @@ impl Reconciled for ONECluster {
 
 impl Session<'_, ONECluster> {
     async fn provide(&mut self, cluster: &Cluster) -> Result<Outcome> {
-        let spec = &self.object.spec.clone();
-        let hosts = [
-            &spec.control_plane_endpoint,
-            &cluster.spec.control_plane_endpoint,
-        ];
-        if spec.virtual_router.is_none() && hosts.iter().all(|it| it.host.is_empty()) {
+        let mut spec = self.object.spec.clone();
+        let clusters = &cluster.spec.control_plane_endpoint;
+        spec.control_plane_endpoint.complete(clusters);
+        let (spec, endpoint) = (&spec, &spec.control_plane_endpoint);
+        if spec.virtual_router.is_none() && endpoint.host.is_empty() {
             let message = "Give a virtualRouter, or the host of the controlPlaneEndpoint.";
             return Err(Problem::failed("InvalidSpec", message));
         }
@@ -86,8 +91,10 @@ impl Session<'_, ONECluster> {
         let mut resolver = Resolver::new(client).foreseeing(spec);
         Plan::of(spec, &mut resolver).await?;
         resolver.finish()?;
+        declared::check_names(client, spec).await?;
 
         let identity = &self.claim().await?;
+        self.status.token = Some(identity.token.clone());
         self.record_cloud(&cloud);
         self.hold_secret().await?;
         let declarations = self.declarations(client, identity);
@@ -100,7 +107,8 @@ impl Session<'_, ONECluster> {
         let (mut addresses, mut vms) = (Vec::new(), Vec::new());
         let mut routers = self.routers(client, identity).await?.into_iter();
         if let Some((wanted, template)) = spec.virtual_router.as_ref().zip(plan.router_template) {
-            let router = match routers.next() {
+            let found = routers.next();
+            let router = match self.vet(client, found, spec, &plan.resolved).await? {
                 Some(router) => router,
                 None => router::create(client, identity, spec, &plan.resolved).await?,
             };
@@ -111,7 +119,7 @@ impl Session<'_, ONECluster> {
         for surplus in routers {
             router::delete(client, &surplus).await?;
         }
-        self.record_addresses(cluster, &addresses).await?;
+        self.record_addresses(endpoint, &addresses).await?;
         self.status.resolved = plan.resolved;
         self.status.failure_domains = plan.failure_domains;
         // Machines boot while the router does.
@@ -120,6 +128,27 @@ impl Session<'_, ONECluster> {
         declarations.release(Some(spec), &self.in_use()).await?;
         cloud.watch(self.object.target(), &vms);
         judge(&vms)
+    }
+
+    /// Passes a router that is where the spec says. One that is not, and has never served, makes way for another.
+    async fn vet(
+        &mut self,
+        client: &Client,
+        found: Option<Router>,
+        spec: &ONEClusterSpec,
+        resolved: &ResolvedCluster,
+    ) -> Result<Option<Router>> {
+        let Some(router) = found else { return Ok(None) };
+        let Some(difference) = router::difference(&router, spec, resolved) else {
+            return Ok(Some(router));
+        };
+        if !self.status.ready && router.ids::<kind::Vm>("VMS").is_empty() {
+            router::delete(client, &router).await?;
+            return Ok(None);
+        }
+        self.status.resolved.router_id = Some(router.id.get());
+        let message = format!("{difference} A router cannot be moved, so change the spec back.");
+        Err(Problem::failed("InvalidSpec", message))
     }
 
     pub fn record_cloud(&mut self, cloud: &Cloud) {
@@ -142,13 +171,14 @@ impl Session<'_, ONECluster> {
         };
         let namesakes = self.cx.stores.one_clusters.state_filter(is_namesake);
         let foreign = Vec::from_iter(namesakes.iter().flat_map(|it| it.spec.addresses()));
-        router::find(client, identity, &self.object.spec, &foreign).await
+        let known = self.status.resolved.router_id.map(Into::into);
+        router::find(client, identity, &self.object.spec, known, &foreign).await
     }
 
     /// Fills in what the spec leaves open. It outlasts the status, so a new router gets the same addresses.
     async fn record_addresses(
         &mut self,
-        cluster: &Cluster,
+        endpoint: &Endpoint,
         floating: &[Option<IpAddr>],
     ) -> Result<()> {
         let spec = &self.object.spec;
@@ -166,13 +196,10 @@ impl Session<'_, ONECluster> {
                 }
             }
         }
-        let (ours, theirs) = (
-            &spec.control_plane_endpoint,
-            &cluster.spec.control_plane_endpoint,
-        );
+        let ours = &spec.control_plane_endpoint;
         if ours.host.is_empty() {
             patch["controlPlaneEndpoint"]["host"] = match floating.first() {
-                _ if !theirs.host.is_empty() => json!(theirs.host),
+                _ if !endpoint.host.is_empty() => json!(endpoint.host),
                 Some(Some(address)) => json!(address),
                 _ => {
                     let message = "The router has no IP address on its first network.";
@@ -181,12 +208,7 @@ impl Session<'_, ONECluster> {
             };
         }
         if ours.port == 0 {
-            let port = if theirs.port == 0 {
-                API_SERVER_PORT
-            } else {
-                theirs.port
-            };
-            patch["controlPlaneEndpoint"]["port"] = port.into();
+            patch["controlPlaneEndpoint"]["port"] = endpoint.port.into();
         }
         if patch == json!({}) {
             return Ok(());

@@ -89,11 +89,15 @@ impl Reconciled for ONEMachine {
             let message = format!("VM {id} no longer exists. Delete the Machine to get a new one.");
             return Err(Problem::failed("VMNotFound", message));
         };
-        if let Some(other) = session.other_owner(&vm) {
-            let message = format!("VM {id} was made for ONEMachine {other}.");
+        if let Some(objection) = session.objection(&vm) {
+            let message = format!("VM {id} {objection}.");
             return Err(Problem::failed("VMBelongsToAnother", message));
         }
-        session.claim().await?;
+        let identity = session.claim().await?;
+        // Without a marker, a copy of this ONEMachine could take it too.
+        if made_for(&vm).is_none() && vm.lock.is_none() {
+            identity.adopt(client, &vm).await?;
+        }
         session.record(&vm, &one_cluster);
         if session.is_control_plane(&machine)
             && let Some(router) = &one_cluster.spec.virtual_router
@@ -151,21 +155,21 @@ impl Session<'_, ONEMachine> {
         cluster: &ONECluster,
         bootstrap: Option<Vec<u8>>,
     ) -> Result<VmId> {
-        let client = &cloud.client();
+        // Its cluster could be gone by the time that the VM has to be ended.
+        if cluster.metadata.deletion_timestamp.is_some() {
+            let message = "The ONECluster is being deleted.";
+            return Err(Problem::waiting("WaitingForCluster", message));
+        }
+        let (client, home) = (&cloud.client(), &cluster.spec_for_machines());
         // Before the wait for bootstrap data, which for a worker lasts until the control plane is up.
         let mut resolver = Resolver::new(client);
-        let mut blueprint = Blueprint::of(&self.object.spec, &cluster.spec, &mut resolver).await?;
+        let mut blueprint = Blueprint::of(&self.object.spec, home, &mut resolver).await?;
         if let Some(domain) = filled(&machine.spec.failure_domain) {
             blueprint.confine(domain, &mut resolver).await?;
         }
         resolver.finish()?;
-        let whole = blueprint.whole();
-        self.status.resolved = Some(blueprint::resolved(&whole));
-        if !whole.contains("NIC") {
-            let message =
-                "The VM would have no NIC. Give it networks, or the ONECluster a network.";
-            return Err(Problem::failed("InvalidSpec", message));
-        }
+        self.status.resolved = Some(blueprint::resolved(&blueprint.whole()));
+        blueprint.check_nics()?;
         let Some(bootstrap) = bootstrap else {
             const REASON: &str = "WaitingForBootstrapData";
             return Err(match filled(&machine.spec.bootstrap.data_secret_name) {
@@ -216,10 +220,10 @@ impl Session<'_, ONEMachine> {
                 .await?
         };
         for vm in &vms {
-            match self.other_owner(vm) {
+            match self.objection(vm) {
                 None => vm::terminate(client, vm).await?,
-                Some(other) => {
-                    let note = format!("VM {} stays, since it was made for {other}.", vm.id);
+                Some(objection) => {
+                    let note = format!("VM {} stays, since it {objection}.", vm.id);
                     self.publish(EventType::Warning, "Kept", &note).await;
                 }
             }
@@ -263,13 +267,18 @@ impl Session<'_, ONEMachine> {
         labels.iter().any(|it| it.contains_key(CONTROL_PLANE_LABEL))
     }
 
-    /// A copy of a ONEMachine has its original's provider ID.
-    fn other_owner(&self, vm: &Vm) -> Option<String> {
-        let owner = made_for(vm)?;
-        if owner == format!("{}/{}", self.namespace(), self.object.name_any()) {
-            return None;
+    /// Why the VM is not this machine's. A provider ID may be copied, mistyped or from another cloud.
+    fn objection(&self, vm: &Vm) -> Option<String> {
+        let name = self.object.name_any();
+        match made_for(vm) {
+            Some(owner) if owner == format!("{}/{name}", self.namespace()) => None,
+            Some(owner) => Some(format!("was made for ONEMachine {owner}")),
+            None if vm.name == name || vm.name == self.vm_name() => None,
+            None => Some(format!(
+                "has neither this machine's marker nor its name, {:?}",
+                self.vm_name()
+            )),
         }
-        Some(owner)
     }
 
     /// Builds the status from the VM alone, since a move drops it.

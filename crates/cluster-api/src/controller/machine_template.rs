@@ -45,7 +45,7 @@ impl Reconciled for ONEMachineTemplate {
         let client = session.connect(&cluster.spec.secret_name).await?.client();
         let mut resolver = Resolver::new(&client);
         let spec = &session.object.spec.template.spec;
-        let vm = Blueprint::of(spec, &cluster.spec, &mut resolver)
+        let vm = Blueprint::of(spec, &cluster.spec_for_machines(), &mut resolver)
             .await?
             .whole();
         resolver.finish()?;

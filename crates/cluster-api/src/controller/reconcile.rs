@@ -31,6 +31,12 @@ pub trait Reconciled: Object {
     fn status(&self) -> Option<&Self::Status>;
     fn conditions(status: &mut Self::Status) -> &mut Conditions;
     fn target(&self) -> Target;
+
+    /// The token, if the status has a copy.
+    fn token(_: &Self::Status) -> Option<&String> {
+        None
+    }
+
     async fn reconcile(session: &mut Session<'_, Self>) -> Result<Outcome>;
 }
 

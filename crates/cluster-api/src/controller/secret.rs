@@ -37,7 +37,8 @@ impl<K: Reconciled> Session<'_, K> {
 
     /// What a bootstrap provider has written to the Secret of this name.
     pub async fn bootstrap_data(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        Ok(self.secret(name).await?.and_then(|it| value(&it, "value")))
+        let data = self.secret(name).await?.and_then(|it| value(&it, "value"));
+        Ok(data.filter(|data| !data.is_empty()))
     }
 }
 

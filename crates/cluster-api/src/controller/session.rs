@@ -85,12 +85,13 @@ impl<'a, K: Reconciled> Session<'a, K> {
     pub async fn claim(&mut self) -> Result<Identity> {
         let annotations = self.object.annotations();
         let stored = annotations.get(TOKEN_ANNOTATION);
+        let known = stored.or(K::token(&self.status));
         let identity = Identity {
             namespace: self.namespace(),
             name: self.object.name_any(),
-            token: stored.cloned().unwrap_or_else(marker::fresh),
+            token: known.cloned().unwrap_or_else(marker::fresh),
             is_adopted: annotations.contains_key(ADOPTED_ANNOTATION)
-                || (stored.is_none() && self.is_claimed()),
+                || (known.is_none() && self.is_claimed()),
         };
         if stored.is_none() || !self.is_claimed() {
             let mut finalizers = self.object.finalizers().to_vec();

@@ -45,7 +45,7 @@ const MACHINES: [(&str, &str); 17] = [
     ),
 ];
 
-const CLUSTERS: [(&str, &str); 7] = [
+const CLUSTERS: [(&str, &str); 8] = [
     ("{}", "secretName"),
     ("{secretName: other/secret}", "secretName"),
     (
@@ -64,6 +64,10 @@ const CLUSTERS: [(&str, &str); 7] = [
         "{secretName: s, publicNetwork: {id: 0}, virtualRouter: {templateName: r, listenerPorts: [0]}}",
         "listenerPorts[0]",
     ),
+    (
+        "{secretName: s, publicNetwork: {id: 0}, virtualRouter: {templateName: r, listenerPorts: [6443, 6443]}}",
+        "give each port once",
+    ),
     ("{secretName: s, images: [{imageName: a}]}", "imageContent"),
 ];
 
@@ -77,6 +81,11 @@ pub fn all() -> Vec<(Value, &'static str)> {
             objects.push((object(&format!("{kind}Template"), template), *words));
         }
     }
+    let mut misnamed = object("ONEMachine", yaml("{templateName: a}"));
+    let mut misplaced = misnamed.clone();
+    misnamed["metadata"]["name"] = "${CLUSTER_NAME}".into();
+    misplaced["labels"] = json!({});
+    objects.extend([(misnamed, "metadata.name"), (misplaced, "labels")]);
     objects
 }
 

@@ -46,9 +46,10 @@ async fn it_shows_what_each_reference_comes_to_and_makes_nothing() {
     let cloud = Cloud::new().await;
     let mut cluster = declaring();
     cluster["secretName"] = "cloud".into();
-    let machine = yaml(
-        "{template: {spec: {template: {filter: {nameRegex: ^own-n}}, disks: [{image: {name: base}}]}}}",
-    );
+    let mut machine = yaml("{template: {spec: {disks: [{image: {name: base}}]}}}");
+    let user = cloud.tenant.username();
+    let filter = json!({"nameRegex": "^own-n", "owner": user, "group": user});
+    machine["template"]["spec"]["template"] = json!({"filter": filter});
     let mut objects = [
         secret("stringData", cloud.login()),
         object("ONECluster", cluster),
@@ -130,7 +131,32 @@ async fn it_refuses_what_the_cloud_would() {
         (
             "ONEMachine",
             "{templateName: node, image: {name: base}, diskSize: 1}",
-            "It has 8 MB",
+            "image: The image has 8 MB",
+        ),
+        (
+            "ONEMachine",
+            "{templateName: node, diskSize: 1}",
+            "diskSize: The image has 8 MB",
+        ),
+        (
+            "ONEMachine",
+            "{templateName: node, context: {user_data: a}}",
+            "for the bootstrap data",
+        ),
+        (
+            "ONECluster",
+            "{secretName: s, publicNetwork: {name: public, floatingIP: 192.0.2.30}, virtualRouter: {templateName: router}}",
+            "192.0.2.30 is in no range",
+        ),
+        (
+            "ONECluster",
+            "{secretName: s, publicNetwork: {name: public}, virtualRouter: {templateName: router, listenerPorts: [9345]}}",
+            "port, 6443, is not among them",
+        ),
+        (
+            "ONECluster",
+            "{secretName: s, templates: [{templateName: node, templateContent: 'A = b'}]}",
+            "which no cluster made",
         ),
         (
             "ONEMachine",
@@ -156,6 +182,37 @@ async fn it_refuses_what_the_cloud_would() {
         let manifest = stream(&[object(kind, yaml(spec))]);
         let (is_ok, printed) = run(signed_in(&cloud), manifest.as_bytes(), &[]);
         assert!(!is_ok && printed.contains(words), "{spec}: {printed}");
+    }
+    cloud.finish().await;
+}
+
+#[tokio::test]
+async fn each_object_is_tried_with_the_cluster_of_its_own_file() {
+    let cloud = Cloud::new().await;
+    let machine = object("ONEMachine", yaml("{templateName: node}"));
+    let routed = "{secretName: s, publicNetwork: {name: public}, virtualRouter: {templateName: router, listenerPorts: [443]}}";
+    let owner = yaml("{infrastructureRef: {name: demo}, controlPlaneEndpoint: {port: 443}}");
+    let first = [
+        object("ONECluster", yaml(routed)),
+        machine.clone(),
+        object("Cluster", owner),
+    ];
+    let mut second = [object("ONECluster", yaml("{secretName: s}")), machine];
+    for object in &mut second {
+        object["metadata"]["name"] = "bare".into();
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, stream(&second)).unwrap();
+    let more = file.path().to_str().unwrap();
+    let (_, printed) = run(signed_in(&cloud), stream(&first).as_bytes(), &[more]);
+    for words in [
+        "ONECluster demo: ok",
+        "ONEMachine demo: ok",
+        "The ONECluster's publicNetwork",
+        "ONEMachine bare: FAILED",
+        "networks: The VM would have no NIC.",
+    ] {
+        assert!(printed.contains(words), "{words} is not in {printed}");
     }
     cloud.finish().await;
 }
@@ -214,6 +271,11 @@ fn what_cannot_be_checked_fails_with_its_cause_and_quotes_no_secret() {
         (&machine, "OPENNEBULA_ENDPOINT"),
         (&misspelt, "Did you mean templateName?"),
         (&broken, "line 3"),
+        (&format!("{machine}kind: Secret"), "key: kind at line"),
+        (
+            &machine.replace("ONEMachine", "OneMachine"),
+            "kind: is unknown. Did you mean ONEMachine?",
+        ),
         (&no_user, "must be user:password"),
         (&"#".repeat((16 << 20) + 1), "larger than 16 MiB"),
         (&"[".repeat(100_000), "cannot read in.yaml"),

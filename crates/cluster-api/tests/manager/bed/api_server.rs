@@ -80,6 +80,7 @@ impl ApiServer {
                     "--service-account-signing-key-file=tls.key",
                     "--service-cluster-ip-range=10.96.0.0/24",
                     "--disable-admission-plugins=ServiceAccount",
+                    "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
                     "--enable-priority-and-fairness=false",
                     "--max-requests-inflight=0",
                     "--max-mutating-requests-inflight=0",

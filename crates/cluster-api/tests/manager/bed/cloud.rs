@@ -106,14 +106,9 @@ impl Cloud {
     }
 
     pub async fn add_network(&self, name: &str, content: &str) -> NetworkId {
-        let request = template(content)
-            .with("NAME", unique(name))
-            .with("VN_MAD", "dummy");
-        let id = self
-            .admin
-            .network_allocate(&request.with("BRIDGE", "br0"), None)
-            .await
-            .unwrap();
+        let mut request = template("VN_MAD = dummy\nBRIDGE = br0").with("NAME", unique(name));
+        request.merge(template(content));
+        let id = self.admin.network_allocate(&request, None).await.unwrap();
         wait::until(&self.admin, id, "to be ready", conditions::network_ready)
             .await
             .unwrap();

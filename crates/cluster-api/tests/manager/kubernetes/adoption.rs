@@ -5,7 +5,7 @@ use opennebula_client::{RouterId, Template, VmId, kind};
 use serde_json::{Value, json};
 
 use crate::bed::cloud::{IMAGE, template};
-use crate::bed::site::{CLUSTER, NODE, ROUTED, declaring};
+use crate::bed::site::{CLUSTER, NODE, PLAIN, ROUTED, declaring};
 use crate::bed::{Cloud, Manager, Site, text, yaml};
 
 /// Stores an object as CAPONE leaves it: with its finalizer, and nothing else of its own.
@@ -70,7 +70,7 @@ async fn its_vms_routers_images_and_templates_are_adopted_and_none_is_remade() {
     );
     store(&site, site.draft_machine("cp", yaml(NODE)).await).await;
     let spec = json!({"templateName": "since-deleted", "providerID": format!("one://{worker}")});
-    store(&site, site.draft_machine("worker", spec).await).await;
+    store(&site, site.draft_machine("worker", spec.clone()).await).await;
     let (before, templates) = (
         cloud.inventory().await,
         cloud.all::<kind::VmTemplate>().await,
@@ -89,6 +89,14 @@ async fn its_vms_routers_images_and_templates_are_adopted_and_none_is_remade() {
     );
     assert_eq!(cloud.inventory().await, before);
     assert_eq!(cloud.all::<kind::VmTemplate>().await[3].id, templates[3].id);
+
+    let copy = Site::new(&manager, &cloud).await;
+    copy.start_cluster(PLAIN).await;
+    store(&copy, copy.draft_machine("worker", spec).await).await;
+    copy.wait("ONEMachine", "worker", "VMBelongsToAnother")
+        .await;
+    copy.delete().await;
+    assert!(cloud.read(worker).await.is_running());
     site.finish().await;
 }
 
@@ -134,4 +142,19 @@ async fn a_namesakes_objects_are_not_adopted_and_a_half_made_router_is_finished(
     assert_eq!(old.vm("cp").await.id, vm);
     assert_eq!(cloud.read(router).await.ids::<kind::Vm>("VMS").len(), 1);
     old.finish().await;
+}
+
+#[tokio::test]
+async fn a_provider_id_that_leads_to_some_other_vm_cannot_end_it() {
+    let (_manager, _process, site) = super::start(Cloud::new().await).await;
+    site.start_cluster(PLAIN).await;
+    let database = unmarked_vm(&site, "database").await;
+    let spec = json!({"templateName": "node", "providerID": format!("one://{database}")});
+    store(&site, site.draft_machine("worker", spec).await).await;
+    let complaint = site.complaint("ONEMachine", "worker", "VMBelongsToAnother");
+    assert!(complaint.await.contains("nor its name"));
+    site.delete().await;
+    assert_eq!(site.cloud.inventory().await, ["vm database", "vn private"]);
+    site.cloud.terminate(database).await;
+    site.cloud.finish().await;
 }

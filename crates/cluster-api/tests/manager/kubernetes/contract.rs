@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::start;
 use crate::bed::site::{CLUSTER, NODE, PLAIN, declaring};
-use crate::bed::{Cloud, Site, condition, yaml};
+use crate::bed::{Cloud, Site, condition, eventually, same, yaml};
 
 #[tokio::test]
 async fn a_machine_says_what_it_waits_for_and_can_be_deleted_meanwhile() {
@@ -40,6 +40,15 @@ async fn a_machine_says_what_it_waits_for_and_can_be_deleted_meanwhile() {
     site.provision_cluster().await;
     site.complaint("ONEMachine", "worker", "WaitingForBootstrapData")
         .await;
+    site.add_secret("blank", json!({"value": ""})).await;
+    site.kube
+        .patch("Machine", "worker", bootstrap("blank".into()))
+        .await;
+    eventually("a word about the blank Secret", async || {
+        let complaint = site.complaint("ONEMachine", "worker", "WaitingForBootstrapData");
+        same(complaint.await.contains("has no value"), true)
+    })
+    .await;
     assert_eq!(site.cloud.inventory().await, [""; 0]);
     site.kube
         .patch("Machine", "worker", bootstrap("worker".into()))
@@ -49,6 +58,13 @@ async fn a_machine_says_what_it_waits_for_and_can_be_deleted_meanwhile() {
         machine["metadata"]["finalizers"],
         json!(["onemachine.infrastructure.cluster.x-k8s.io"])
     );
+
+    site.kube.delete("ONECluster", CLUSTER).await;
+    site.wait("ONECluster", CLUSTER, "WaitingForMachines").await;
+    site.add_machine("late", NODE).await;
+    site.complaint("ONEMachine", "late", "WaitingForCluster")
+        .await;
+    assert_eq!(site.cloud.inventory().await, ["vm worker", "vn private"]);
     site.finish().await;
 }
 

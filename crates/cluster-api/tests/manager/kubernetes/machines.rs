@@ -323,3 +323,18 @@ async fn a_template_tells_the_autoscaler_the_size_of_a_node() {
     assert_eq!(status["resolved"]["templateID"], site.cloud.node.get());
     site.finish().await;
 }
+
+#[tokio::test]
+async fn a_larger_image_does_not_get_the_size_that_the_template_had_for_its_own() {
+    let (_manager, _process, site) = start(Cloud::new().await).await;
+    let small = template("DISK = [IMAGE = former, SIZE = 4]");
+    let tenant = &site.cloud.tenant;
+    let update = tenant.update(site.cloud.node, &small, UpdateMode::Merge);
+    update.await.unwrap();
+    site.start_cluster(PLAIN).await;
+    site.add_machine("worker", "{templateName: node, image: {name: base}}")
+        .await;
+    let vm = site.vm("worker").await;
+    assert_eq!(vm.template.vector("DISK").unwrap().get("SIZE"), Some("8"));
+    site.finish().await;
+}

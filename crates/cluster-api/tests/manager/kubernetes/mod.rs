@@ -3,6 +3,7 @@
 mod adoption;
 mod capone;
 mod contract;
+mod drift;
 mod faults;
 mod machines;
 mod operating;

@@ -41,7 +41,7 @@ async fn the_crds_refuse_changes_that_could_not_take_effect() {
     kube.create(object("ONECluster", yaml(cluster))).await;
     change(
         "ONECluster",
-        "{virtualRouter: {listenerPorts: [6443, 9345]}, controlPlaneEndpoint: {host: a}}",
+        "{virtualRouter: {listenerPorts: [6443, 9345]}, controlPlaneEndpoint: {host: a, port: 6443}}",
     )
     .await
     .unwrap();
@@ -61,6 +61,7 @@ async fn the_crds_refuse_changes_that_could_not_take_effect() {
         "{virtualRouter: null}",
         "{virtualRouter: {listenerPorts: [1]}}",
         "{controlPlaneEndpoint: {host: b}}",
+        "{controlPlaneEndpoint: {port: 9345}}",
     ] {
         let refusal = change("ONECluster", spec).await.unwrap_err();
         assert!(refusal.contains("provisioned cluster"), "{refusal}");
