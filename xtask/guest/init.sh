@@ -35,6 +35,7 @@ refresh_context() {
 : >/run/context
 refresh_context
 set-addresses
+keep-home
 # Shutdowns must go by ACPI, which tests make the guest deaf to.
 for port in /dev/vport*; do
     [ -e "$port" ] && qemu-ga -d -p "$port" -t /run -b guest-shutdown

@@ -1,4 +1,4 @@
-//! `cargo xtask dist`: a release as the Terraform and OpenTofu registries and clusterctl want it.
+//! `cargo xtask dist`: a release as the Terraform and OpenTofu registries, clusterctl and Packer want it.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -13,13 +13,13 @@ use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use crate::cargo::{self, PROVIDER};
-use crate::cluster_api;
 use crate::process::Run;
+use crate::{cluster_api, packer};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MANIFEST: &str = "{\"version\": 1, \"metadata\": {\"protocol_versions\": [\"6.0\"]}}\n";
 /// Each platform as the registries name it, and as Rust does.
-const PLATFORMS: [(&str, &str); 5] = [
+pub const PLATFORMS: [(&str, &str); 5] = [
     ("linux_amd64", "x86_64-unknown-linux-gnu"),
     ("linux_arm64", "aarch64-unknown-linux-gnu"),
     ("darwin_amd64", "x86_64-apple-darwin"),
@@ -28,7 +28,7 @@ const PLATFORMS: [(&str, &str); 5] = [
 ];
 
 /// Build zips, and write the manifest and SHA256SUMS for all the zips in target/dist; for Linux,
-/// also write the Cluster API provider's image and clusterctl's files
+/// also write the Cluster API provider's image and clusterctl's files; and the Packer plugin's zips
 #[derive(clap::Args)]
 pub struct Arguments {
     /// What to build; one that is not this machine's needs its Rust target and a C cross compiler
@@ -41,8 +41,8 @@ pub struct Arguments {
     /// Sign SHA256SUMS with this key of gpg's
     #[arg(long, value_name = "KEY")]
     sign: Option<String>,
-    /// Build only one of the two providers
-    #[arg(long, value_name = "PROVIDER", conflicts_with = "no_build")]
+    /// Build only one of the products
+    #[arg(long, value_name = "PRODUCT", conflicts_with = "no_build")]
     only: Option<Product>,
 }
 
@@ -50,6 +50,7 @@ pub struct Arguments {
 enum Product {
     Terraform,
     ClusterApi,
+    Packer,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
@@ -58,6 +59,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let mut platforms = arguments.platforms;
     if platforms.is_empty() && !arguments.no_build {
         platforms.push(platform());
+    }
+    if matches!(arguments.only, None | Some(Product::Packer)) {
+        packer::release(&platforms, &folder)?;
+        if arguments.only.is_some() {
+            return Ok(());
+        }
     }
     if arguments.only != Some(Product::Terraform) {
         let has_any = cluster_api::release(&platforms, &folder)?;
@@ -112,18 +119,22 @@ pub fn build(package: &str, platform: &str) -> Result<PathBuf> {
         .with_context(|| format!("cannot build for {target}"))
 }
 
-/// The same binary always gives the same zip: it holds no date.
 fn pack(binary: &Path, platform: &str, folder: &Path) -> Result<()> {
+    let path = folder.join(format!("{PROVIDER}_{VERSION}_{platform}.zip"));
+    write_zip(&path, &format!("{PROVIDER}_v{VERSION}"), binary, platform)
+}
+
+/// The same binary always gives the same zip: it holds no date.
+pub fn write_zip(path: &Path, stem: &str, binary: &Path, platform: &str) -> Result<()> {
     let suffix = if platform.starts_with("windows") {
         ".exe"
     } else {
         ""
     };
-    let path = folder.join(format!("{PROVIDER}_{VERSION}_{platform}.zip"));
     let mut zip = ZipWriter::new(File::create(path)?);
     let license = cargo::workspace().join("LICENSE");
     for (name, source, mode) in [
-        (format!("{PROVIDER}_v{VERSION}{suffix}"), binary, 0o755),
+        (format!("{stem}{suffix}"), binary, 0o755),
         ("LICENSE".to_owned(), &license, 0o644),
     ] {
         zip.start_file(name, SimpleFileOptions::default().unix_permissions(mode))?;
@@ -140,12 +151,7 @@ fn list(folder: &Path) -> Result<PathBuf> {
     anyhow::ensure!(!names.is_empty(), "{} holds no zip", folder.display());
     fs::write(folder.join(named("manifest.json")), MANIFEST)?;
     names.push(named("manifest.json"));
-    names.sort();
-    let mut sums = String::new();
-    for name in names {
-        let sum = Sha256::digest(fs::read(folder.join(&name))?);
-        sums += &format!("{sum:x}  {name}\n");
-    }
+    let sums = checksums(folder, names)?;
     let signature = folder.join(named("SHA256SUMS.sig"));
     if signature.exists() {
         fs::remove_file(signature)?;
@@ -153,6 +159,16 @@ fn list(folder: &Path) -> Result<PathBuf> {
     let path = folder.join(named("SHA256SUMS"));
     fs::write(&path, sums)?;
     Ok(path)
+}
+
+pub fn checksums(folder: &Path, mut names: Vec<String>) -> Result<String> {
+    names.sort();
+    let mut sums = String::new();
+    for name in names {
+        let sum = Sha256::digest(fs::read(folder.join(&name))?);
+        sums += &format!("{sum:x}  {name}\n");
+    }
+    Ok(sums)
 }
 
 #[cfg(test)]

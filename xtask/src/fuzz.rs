@@ -8,7 +8,14 @@ use anyhow::{Result, ensure};
 use crate::cargo;
 use crate::process::Run;
 
-const TARGETS: [&str; 5] = ["replies", "templates", "requests", "values", "text"];
+const TARGETS: [&str; 6] = [
+    "replies",
+    "templates",
+    "requests",
+    "values",
+    "text",
+    "packer",
+];
 /// Coverage for libFuzzer. With no unsafe code there is no need of a sanitizer, or of a nightly Rust.
 const FLAGS: &str = "--cfg fuzzing -Cpasses=sancov-module \
     -Cllvm-args=-sanitizer-coverage-level=4 \

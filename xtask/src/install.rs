@@ -24,6 +24,13 @@ pub const KUBERNETES: Package = Package {
     with: &["etcd"],
 };
 
+pub const PACKER: Package = Package {
+    name: "packer",
+    version: "1.15.1",
+    program: "packer",
+    with: &["openssh>=10", "nss_wrapper"],
+};
+
 pub const SKOPEO: Package = Package {
     name: "skopeo",
     version: "1.22.0",

@@ -11,6 +11,7 @@ mod fuzz;
 mod guest;
 mod install;
 mod oci;
+mod packer;
 mod process;
 mod sandbox;
 mod selection;
@@ -30,6 +31,8 @@ use crate::process::Run;
 enum Task {
     #[cfg(unix)]
     Bench(bench::Arguments),
+    /// Measure the Packer plugin's own time, and its uploads against scp
+    BenchPacker,
     Demo(demo::Arguments),
     Dist(dist::Arguments),
     Fuzz(fuzz::Arguments),
@@ -60,6 +63,7 @@ fn run(task: Task) -> Result<()> {
     match task {
         #[cfg(unix)]
         Task::Bench(arguments) => bench::run(&arguments),
+        Task::BenchPacker => packer::bench(),
         Task::Demo(arguments) => demo::run(&arguments),
         Task::Dist(arguments) => dist::run(arguments),
         Task::Fuzz(arguments) => fuzz::run(&arguments),

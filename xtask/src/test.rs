@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use crate::process::{Run, live_endpoint};
 use crate::selection::{self, QUICK, TOOLS_DIFFER};
 use crate::tool::Tool;
-use crate::{cargo, cluster_api, features, guest};
+use crate::{cargo, cluster_api, features, guest, packer};
 
 /// In the name of each acceptance test that needs the sandbox's faults or its log of calls.
 const SANDBOX_ONLY: &str = "sandbox_only";
@@ -55,6 +55,9 @@ pub struct Arguments {
     /// the last three its NAME-components.yaml. They listen on every interface
     #[arg(long, value_name = "DIR", conflicts_with_all = ["quick", "guests", "lag", "official", "save_states", "tool"])]
     cluster_api: Option<PathBuf>,
+    /// Run only the Packer plugin's tests; with --live --guests, its example
+    #[arg(long, conflicts_with_all = ["quick", "lag", "official", "save_states", "cluster_api"])]
+    packer: bool,
     /// Names to filter by, and other arguments for the test binaries
     #[arg(allow_hyphen_values = true)]
     filters: Vec<String>,
@@ -74,6 +77,7 @@ enum Scope {
     Guests,
     SavingStates,
     ClusterApi,
+    Packer,
 }
 
 impl Scope {
@@ -105,7 +109,7 @@ impl Scope {
             Self::SecondTool => selection::has(QUICK, name) || selection::has(TOOLS_DIFFER, name),
             Self::Guests => name.starts_with(GUESTS),
             Self::SavingStates => name.starts_with(SAVES_STATE),
-            Self::ClusterApi => false,
+            Self::ClusterApi | Self::Packer => false,
         }
     }
 
@@ -118,6 +122,7 @@ impl Scope {
             Self::Guests => "guest tests",
             Self::SavingStates => "the tests that save states",
             Self::ClusterApi => "the Cluster API provider's tests",
+            Self::Packer => "the Packer plugin's tests",
         }
     }
 }
@@ -129,6 +134,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     if let Some(folder) = &arguments.cluster_api {
         return run_cluster_api(arguments, folder, &cloud);
+    }
+    if arguments.packer {
+        return run_packer(arguments, &cloud);
     }
     let mut tools = match &arguments.tool[..] {
         [] => Tool::available()?,
@@ -175,6 +183,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         select(&mut test, scope, &names, &chosen);
         if matches!(scope, Scope::All | Scope::Quick) {
             report.extend(provide_kubernetes(&mut test, arguments, scope)?);
+            report.extend(provide_packer(&mut test, arguments, scope)?);
         }
         test.env("ACCEPTANCE_TOOL", &tool.path);
         test.envs(variables.iter().cloned());
@@ -246,6 +255,51 @@ fn provide_kubernetes(
     ))
 }
 
+fn run_packer(arguments: &Arguments, cloud: &str) -> Result<()> {
+    ensure!(cfg!(target_os = "linux"), "these tests need Linux");
+    let mut test = cargo_test(arguments, Scope::Packer);
+    test.env(packer::TOOLS, packer::tools()?);
+    if arguments.guests {
+        let tool = Tool::named(arguments.tool.first().map_or("tofu", String::as_str))?;
+        // The example's second half needs the provider beside the plugin.
+        cargo::command()
+            .args(["build", "--workspace", "--bins"])
+            .run()?;
+        test.env("ACCEPTANCE_TOOL", tool.path);
+        test.envs(guest::prepare(&arguments.guest)?);
+        test.args(["--ignored", GUESTS]);
+    } else if arguments.live {
+        test.args(["--skip", SANDBOX_ONLY]);
+    }
+    test.run()?;
+    println!("\npassed: {} on {cloud}", Scope::Packer.title());
+    Ok(())
+}
+
+/// Gives Packer to the tests that need it, or leaves them out and says so.
+fn provide_packer(
+    test: &mut Command,
+    arguments: &Arguments,
+    scope: Scope,
+) -> Result<Option<String>> {
+    let title = Scope::Packer.title();
+    if !cfg!(target_os = "linux") {
+        return Ok(Some(format!("not run: {title}, which need Linux")));
+    }
+    let names = tests_in(arguments, Scope::Packer)?;
+    if names.is_empty() {
+        return Ok(None);
+    }
+    if scope == Scope::Quick {
+        test.args(names.iter().flat_map(|name| ["--skip", name]));
+        return Ok(Some(format!("not run: {title}, which need Packer")));
+    }
+    test.env(packer::TOOLS, packer::tools()?);
+    Ok(Some(
+        "not run: Packer's example, which needs --packer --live --guests".to_owned(),
+    ))
+}
+
 /// The names of the tests in one binary that pass the filters.
 fn tests_in(arguments: &Arguments, scope: Scope) -> Result<Vec<String>> {
     let list = cargo_test(arguments, scope).arg("--list").read()?;
@@ -291,6 +345,7 @@ fn cargo_test(arguments: &Arguments, scope: Scope) -> Command {
     match scope {
         Scope::All | Scope::Quick => &mut cargo,
         Scope::ClusterApi => cargo.args(["--test", "manager"]),
+        Scope::Packer => cargo.args(["--test", "packer"]),
         _ => cargo.args(["--test", "acceptance"]),
     };
     cargo.without(&[

@@ -20,7 +20,7 @@ pub struct Target {
 }
 
 /// Every target.
-pub static TARGETS: [Target; 5] = [
+pub static TARGETS: [Target; 6] = [
     Target {
         name: "replies",
         run: opennebula_client::fuzzing::reply,
@@ -45,6 +45,11 @@ pub static TARGETS: [Target; 5] = [
         name: "text",
         run: text,
         seeds: seeds::text,
+    },
+    Target {
+        name: "packer",
+        run: packer_plugin_opennebula::fuzzing::input,
+        seeds: || Ok(packer_plugin_opennebula::fuzzing::seeds()),
     },
 ];
 

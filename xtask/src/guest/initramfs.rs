@@ -11,8 +11,9 @@ use super::tools;
 use crate::process::Run;
 
 /// Each script's path in the guest, and its text.
-pub const SCRIPTS: [(&str, &str); 5] = [
+pub const SCRIPTS: [(&str, &str); 6] = [
     ("init", include_str!("../../guest/init.sh")),
+    ("bin/keep-home", include_str!("../../guest/keep-home.sh")),
     ("bin/on-event", include_str!("../../guest/on-event.sh")),
     (
         "bin/read-context",
