@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::topology;
 use crate::api::core::CLUSTER_NAME_LABEL;
 use crate::api::{Endpoint, GROUP};
 use crate::problem::{self, Problem};
@@ -18,9 +19,14 @@ const MOST_BYTES: u64 = 16 << 20;
 /// What the parser tells programmers about a key that is given twice.
 const ADVICE: &str = ", set DuplicateKeyPolicy in Options if acceptable";
 
+#[derive(Clone, PartialEq)]
 pub struct Manifest {
     pub file: String,
     pub value: Value,
+    /// For a template of a ClusterClass, the Cluster that it has been patched for.
+    pub cluster: Option<String>,
+    /// Why its references cannot be tried.
+    pub untried: Option<String>,
 }
 
 impl Manifest {
@@ -61,7 +67,7 @@ impl Manifest {
     }
 
     /// One without a namespace goes wherever it is applied.
-    fn is_beside(&self, other: &Self) -> bool {
+    pub fn is_beside(&self, other: &Self) -> bool {
         self.namespace()
             .zip(other.namespace())
             .is_none_or(|(a, b)| a == b)
@@ -79,9 +85,13 @@ impl Manifests {
             manifests.extend(values.into_iter().map(|value| Manifest {
                 file: file.clone(),
                 value,
+                cluster: None,
+                untried: None,
             }));
         }
-        Ok(Self(manifests))
+        let written = Self(manifests);
+        let forms = written.iter().flat_map(|it| topology::forms(it, &written));
+        Ok(Self(forms.collect()))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Manifest> {
@@ -98,7 +108,8 @@ impl Manifests {
     pub fn endpoint_for(&self, cluster: &Manifest) -> Option<Endpoint> {
         let refers = |it: &&Manifest| {
             let name = &it.value["spec"]["infrastructureRef"]["name"];
-            it.kind() == "Cluster" && it.is_beside(cluster) && name == cluster.name()
+            let is_its = name == cluster.name() || cluster.cluster.as_deref() == Some(it.name());
+            it.kind() == "Cluster" && it.is_beside(cluster) && is_its
         };
         Endpoint::deserialize(&self.iter().find(refers)?.value["spec"]["controlPlaneEndpoint"]).ok()
     }
@@ -116,6 +127,9 @@ impl Manifests {
         }
         let is_near = |it: &&Manifest| it.kind().starts_with("ONECluster") && it.is_beside(machine);
         let mut near = Vec::from_iter(self.iter().filter(is_near));
+        if machine.cluster.is_some() {
+            near.retain(|it| it.cluster == machine.cluster);
+        }
         if near.len() > 1 {
             near.retain(|it| it.file == machine.file);
         }

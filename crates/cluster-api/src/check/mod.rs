@@ -2,6 +2,7 @@
 
 mod manifests;
 mod report;
+mod topology;
 mod validate;
 
 use std::path::PathBuf;
@@ -88,6 +89,14 @@ impl Checker<'_> {
             true => Some(manifest),
             false => self.manifests.cluster_of(manifest),
         };
+        if let Some(reason) = manifest
+            .untried
+            .as_ref()
+            .or(cluster.and_then(|it| it.untried.as_ref()))
+        {
+            let note = format!("Its references were not tried, since {reason}.");
+            return Ok(vec![Finding::note(note)]);
+        }
         // A cluster that cannot be read has a report of its own.
         let cluster: Option<ONEClusterSpec> = cluster.and_then(|it| it.spec().ok());
         let (has_cluster, cluster) = (cluster.is_some(), cluster.unwrap_or_default());

@@ -20,6 +20,9 @@ struct Checked {
     kind: String,
     namespace: Option<String>,
     name: String,
+    /// The Cluster for which a ClusterClass's template was patched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<String>,
     ok: bool,
     findings: Vec<Finding>,
 }
@@ -33,6 +36,7 @@ impl Report {
             kind: manifest.kind().to_owned(),
             namespace: manifest.namespace().map(str::to_owned),
             name: manifest.name().to_owned(),
+            cluster: manifest.cluster.clone(),
             ok,
             findings,
         });
@@ -58,7 +62,10 @@ impl Report {
         }
         for object in &self.objects {
             let namespace = object.namespace.as_ref().map(|it| format!("{it}/"));
-            let (kind, name) = (&object.kind, namespace.unwrap_or_default() + &object.name);
+            let (kind, mut name) = (&object.kind, namespace.unwrap_or_default() + &object.name);
+            if let Some(cluster) = &object.cluster {
+                name += &format!(", for Cluster {cluster}");
+            }
             writeln!(
                 out,
                 "{kind} {name}: {}",
@@ -86,7 +93,7 @@ fn describe(Finding { field, outcome }: &Finding) -> String {
             Some(id) => format!("{kind} {name:?}, ID {id}"),
             None => format!("{kind} {name:?}, which the cluster will make"),
         },
-        Outcome::Failed { error } => error.clone(),
+        Outcome::Failed { error: text } | Outcome::Note { note: text } => text.clone(),
     };
     match field.as_str() {
         "" => outcome,

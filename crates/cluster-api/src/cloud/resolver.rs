@@ -32,6 +32,9 @@ pub enum Outcome {
     Failed {
         error: String,
     },
+    Note {
+        note: String,
+    },
 }
 
 impl Finding {
@@ -41,9 +44,14 @@ impl Finding {
         Self { field, outcome }
     }
 
+    pub fn note(note: String) -> Self {
+        let (field, outcome) = (String::new(), Outcome::Note { note });
+        Self { field, outcome }
+    }
+
     pub fn error(&self) -> Option<&str> {
         match &self.outcome {
-            Outcome::Found { .. } => None,
+            Outcome::Found { .. } | Outcome::Note { .. } => None,
             Outcome::Failed { error } => Some(error),
         }
     }

@@ -217,6 +217,48 @@ async fn each_object_is_tried_with_the_cluster_of_its_own_file() {
     cloud.finish().await;
 }
 
+#[tokio::test]
+async fn the_templates_of_a_cluster_class_are_tried_as_its_patches_leave_them() {
+    let cloud = Cloud::new().await;
+    let class = include_str!("../../config/templates/clusterclass-opennebula.yaml");
+    let topology = yaml(
+        "classRef: {name: opennebula}
+variables:
+  - {name: publicNetwork, value: public}
+  - {name: privateNetwork, value: private}
+  - {name: routerTemplate, value: router}
+  - {name: nodeTemplate, value: node}
+workers:
+  machineDeployments:
+    - {class: worker, name: usual}
+    - {class: worker, name: odd, variables: {overrides: [{name: nodeTemplate, value: nod}]}}",
+    );
+    let mut login = secret("stringData", cloud.login());
+    login["metadata"]["name"] = "demo-opennebula".into();
+    let cluster = stream(&[object("Cluster", json!({"topology": topology})), login]);
+    let check = |class: &str, rest| run(program(), format!("{class}---\n{rest}").as_bytes(), &[]);
+
+    let (is_ok, printed) = check(class, &*cluster);
+    assert!(!is_ok);
+    for words in [
+        "ONEClusterTemplate opennebula, for Cluster demo: ok",
+        &format!(r#"templateName: template "node", ID {}"#, cloud.node),
+        r#"name: "nod" matches no templates."#,
+        "3 checked, 1 failed",
+    ] {
+        assert!(printed.contains(words), "{words} is not in {printed}");
+    }
+    let clever = class.replace("cluster.name }}", "cluster.name | lower }}");
+    for (class, rest, words) in [
+        (class, "", "no Cluster in the files uses it"),
+        (&clever, &cluster, r#"work out the patch "cluster""#),
+    ] {
+        let (is_ok, printed) = check(class, rest);
+        assert!(is_ok && printed.contains(words), "{printed}");
+    }
+    cloud.finish().await;
+}
+
 #[test]
 fn it_refuses_what_the_api_server_does() {
     let (objects, words): (Vec<_>, Vec<_>) = bad_specs::all().into_iter().unzip();
