@@ -28,15 +28,10 @@ pub fn tools() -> Result<PathBuf> {
 /// `cargo xtask bench-packer`.
 pub fn bench() -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "this benchmark needs Linux");
+    let plugin = dist::build(PACKAGE, &this_machine::platform())?;
     let mut test = cargo::command();
-    test.args([
-        "test",
-        "--release",
-        "--package",
-        PACKAGE,
-        "--test",
-        "packer",
-    ]);
+    test.env("PACKER_TEST_PLUGIN", plugin);
+    test.args(["test", "--package", PACKAGE, "--test", "packer"]);
     test.args(["--", "--ignored", "--nocapture", "benchmark::"]);
     test.env(TOOLS, tools()?).run()
 }

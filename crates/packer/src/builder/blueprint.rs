@@ -1,7 +1,7 @@
 //! The VM to make and the template to leave, with every filter resolved. Nothing here writes.
 
 use anyhow::{Result, bail};
-use opennebula_client::{Client, GroupId, ImageId, NetworkId, Object, Template, Vector, kind};
+use opennebula_client::{Client, GroupId, ImageId, Object, Template, Vector, kind};
 use opennebula_runtime::filter::Candidate;
 use opennebula_runtime::marker;
 use opennebula_runtime::text::listed;
@@ -155,21 +155,14 @@ async fn nics(client: &Client, plan: &Plan, inherited: &Template) -> Result<Vec<
         nics.push(nic.clone().with("NETWORK_ID", network.id));
     }
     let has_own = |it: &Template| it.contains("NIC") || it.contains("PCI");
-    let needs_address = plan
-        .ssh
-        .as_ref()
-        .is_some_and(|ssh| ssh.guest.host.is_empty());
-    if nics.is_empty() && needs_address && !has_own(inherited) && !has_own(&plan.machine.attributes)
-    {
-        nics.push(Vector::new("NIC").with("NETWORK_ID", only_network(client).await?));
+    if !nics.is_empty() || has_own(inherited) || has_own(&plan.machine.attributes) {
+        return Ok(nics);
     }
-    Ok(nics)
-}
-
-async fn only_network(client: &Client) -> Result<NetworkId> {
+    let needs_address = (plan.ssh.as_ref()).is_some_and(|ssh| ssh.guest.host.is_empty());
     let networks = client.pool::<kind::Network>().await;
     match &networks.or_cannot("list the virtual networks")?[..] {
-        [only] => Ok(only.id),
+        [only] => Ok(vec![Vector::new("NIC").with("NETWORK_ID", only.id)]),
+        _ if !needs_address => Ok(Vec::new()),
         [] => bail!("SSH needs the VM to be on a virtual network, and this user can see none."),
         several => bail!(
             "Add a `network` block that says which virtual network the VM goes on: {}.",

@@ -42,8 +42,8 @@ pub struct Machine {
     pub disk_size: u32,
     /// A further disk.
     pub disk: Vec<Disk>,
-    /// A NIC, on the network that the block's filter finds. These replace the template's. With no NIC and
-    /// no `ssh_host`, the VM goes on the only network that the user can see.
+    /// A NIC, on the network that the block's filter finds. These replace the template's. A VM that would
+    /// have none goes on the only network that the user can see, if there is just one.
     pub network: Vec<Network>,
     /// Context variables, over the template's. The server expands `$NAME` in them, so give a script as
     /// `START_SCRIPT_BASE64`.
@@ -56,10 +56,11 @@ pub struct Machine {
     pub wait_for: Option<String>,
     /// How long that may take. The default is `"20m"`.
     pub boot_timeout: Option<String>,
-    /// A command that shuts the guest down. The default is to press its power button.
+    /// A command that shuts the guest down. The default is to press its power button, which is quicker:
+    /// OpenNebula can take over a minute to notice a guest that went off by itself.
     pub shutdown_command: Option<String>,
     /// How long shutting down may take. The default is `"2m50s"`, since after 3 minutes a stock host cuts
-    /// the power and reports success.
+    /// the power and reports success. With `shutdown_command` it is `"5m"`.
     pub shutdown_timeout: Option<String>,
 }
 

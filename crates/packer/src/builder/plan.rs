@@ -144,7 +144,8 @@ fn machine(config: &config::Machine, problems: &mut Problems) -> Machine {
         ("ready", Goal::Ready),
         ("poweroff", Goal::Poweroff),
     ];
-    let (boot, shutdown) = (Duration::from_secs(20 * 60), Duration::from_secs(170));
+    let boot = Duration::from_secs(20 * 60);
+    let shutdown = Duration::from_secs(given(&config.shutdown_command).map_or(170, |_| 300));
     Machine {
         image: lookup("source_image", &config.source_image, problems),
         template: lookup("source_template", &config.source_template, problems),

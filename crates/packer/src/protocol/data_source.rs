@@ -26,7 +26,7 @@ pub trait DataSource: Sized {
 }
 
 pub async fn serve_data_source<D: DataSource>(encoding: Encoding) -> Result<()> {
-    let (_mux, stream) = Mux::start(handshake::connect().await?).await?;
+    let (mux, stream) = Mux::start(handshake::connect().await?).await?;
     let (members, outputs) = (members_of::<D::Config>(), members_of::<D::Output>());
     let prepared = RefCell::new(None);
     let configure = |call: &Value| {
@@ -48,8 +48,10 @@ pub async fn serve_data_source<D: DataSource>(encoding: Encoding) -> Result<()> 
             _ => return rpc::unknown_method(method),
         })
     };
-    rpc::serve(stream, answer).await;
-    Ok(())
+    tokio::select! {
+        () = rpc::serve(stream, answer) => Ok(()),
+        () = mux.closed() => Ok(()),
+    }
 }
 
 fn encode(encoding: Encoding, outputs: &[Member], output: &serde_json::Value) -> Result<Vec<u8>> {

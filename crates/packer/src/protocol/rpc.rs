@@ -1,20 +1,20 @@
 //! Go's `net/rpc` in MessagePack. A message is a header and then a body, with nothing around them.
 
 use std::collections::HashMap;
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
 use futures::StreamExt;
 use rmpv::Value;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
-use tokio_util::io::SyncIoBridge;
 
 use super::mux::{GONE, Stream};
 
 const DEEPEST: usize = 64;
+const READ_AT_ONCE: usize = 64 << 10;
 
 pub struct Message {
     method: String,
@@ -85,7 +85,7 @@ pub fn stream_id(value: &Value) -> u32 {
 
 /// Tasks of their own read and write, so that an abandoned call leaves no half of a message.
 fn messages(stream: Stream) -> (mpsc::UnboundedSender<Message>, mpsc::Receiver<Message>) {
-    let (reader, mut writer) = tokio::io::split(stream);
+    let (mut reader, mut writer) = tokio::io::split(stream);
     let (outbox, mut outgoing) = mpsc::unbounded_channel::<Message>();
     let (incoming, inbox) = mpsc::channel(1);
     tokio::spawn(async move {
@@ -94,10 +94,25 @@ fn messages(stream: Stream) -> (mpsc::UnboundedSender<Message>, mpsc::Receiver<M
         }
         writer.shutdown().await
     });
-    // Only decoding finds a message's end, and the decoder blocks.
-    let mut reader = BufReader::new(SyncIoBridge::new(reader));
-    tokio::task::spawn_blocking(move || {
-        while Message::read(&mut reader).is_ok_and(|it| incoming.blocking_send(it).is_ok()) {}
+    tokio::spawn(async move {
+        let mut buffer = Vec::new();
+        loop {
+            // Only decoding finds a message's end.
+            let mut rest = &buffer[..];
+            match Message::read(&mut rest) {
+                Ok(message) => {
+                    buffer.drain(..buffer.len() - rest.len());
+                    incoming.send(message).await.ok()?;
+                }
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                    buffer.reserve(READ_AT_ONCE);
+                    if reader.read_buf(&mut buffer).await.ok()? == 0 {
+                        return Some(());
+                    }
+                }
+                Err(_) => return None,
+            }
+        }
     });
     (outbox, inbox)
 }
@@ -114,7 +129,7 @@ pub async fn serve(stream: Stream, answer: impl AsyncFn(&str, Value) -> Result<V
         drop(outbox.send(message));
     };
     futures::stream::poll_fn(|cx| inbox.poll_recv(cx))
-        .for_each_concurrent(None, |message| reply(message))
+        .for_each_concurrent(None, &reply)
         .await;
 }
 

@@ -13,7 +13,7 @@ use super::communicator::{self, Communicator};
 use super::config::Flags;
 use super::mux::Mux;
 use super::rpc::{self, fields};
-use super::ui::Ui;
+use super::ui::{Relay, Ui};
 
 const CANCELLED: &str = "The build was cancelled.";
 /// How long provisioners get to stop, once they are told to.
@@ -183,9 +183,9 @@ impl Run {
     ) -> Result<()> {
         let packer = &self.ui.0;
         let (id, stream) = self.mux.listen();
-        // What provisioners print comes through here too.
+        let relay = Relay::to(packer);
         let answer = async |method: &str, call| match method.starts_with("Ui") {
-            true => packer.call(method, call).await,
+            true => relay.pass(method, call).await,
             false => {
                 (self.until_cancelled(communicator::answer(&self.mux, machine, method, call))).await
             }

@@ -62,7 +62,7 @@ impl Ssh {
             lacks_sftp: Cell::new(false),
         };
         let mut session = ssh.keep_trying().await?;
-        if let Some(pause) = ssh.settings.pause {
+        if let Some(pause) = ssh.settings.pause.filter(|it| !it.is_zero()) {
             let time = humantime::format_duration(pause);
             ssh.ui.say(format!("Pausing for {time}...")).await;
             drop(session);

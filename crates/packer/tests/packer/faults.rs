@@ -137,7 +137,7 @@ async fn sandbox_only_a_fault_at_each_call() {
         );
     };
     stream::iter(cases)
-        .for_each_concurrent(AT_ONCE, |it| case(it))
+        .for_each_concurrent(AT_ONCE, &case)
         .await;
 }
 
@@ -170,7 +170,7 @@ async fn sandbox_only_ctrl_c_at_each_call() {
         );
     };
     stream::iter(places)
-        .for_each_concurrent(AT_ONCE, |it| case(it))
+        .for_each_concurrent(AT_ONCE, &case)
         .await;
 }
 
@@ -199,7 +199,7 @@ async fn sandbox_only_a_failing_driver_leaves_nothing() {
         assert!(!scene.check(&outcome, action.name()).await);
     };
     stream::iter(cases)
-        .for_each_concurrent(AT_ONCE, |it| case(it))
+        .for_each_concurrent(AT_ONCE, &case)
         .await;
 }
 

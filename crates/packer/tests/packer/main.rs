@@ -4,7 +4,8 @@
 //! provides. With ACCEPTANCE_LIVE they use the cloud in OPENNEBULA_ENDPOINT, but for those named
 //! `sandbox_only`.
 
-#![cfg(all(test, target_os = "linux"))]
+#![cfg(test)]
+#![cfg(target_os = "linux")]
 
 mod bed;
 mod benchmark;

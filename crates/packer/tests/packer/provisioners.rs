@@ -2,6 +2,9 @@
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::time::Duration;
+
+use opennebula_sandbox::DriverAction;
 
 use crate::bed::{Cloud, Packer, Sshd, WITHOUT_SSH, shell, template};
 
@@ -127,7 +130,7 @@ async fn a_build_goes_on_after_a_reboot() {
     running.until_it_says("going down").await;
     guest.halt().await;
     fs::write(guest.path("down"), "").unwrap();
-    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    tokio::time::sleep(Duration::from_secs(1)).await;
     guest.boot().await;
     running.finish().await.succeeds(&["up again"]);
     assert_eq!(guest.read(".ssh/authorized_keys"), "");
@@ -163,4 +166,37 @@ async fn sandbox_only_a_shutdown_command_takes_the_place_of_the_power_button() {
     cloud.sandbox().halt_guest(vm.id.get());
     running.finish().await.succeeds(&[]);
     cloud.ends_with(&BOTH).await;
+}
+
+#[tokio::test]
+async fn sandbox_only_a_guest_that_sets_itself_up_is_waited_for() {
+    for goal in ["ready", "poweroff"] {
+        let cloud = Cloud::in_sandbox().await;
+        let (packer, source) = (
+            Packer::on(&cloud),
+            format!("{WITHOUT_SSH}wait_for = {goal:?}"),
+        );
+        let hour = Duration::from_secs(3600);
+        cloud
+            .sandbox()
+            .set_action_delay(DriverAction::GuestBoot, hour);
+        let mut running = packer.start("build", &template(&source, ""));
+        running.until_it_says("to boot").await;
+        let start = cloud.sandbox().call_count();
+        // A build that did not wait would have shut the VM down by then.
+        assert!(
+            running
+                .until(|_| cloud.sandbox().call_count() > start + 12)
+                .await
+        );
+        let vm = cloud.past_vms().await.pop().unwrap();
+        assert!(vm.is_running());
+        assert_eq!(vm.nics().next().unwrap().get("NETWORK"), Some("build"));
+        cloud.sandbox().advance(hour);
+        if goal == "poweroff" {
+            cloud.sandbox().halt_guest(vm.id.get());
+        }
+        running.finish().await.succeeds(&[]);
+        cloud.ends_with(&BOTH).await;
+    }
 }
