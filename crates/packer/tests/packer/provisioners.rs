@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::time::Duration;
 
-use opennebula_sandbox::DriverAction;
+use opennebula_client::{Template, UpdateMode};
 
 use crate::bed::{Cloud, Packer, Sshd, WITHOUT_SSH, shell, template};
 
@@ -172,14 +172,10 @@ async fn sandbox_only_a_shutdown_command_takes_the_place_of_the_power_button() {
 async fn sandbox_only_a_guest_that_sets_itself_up_is_waited_for() {
     for goal in ["ready", "poweroff"] {
         let cloud = Cloud::in_sandbox().await;
-        let (packer, source) = (
-            Packer::on(&cloud),
-            format!("{WITHOUT_SSH}wait_for = {goal:?}"),
-        );
-        let hour = Duration::from_secs(3600);
-        cloud
-            .sandbox()
-            .set_action_delay(DriverAction::GuestBoot, hour);
+        // The sandbox would report for the guest at once.
+        let source =
+            format!("{WITHOUT_SSH}wait_for = {goal:?}\ncontext = {{ REPORT_READY = \"NO\" }}");
+        let packer = Packer::on(&cloud);
         let mut running = packer.start("build", &template(&source, ""));
         running.until_it_says("to boot").await;
         let start = cloud.sandbox().call_count();
@@ -192,8 +188,11 @@ async fn sandbox_only_a_guest_that_sets_itself_up_is_waited_for() {
         let vm = cloud.past_vms().await.pop().unwrap();
         assert!(vm.is_running());
         assert_eq!(vm.nics().next().unwrap().get("NETWORK"), Some("build"));
-        cloud.sandbox().advance(hour);
-        if goal == "poweroff" {
+        if goal == "ready" {
+            assert_eq!(vm.context("TOKEN"), Some("YES"));
+            let report = Template::new().with("READY", "YES");
+            (cloud.admin.update(vm.id, &report, UpdateMode::Merge).await).unwrap();
+        } else {
             cloud.sandbox().halt_guest(vm.id.get());
         }
         running.finish().await.succeeds(&[]);
