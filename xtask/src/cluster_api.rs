@@ -19,6 +19,15 @@ pub const ASSETS: &str = "KUBEBUILDER_ASSETS";
 pub const KUBERNETES: &str = "kubernetes::";
 /// Starts the path of each test that needs CAPONE's program.
 pub const WITH_CAPONE: &str = "kubernetes::capone::";
+/// Starts the path of each test that boots a real guest.
+pub const WITH_GUEST: &str = "kubernetes::guest::";
+
+/// Where Debian, Red Hat and macOS keep their certificate authorities.
+const BUNDLES: [&str; 3] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/cert.pem",
+];
 
 pub fn assets() -> Result<PathBuf> {
     match env::var_os(ASSETS) {
@@ -47,6 +56,7 @@ pub fn release(platforms: &[String], folder: &Path) -> Result<bool> {
             architecture,
             &fs::read(&binary)?,
             &fs::read(license)?,
+            &authorities()?,
         )?;
         fs::write(&archive, image)?;
         check_image(&archive)?;
@@ -65,6 +75,14 @@ pub fn release(platforms: &[String], folder: &Path) -> Result<bool> {
     write_templates(folder)?;
     println!("clusterctl's files are in {}", folder.display());
     Ok(true)
+}
+
+/// The certificate authorities that this machine trusts, for the image to trust too.
+fn authorities() -> Result<Vec<u8>> {
+    let usual = BUNDLES.into_iter().find(|it| Path::new(it).is_file());
+    let path = env::var_os("SSL_CERT_FILE").or(usual.map(Into::into));
+    let path = path.context("set SSL_CERT_FILE to the authorities that the image is to trust")?;
+    fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Copying an image has skopeo parse all of it, and compare each digest.

@@ -1,4 +1,4 @@
-//! A container image of one static program, as an OCI archive. The same program always gives the same bytes.
+//! A container image of one static program, as an OCI archive. The same files always give the same bytes.
 
 use std::io::Write;
 
@@ -11,12 +11,22 @@ use sha2::{Digest, Sha256};
 /// By custom, the user of images that have none.
 const USER: &str = "65532:65532";
 
+/// The image's certificate authorities, in PEM.
+const AUTHORITIES: &str = "authorities.pem";
+
 type File = (String, Vec<u8>, u32);
 
 /// `name` has a tag.
-pub fn archive(name: &str, architecture: &str, program: &[u8], license: &[u8]) -> Result<Vec<u8>> {
+pub fn archive(
+    name: &str,
+    architecture: &str,
+    program: &[u8],
+    license: &[u8],
+    authorities: &[u8],
+) -> Result<Vec<u8>> {
     let layer = tar(&[
         ("LICENSE".to_owned(), license.into(), 0o644),
+        (AUTHORITIES.to_owned(), authorities.into(), 0o644),
         ("manager".to_owned(), program.into(), 0o755),
     ])?;
     let mut compressed = GzEncoder::new(Vec::new(), Compression::default());
@@ -31,7 +41,11 @@ pub fn archive(name: &str, architecture: &str, program: &[u8], license: &[u8]) -
     let config = json!({
         "os": "linux",
         "architecture": architecture,
-        "config": {"User": USER, "Entrypoint": ["/manager"]},
+        "config": {
+            "User": USER,
+            "Entrypoint": ["/manager"],
+            "Env": [format!("SSL_CERT_FILE=/{AUTHORITIES}")],
+        },
         "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{:x}", Sha256::digest(&layer))]},
     });
     let manifest = json!({
@@ -96,7 +110,8 @@ mod tests {
 
     #[test]
     fn the_index_leads_by_digests_to_an_executable_program() -> Result<()> {
-        let files = unpack(&archive("localhost/a:v1", "arm64", b"program", b"license")?[..])?;
+        let image = archive("localhost/a:v1", "arm64", b"program", b"license", b"roots")?;
+        let files = unpack(&image[..])?;
         let follow = |descriptor: &Value| {
             let hash = descriptor["digest"]
                 .as_str()
@@ -114,6 +129,9 @@ mod tests {
         assert_eq!(config["architecture"], "arm64");
         let layer = unpack(flate2::read::GzDecoder::new(follow(&manifest["layers"][0])))?;
         assert_eq!(layer["manager"], (b"program".to_vec(), 0o755));
+        let variable = config["config"]["Env"][0].as_str().unwrap();
+        let path = variable.strip_prefix("SSL_CERT_FILE=/").unwrap();
+        assert_eq!(layer[path], (b"roots".to_vec(), 0o644));
         Ok(())
     }
 }
