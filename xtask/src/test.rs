@@ -18,6 +18,9 @@ const SANDBOX_ONLY: &str = "sandbox_only";
 /// Starts the path of each acceptance test that boots a guest.
 const GUESTS: &str = "guests::";
 
+/// Starts the path of each acceptance test that is nothing without the official binary.
+const WITH_OFFICIAL: &str = "adoption::official_lookups::";
+
 /// Starts the path of each acceptance test that can save a resource's state.
 const SAVES_STATE: &str = "fixtures::switching_changes_nothing::";
 
@@ -159,6 +162,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let tally = cargo::target_folder()?.join("round-trips.tsv");
     let mut report = Vec::new();
     let mut has_passed = true;
+    let machine = boot_machine(arguments, &variables)?;
+    if let Some(is_ok) = machine {
+        has_passed = is_ok;
+        let verdict = if is_ok { "passed" } else { "FAILED" };
+        report.push(format!("{verdict}: {} on {cloud}", cluster_api::WITH_GUEST));
+    }
     for (round, tool) in tools.iter().enumerate() {
         let scope = Scope::of(arguments, round == 0);
         let lacking = features::lacking(tool);
@@ -166,6 +175,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         for name in names.iter().filter(|name| scope.has(name)) {
             if lacking.iter().any(|mark| name.contains(mark)) {
                 report.push(format!("not run, since {} cannot: {name}", tool.title));
+            } else if arguments.official.is_none() && name.starts_with(WITH_OFFICIAL) {
+                report.push(format!("not run, since it needs --official: {name}"));
             } else if arguments.live && name.contains(SANDBOX_ONLY) {
                 report.push(format!("not run, since it needs the sandbox: {name}"));
             } else {
@@ -174,7 +185,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         let title = format!("{} with {} on {cloud}", scope.title(), tool.title);
         if chosen.is_empty() && scope != Scope::All {
-            ensure!(round > 0, "the filters leave none of {title}");
+            let has_run = round > 0 || machine.is_some();
+            ensure!(has_run, "the filters leave none of {title}");
             report.push(format!("not run, since the filters leave none: {title}"));
             continue;
         }
@@ -191,6 +203,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             fs::write(&tally, "")?;
             test.env("ACCEPTANCE_OFFICIAL", path::absolute(official)?);
             test.env("ACCEPTANCE_TALLY", &tally);
+            test.arg("--include-ignored");
         }
         eprintln!("\nRunning {title}");
         let is_ok = test.run().is_ok();
@@ -223,12 +236,30 @@ fn run_cluster_api(arguments: &Arguments, folder: &Path, cloud: &str) -> Result<
     test.env("CLUSTER_API_PROGRAMS", path::absolute(folder)?);
     test.env(cluster_api::ASSETS, cluster_api::assets()?);
     test.args(["--include-ignored", "--skip", cluster_api::WITH_CAPONE]);
+    test.args(["--skip", cluster_api::WITH_GUEST]);
     if arguments.live {
         test.args(["--skip", SANDBOX_ONLY]);
     }
     test.run()?;
     println!("\npassed: the Cluster API provider's tests on {cloud}");
     Ok(())
+}
+
+/// Whether the Cluster API provider's guest tests pass, if any is asked for.
+fn boot_machine(arguments: &Arguments, variables: &[(&str, String)]) -> Result<Option<bool>> {
+    if !arguments.guests {
+        return Ok(None);
+    }
+    let mut names = tests_in(arguments, Scope::ClusterApi)?;
+    names.retain(|name| name.starts_with(cluster_api::WITH_GUEST));
+    if names.is_empty() {
+        return Ok(None);
+    }
+    let mut test = cargo_test(arguments, Scope::ClusterApi);
+    select(&mut test, Scope::ClusterApi, &[], &Vec::from_iter(&names));
+    test.arg("--ignored").envs(variables.iter().cloned());
+    test.env(cluster_api::ASSETS, cluster_api::assets()?);
+    Ok(Some(test.run().is_ok()))
 }
 
 /// Gives an API server to the tests that need one, or leaves them out and says so.

@@ -5,6 +5,7 @@ mod capone;
 mod contract;
 mod drift;
 mod faults;
+mod guest;
 mod machines;
 mod operating;
 mod real_managers;
