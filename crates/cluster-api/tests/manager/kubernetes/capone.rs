@@ -119,12 +119,15 @@ async fn its_cluster_is_adopted_and_it_can_take_it_back() {
     site.finish().await;
 }
 
-/// Prints figures, and judges none. MANAGER names our release build, and IDLE may shorten the idle time.
+/// Prints figures, and judges none. MANAGER names our release build, IDLE may shorten the idle time,
+/// and in each of ROUNDS the other one goes first.
 #[tokio::test]
 #[ignore = "it needs CAPONE_DIR and MANAGER"]
 async fn benchmark() {
     let idle_time = env::var("IDLE").map_or(IDLE, |time| humantime::parse_duration(&time).unwrap());
-    for is_ours in [false, true] {
+    let rounds = env::var("ROUNDS").map_or(1, |count| count.parse().unwrap());
+    let turns = [false, true, true, false].into_iter().cycle();
+    for is_ours in turns.take(2 * rounds) {
         let (manager, site) = bed().await;
         let calls = Arc::new(AtomicUsize::new(0));
         let counter = calls.clone();
