@@ -1,5 +1,5 @@
 # Builds each platform on a machine of its own kind, runs the quickstart there, and drafts a release.
-# It signs with the secret GPG_PRIVATE_KEY, a key without a passphrase, if there is one.
+# It signs with the secret GPG_PRIVATE_KEY, a key without a passphrase. Without that, the draft's title says "unsigned".
 name: release
 
 on:
@@ -30,6 +30,10 @@ jobs:
         with:
           tofu_wrapper: false
       - run: rustup update stable && rustup default stable
+      - if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update && sudo apt-get install --yes musl-tools
+          rustup target add "$(uname -m)-unknown-linux-musl"
       - run: cargo xtask dist ${{ matrix.platform }}
         env:
           AWS_LC_SYS_PREBUILT_NASM: "1"
@@ -41,6 +45,9 @@ jobs:
           "./terraform-provider-opennebula_$GITHUB_REF_NAME" install
           tofu init
           "./terraform-provider-opennebula_$GITHUB_REF_NAME" sandbox -- tofu apply -auto-approve
+          # By name, so that the C library's resolver runs too.
+          "./terraform-provider-opennebula_$GITHUB_REF_NAME" sandbox -- bash -c \
+            'OPENNEBULA_ENDPOINT=${OPENNEBULA_ENDPOINT/127.0.0.1/localhost} "$0" find user --name oneadmin' "./terraform-provider-opennebula_$GITHUB_REF_NAME"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.platform }}
@@ -61,17 +68,20 @@ jobs:
           path: target/dist
           merge-multiple: true
       - run: rustup update stable && rustup default stable
-      - name: Write the manifest, the checksums and the signature
+      - name: Write the manifest, the checksums, the mirror and the signature
         env:
           GPG_PRIVATE_KEY: ${{ secrets.GPG_PRIVATE_KEY }}
         run: |
           if [ -z "$GPG_PRIVATE_KEY" ]; then
+            echo "::warning::The secret GPG_PRIVATE_KEY is not set, so this release is unsigned and no registry will take it."
+            echo "TITLE_END= (unsigned)" >>"$GITHUB_ENV"
             cargo xtask dist --no-build
           else
             gpg --batch --import <<<"$GPG_PRIVATE_KEY"
             key=$(gpg --list-secret-keys --with-colons | awk -F: '$1 == "fpr" { print $10; exit }')
             cargo xtask dist --no-build --sign "$key"
           fi
-      - run: gh release create "$GITHUB_REF_NAME" target/dist/* --draft --generate-notes
+          tar -C target/dist --remove-files -czf "target/dist/terraform-provider-opennebula_${GITHUB_REF_NAME#v}_mirror.tar.gz" mirror
+      - run: gh release create "$GITHUB_REF_NAME" target/dist/* --title "$GITHUB_REF_NAME$TITLE_END" --draft --generate-notes
         env:
           GH_TOKEN: ${{ github.token }}

@@ -7,10 +7,11 @@ use std::process::Command;
 use std::{env, io};
 
 use anyhow::{Context, Result};
+use provider_package::{Contents, Source, write_mirror, zip_path};
 use sha2::{Digest, Sha256};
 use this_machine::platform;
-use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
 
 use crate::cargo::{self, PROVIDER};
 use crate::process::Run;
@@ -18,16 +19,17 @@ use crate::{cluster_api, packer};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MANIFEST: &str = "{\"version\": 1, \"metadata\": {\"protocol_versions\": [\"6.0\"]}}\n";
-/// Each platform as the registries name it, and as Rust does.
+/// Each platform as the registries name it, and as Rust does. Linux has musl, because a static glibc
+/// loads the host's modules to resolve a name, and can crash on them.
 pub const PLATFORMS: [(&str, &str); 5] = [
-    ("linux_amd64", "x86_64-unknown-linux-gnu"),
-    ("linux_arm64", "aarch64-unknown-linux-gnu"),
+    ("linux_amd64", "x86_64-unknown-linux-musl"),
+    ("linux_arm64", "aarch64-unknown-linux-musl"),
     ("darwin_amd64", "x86_64-apple-darwin"),
     ("darwin_arm64", "aarch64-apple-darwin"),
     ("windows_amd64", "x86_64-pc-windows-msvc"),
 ];
 
-/// Build zips, and write the manifest and SHA256SUMS for all the zips in target/dist; for Linux,
+/// Build zips, and write the manifest, SHA256SUMS and a mirror for all the zips in target/dist; for Linux,
 /// also write the Cluster API provider's image and clusterctl's files; and the Packer plugin's zips
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -44,6 +46,12 @@ pub struct Arguments {
     /// Build only one of the products
     #[arg(long, value_name = "PRODUCT", conflicts_with = "no_build")]
     only: Option<Product>,
+    /// The address under which the mirror offers the provider; may be repeated [default: OpenNebula/opennebula]
+    #[arg(long = "source", value_name = "ADDRESS")]
+    sources: Vec<Source>,
+    /// The mirror also offers it as this version, for modules that pin one such as 1.4.1; may be repeated
+    #[arg(long = "as", value_name = "VERSION", value_parser = version)]
+    other_versions: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -51,6 +59,14 @@ enum Product {
     Terraform,
     ClusterApi,
     Packer,
+}
+
+fn version(text: &str) -> Result<String> {
+    let numbers: Result<Vec<u32>, _> = text.split('.').map(str::parse).collect();
+    match numbers.as_deref() {
+        Ok([major, minor, patch]) => Ok(format!("{major}.{minor}.{patch}")),
+        _ => anyhow::bail!("a version has three numbers, such as 1.4.1"),
+    }
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
@@ -77,6 +93,19 @@ pub fn run(arguments: Arguments) -> Result<()> {
         pack(&build(PROVIDER, platform)?, platform, &folder)?;
     }
     let sums = list(&folder)?;
+    let (mirror, packed) = (folder.join("mirror"), packed_platforms(&folder));
+    write_mirror(
+        &mirror,
+        &folder,
+        &packed,
+        &arguments.sources,
+        &arguments.other_versions,
+    )?;
+    println!(
+        "{} is a mirror for {}.",
+        mirror.display(),
+        packed.join(", ")
+    );
     if let Some(key) = &arguments.sign {
         // The registries take a binary signature, not an armoured one.
         Command::new("gpg")
@@ -103,8 +132,8 @@ pub fn build(package: &str, platform: &str) -> Result<PathBuf> {
     };
     let mut cargo = cargo::command();
     cargo.args(["build", "--release", "--locked", "--target", target]);
-    // macOS has no static C library.
-    if !platform.starts_with("darwin") {
+    // musl is static by itself, and macOS has no static C library.
+    if platform.starts_with("windows") {
         // Either of these would silence the target's flags.
         cargo.without(&["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS"]);
         let given = env::var(setting("RUSTFLAGS")).unwrap_or_default();
@@ -120,8 +149,14 @@ pub fn build(package: &str, platform: &str) -> Result<PathBuf> {
 }
 
 fn pack(binary: &Path, platform: &str, folder: &Path) -> Result<()> {
-    let path = folder.join(format!("{PROVIDER}_{VERSION}_{platform}.zip"));
-    write_zip(&path, &format!("{PROVIDER}_v{VERSION}"), binary, platform)
+    Ok(Contents::of(binary, platform)?.pack(folder, platform, CompressionMethod::Deflated)?)
+}
+
+fn packed_platforms(folder: &Path) -> Vec<&'static str> {
+    let platforms = PLATFORMS.into_iter().map(|(platform, _)| platform);
+    platforms
+        .filter(|platform| zip_path(folder, platform).is_file())
+        .collect()
 }
 
 /// The same binary always gives the same zip: it holds no date.
@@ -146,8 +181,8 @@ pub fn write_zip(path: &Path, stem: &str, binary: &Path, platform: &str) -> Resu
 /// Writes the manifest and the checksums, and returns the path of those.
 fn list(folder: &Path) -> Result<PathBuf> {
     let named = |end: &str| format!("{PROVIDER}_{VERSION}_{end}");
-    let mut names = Vec::from(PLATFORMS.map(|(platform, _)| named(&format!("{platform}.zip"))));
-    names.retain(|name| folder.join(name).is_file());
+    let zips = packed_platforms(folder).into_iter();
+    let mut names = Vec::from_iter(zips.map(|platform| named(&format!("{platform}.zip"))));
     anyhow::ensure!(!names.is_empty(), "{} holds no zip", folder.display());
     fs::write(folder.join(named("manifest.json")), MANIFEST)?;
     names.push(named("manifest.json"));
@@ -176,7 +211,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_release_has_the_registries_names_and_an_executable_binary() -> Result<()> {
+    fn a_release_has_the_registries_names_and_checksums() -> Result<()> {
         let folder = tempfile::tempdir()?;
         let (folder, binary) = (folder.path(), folder.path().join("binary"));
         assert!(list(folder).is_err());
@@ -191,12 +226,6 @@ mod tests {
         for (line, name) in sums.lines().zip(&names) {
             let sum = Sha256::digest(fs::read(folder.join(name))?);
             assert_eq!(line, format!("{sum:x}  {name}"));
-        }
-        for (name, suffix) in [(&names[0], ""), (&names[2], ".exe")] {
-            let mut zip = zip::ZipArchive::new(File::open(folder.join(name))?)?;
-            let file = zip.by_name(&format!("{PROVIDER}_v{VERSION}{suffix}"))?;
-            assert_eq!(file.unix_mode().map(|mode| mode & 0o777), Some(0o755));
-            assert_eq!(io::read_to_string(file)?, "a program");
         }
         Ok(())
     }

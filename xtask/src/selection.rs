@@ -49,6 +49,9 @@ pub const TOOLS_DIFFER: &[&str] = &[
     "one_apply::interruptions::sandbox_only::",
     "one_apply::together::drop_secgroup_with_its_use",
     "secrets::",
+    "switching::mocks::",
+    "switching::older::",
+    "teams::",
 ];
 
 pub fn has(selection: &[&str], name: &str) -> bool {

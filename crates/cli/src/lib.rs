@@ -47,7 +47,10 @@ fn run() -> Result<ExitCode> {
     if let Some(command) = arguments.command {
         command.run()
     } else if arguments.debug {
-        tfplugin::serve_reattached(opennebula_provider::plugin(), &installation::addresses())?;
+        tfplugin::serve_reattached(
+            opennebula_provider::plugin(),
+            &installation::Sources::default().addresses(),
+        )?;
         Ok(ExitCode::SUCCESS)
     } else {
         eprint!("{}", Arguments::command().render_help());

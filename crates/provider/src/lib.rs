@@ -13,7 +13,9 @@ mod inventory;
 mod resources;
 
 pub use framework::settings::client_from_environment;
-pub use inventory::{Export, Exported, Found, Inventory, LeftOut, Match, ObjectKind};
+pub use inventory::{
+    Audit, Export, Exported, Found, Inventory, LeftOut, Managed, Match, ObjectKind, Stray,
+};
 
 /// The provider, with every resource and data source registered.
 pub fn plugin() -> tfplugin::Plugin {

@@ -19,6 +19,13 @@ pub fn fresh() -> String {
     format!("{:016x}", fastrand::u64(..))
 }
 
+/// Whether a mark is a [`fresh`] one, alone or as an attachment's, and no key that a caller chose.
+pub fn is_random(mark: &str) -> bool {
+    let own = mark.strip_prefix(ATTACHMENT_PREFIX);
+    let random = own.and_then(|it| it.rsplit('-').next()).unwrap_or(mark);
+    random.len() == 16 && random.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
 /// Whether the object was made with this mark.
 pub fn is_on<K: Kind>(object: &Object<K>, marker: &str) -> bool {
     object.editable().get(KEY) == Some(marker)

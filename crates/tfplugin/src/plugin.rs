@@ -171,6 +171,13 @@ impl Plugin {
 
     /// Fits a resource's stored JSON state to the schema.
     pub fn upgrade(&self, name: &str, stored: &[u8]) -> Result<Value> {
+        // Terraform sends the older form in another field.
+        if stored.is_empty() {
+            return Err(Diagnostic::error(
+                format!("The state of a {name} is in the flat form of Terraform 0.11"),
+                "Run `terraform apply -refresh-only` once with the provider that wrote it, which stores it as JSON. Then switch.",
+            ));
+        }
         let stored = serde_json::from_slice(stored).map_err(|error| {
             Diagnostic::error(
                 format!("Cannot open the state of a {name}"),

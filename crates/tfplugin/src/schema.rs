@@ -180,6 +180,7 @@ pub struct Member {
     pub(crate) is_exact: bool,
     pub(crate) is_sticky: bool,
     pub(crate) was_computed: bool,
+    is_nullable: bool,
 }
 
 impl Member {
@@ -219,6 +220,7 @@ impl Member {
             is_exact: false,
             is_sticky: false,
             was_computed: false,
+            is_nullable: false,
         }
     }
 
@@ -268,7 +270,12 @@ impl Member {
     pub fn blank(&self) -> Value {
         match &self.presence {
             Presence::Default(default) => default.clone(),
-            _ if self.is_write_only || (!self.is_computed && !self.is_block) => Value::Null,
+            _ if self.is_write_only
+                || self.is_nullable
+                || (!self.is_computed && !self.is_block) =>
+            {
+                Value::Null
+            }
             _ => self.ty.zero(),
         }
     }
@@ -330,6 +337,14 @@ impl Member {
     pub fn uncomputed(self) -> Self {
         Self {
             is_computed: false,
+            ..self
+        }
+    }
+
+    /// It is null when it has no value, although it is computed.
+    pub fn nullable(self) -> Self {
+        Self {
+            is_nullable: true,
             ..self
         }
     }

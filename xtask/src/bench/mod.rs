@@ -5,6 +5,7 @@ mod fleet;
 mod lifecycle;
 mod light;
 mod meter;
+mod ranges;
 mod relay;
 mod start;
 mod table;
@@ -61,6 +62,8 @@ enum Row {
     Waiting,
     /// Plan for 1 VM in a cloud of 5,000
     Crowd,
+    /// 20 and 200 address ranges in one network, with ten holds each
+    Ranges,
     /// Plan over 200 and 1,000 VMs
     Plan,
     /// Plan over 200 and 2,000 VMs
@@ -135,12 +138,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 impl Bench {
     fn measure(&self, table: &Table, wants: impl Fn(Row) -> bool) -> Result<()> {
         type Measure = fn(&Bench, &Table) -> Result<()>;
-        let rows: [(Row, Measure); 6] = [
+        let rows: [(Row, Measure); 7] = [
             (Row::Start, start::rows),
             (Row::Lifecycle, lifecycle::whole),
             (Row::Placement, lifecycle::placement),
             (Row::Lookups, light::lookups),
             (Row::Waiting, light::waiting),
+            (Row::Ranges, ranges::rows),
             (Row::Crowd, light::crowd),
         ];
         for (_, measure) in rows.into_iter().filter(|(row, _)| wants(*row)) {

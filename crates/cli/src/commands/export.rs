@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValue, PossibleValuesParser};
 use clap::{ArgMatches, Args, Command, FromArgMatches, ValueHint};
-use opennebula_provider::{Export, Inventory, ObjectKind};
+use opennebula_provider::{Export, Inventory, LeftOut, ObjectKind};
 use serde_json::json;
 use tfplugin::{Diagnostic, Member, Value};
 
 use super::criteria::{self, NO_MATCH};
+use super::kinds::short_names;
 use super::output::print;
 
 const INCOMPLETE: u8 = 5;
@@ -34,10 +35,10 @@ pub struct Arguments {
     /// The folder to write to, which is made if need be
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out: PathBuf,
-    /// The kinds of object to export [default: all]
-    #[arg(value_name = "KIND", value_parser = PossibleValuesParser::new(kinds().map(ObjectKind::name)))]
+    /// The kinds of object to export; vm, vnet, secgroup and the like work too [default: all]
+    #[arg(value_name = "KIND", value_parser = PossibleValuesParser::new(kinds().map(spellings)))]
     kinds: Vec<String>,
-    /// Print the files, the objects and what was left out as JSON
+    /// Print the files, the objects, what was left out and what is not expressed as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -46,6 +47,10 @@ pub struct Arguments {
 
 fn kinds() -> impl Iterator<Item = ObjectKind> {
     ObjectKind::all().filter(|kind| kind.is_exportable())
+}
+
+fn spellings(kind: ObjectKind) -> PossibleValue {
+    PossibleValue::new(kind.name()).aliases(short_names(kind))
 }
 
 /// The criteria of all kinds together.
@@ -83,7 +88,12 @@ impl Args for Criteria {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let named: Vec<_> = kinds()
-        .filter(|kind| arguments.kinds.iter().any(|name| name == kind.name()))
+        .filter(|kind| {
+            arguments
+                .kinds
+                .iter()
+                .any(|name| spellings(*kind).matches(name, false))
+        })
         .collect();
     let given = match arguments
         .criteria
@@ -93,9 +103,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Ok(given) => given,
         Err(mistake) => return Ok(criteria::refuse(&mistake)),
     };
-    let export = tokio::runtime::Runtime::new()?.block_on(async {
+    let (export, gaps) = tokio::runtime::Runtime::new()?.block_on(async {
         let inventory = Inventory::from_environment().await?;
-        inventory.export(&named, &given, show_progress).await
+        inventory
+            .export_with_gaps(&named, &given, show_progress)
+            .await
     })?;
     write(&arguments.out, &export)?;
     if arguments.json {
@@ -107,14 +119,16 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             .left_out
             .iter()
             .map(|it| json!({ "what": it.what, "reason": it.reason }));
+        let gaps = (gaps.iter()).map(|it| json!({ "address": it.what, "reason": it.reason }));
         let report = json!({
             "files": Vec::from_iter(export.files.keys()),
             "objects": Vec::from_iter(objects),
             "left_out": Vec::from_iter(left_out),
+            "not_expressed": Vec::from_iter(gaps),
         });
         print(format_args!("{report:#}"))?;
     } else {
-        summarise(&arguments.out, &export)?;
+        summarise(&arguments.out, &export, &gaps)?;
     }
     Ok(match (export.objects.len(), export.left_out.len()) {
         (_, 1..) => INCOMPLETE.into(),
@@ -169,7 +183,10 @@ fn write(folder: &Path, export: &Export) -> Result<()> {
     Ok(())
 }
 
-fn summarise(folder: &Path, export: &Export) -> Result<()> {
+fn summarise(folder: &Path, export: &Export, gaps: &[LeftOut]) -> Result<()> {
+    for gap in gaps {
+        eprintln!("note: {}: {}", gap.what, gap.reason);
+    }
     for left_out in &export.left_out {
         eprintln!("warning: left out {}. {}", left_out.what, left_out.reason);
     }
@@ -182,6 +199,7 @@ fn summarise(folder: &Path, export: &Export) -> Result<()> {
     let (count, folder) = (export.objects.len(), folder.display());
     let noun = if count == 1 { "object" } else { "objects" };
     print(format_args!(
-        "Exported {count} {noun} to {folder}. There, `terraform plan` should import {count} and change nothing."
+        "Exported {count} {noun} to {folder}. There, `terraform plan` should import {count} and change nothing.\n\
+         Objects that are made anew from it have no disk contents, and the arguments' defaults for what was unset."
     ))
 }

@@ -9,6 +9,7 @@ use serde_json::{Value as Json, json};
 use tfplugin::Value;
 
 use super::criteria::{self, NO_MATCH};
+use super::kinds::short_names;
 use super::output::print;
 
 const SEVERAL_MATCHES: u8 = 4;
@@ -55,6 +56,7 @@ impl Args for Query {
         let subcommand = |kind: ObjectKind| {
             let about = format!("Find one {}", kind.noun());
             Command::new(kind.name())
+                .visible_aliases(short_names(kind))
                 .about(about)
                 .args(kind.criteria().map(criteria::option))
         };

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use provider_package::Contents;
+use this_machine::platform;
 
-use crate::installation::{
-    Journal, Machine, PROGRAM, Package, Project, Version, addresses, entries,
-};
+use crate::installation::{Journal, Machine, PROGRAM, Package, Project, Sources, Version, entries};
 
 const STEP_LEFT: u8 = 3;
 
@@ -24,24 +24,48 @@ pub struct Arguments {
     #[arg(long = "as", value_name = "VERSION")]
     versions: Vec<Version>,
     /// Switch this root module too: set aside this provider's lock entry and cached copy, so that
-    /// a plain `init` takes this binary; may be repeated
+    /// a plain `init` takes this binary. An entry that has this binary's hash stays; may be repeated
     #[arg(long = "project", value_name = "DIR")]
     projects: Vec<PathBuf>,
+    #[command(flatten)]
+    sources: Sources,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let machine = Machine::inspect()?;
-    let projects = arguments.projects.iter().map(|it| Project::open(it));
+    let machine = Machine::inspect(arguments.sources)?;
+    let projects = arguments
+        .projects
+        .iter()
+        .map(|it| Project::open(it, &machine.sources));
     let projects = Result::<Vec<_>>::from_iter(projects)?;
     let mut journal = Journal::open(&machine)?;
-    let versions = BTreeSet::from_iter(arguments.versions.into_iter().chain([Version::ours()]));
+    // The running binary may be one of those that are about to be replaced, so it is read first.
+    let contents = Contents::of(&env::current_exe()?, &platform());
+    let contents = contents.context("cannot read this program")?;
+    let hash = contents.hash();
+    let mut versions = BTreeSet::from_iter(arguments.versions.into_iter().chain([Version::ours()]));
+    for project in &projects {
+        let admitting = project
+            .lock_entries()?
+            .into_iter()
+            .filter(|it| it.admits(&hash));
+        versions.extend(admitting.filter_map(|entry| entry.version));
+    }
 
-    serve(&machine, &versions, &mut journal)?;
+    serve(&machine, &contents, &versions, &mut journal)?;
     keep_other_versions(&machine, &projects, &mut journal)?;
     let mut obstacles = machine.mirror_obstacles();
     obstacles.extend(machine.override_obstacle());
     for project in &projects {
         let locked = project.lock_entries()?;
+        if locked.iter().any(|entry| entry.admits(&hash)) {
+            println!(
+                "Kept {}, which has this binary's hash",
+                project.lock_file().display()
+            );
+            journal.clear_cache(project)?;
+            continue;
+        }
         let mut found = (locked.iter()).filter_map(|it| project.selection_obstacle(&machine, it));
         match found.next() {
             // Its lock entry stays, or `init` would move it to some other official version.
@@ -50,8 +74,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         }
     }
 
+    let sources = machine.sources.options();
     println!(
-        "\nA project keeps the binary in its lock file until you run `{PROGRAM} install --project DIR`.\n\
+        "\nA project keeps the binary in its lock file until you run `{PROGRAM} install{sources} --project DIR`.\n\
          `init` now takes this provider only from {}, not from a registry,\n\
          so a project that needs an official version which is not there cannot `init` until `uninstall`.",
         machine.mirror().display()
@@ -66,18 +91,19 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         return Ok(ExitCode::from(STEP_LEFT));
     }
     println!(
-        "\nNext, run `terraform init` or `tofu init`; `{PROGRAM} doctor` then says which binary runs."
+        "\nNext, run `terraform init` or `tofu init`; `{PROGRAM} doctor{sources}` then says which binary runs."
     );
     Ok(ExitCode::SUCCESS)
 }
 
-fn serve(machine: &Machine, versions: &BTreeSet<Version>, journal: &mut Journal) -> Result<()> {
+fn serve(
+    machine: &Machine,
+    contents: &Contents,
+    versions: &BTreeSet<Version>,
+    journal: &mut Journal,
+) -> Result<()> {
     let mirror = machine.mirror();
-    // The running binary may be one of those that are about to be replaced.
-    let scratch = tempfile::tempdir()?;
-    let source = scratch.path().join(PROGRAM);
-    fs::copy(env::current_exe()?, &source).context("cannot copy this program")?;
-    for address in addresses() {
+    for address in machine.sources.addresses() {
         for &version in versions {
             let present = Package::all(&mirror, &address).into_iter();
             for zip in present.filter(|it| it.version == version && it.path.is_file()) {
@@ -85,9 +111,10 @@ fn serve(machine: &Machine, versions: &BTreeSet<Version>, journal: &mut Journal)
             }
             let package = Package::at(&mirror, &address, version);
             journal.make_folder(&package.path, &mirror)?;
-            let binary = package.path.join(package.binary_name());
-            duplicate(&source, &binary)?;
-            println!("Installed {}", binary.display());
+            let folder = package.path.display();
+            (contents.unpack(&package.path))
+                .with_context(|| format!("cannot write to {folder}"))?;
+            println!("Installed {folder}");
             // `init` would either prefer the cache's binary of this version, or overwrite it.
             for cache in machine.plugin_caches() {
                 journal.claim(&Package::at(&cache, &address, version).path, &cache)?;
@@ -107,7 +134,7 @@ fn keep_other_versions(
     let mirror = machine.mirror();
     let mut caches = machine.plugin_caches();
     caches.extend(projects.iter().map(Project::cache));
-    for address in addresses() {
+    for address in machine.sources.addresses() {
         for cached in caches.iter().flat_map(|it| Package::all(it, &address)) {
             let offered = Package::all(&mirror, &address);
             let is_offered = offered.iter().any(|it| it.version == cached.version);

@@ -1,13 +1,18 @@
 //! The subcommands, one to a file.
 
+mod audit;
 mod completions;
 mod criteria;
 mod doctor;
 mod export;
 mod find;
 mod install;
+mod kinds;
+mod mocks;
 mod output;
 mod sandbox;
+pub mod state_file;
+mod strip_identities;
 mod uninstall;
 
 use std::process::ExitCode;
@@ -22,6 +27,9 @@ pub enum Command {
     Sandbox(sandbox::Arguments),
     Find(find::Arguments),
     Export(export::Arguments),
+    Audit(audit::Arguments),
+    StripIdentities(strip_identities::Arguments),
+    Mocks(mocks::Arguments),
     Completions(completions::Arguments),
 }
 
@@ -34,6 +42,9 @@ impl Command {
             Self::Sandbox(arguments) => sandbox::run(arguments),
             Self::Find(arguments) => find::run(arguments),
             Self::Export(arguments) => export::run(arguments),
+            Self::Audit(arguments) => audit::run(arguments),
+            Self::StripIdentities(arguments) => strip_identities::run(arguments),
+            Self::Mocks(arguments) => mocks::run(arguments),
             Self::Completions(arguments) => completions::run(arguments),
         }
     }

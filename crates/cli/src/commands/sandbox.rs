@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 use std::str::FromStr;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use opennebula_sandbox::{DriverAction, Options, Replica, Sandbox, UnknownName, Version};
 
-use crate::installation::SandboxConfig;
+use crate::installation::{Project, SandboxConfig, Sources};
 
 /// Run an in-memory OpenNebula on loopback, to try the provider or test a module without a cloud
 ///
@@ -44,6 +45,8 @@ pub struct Arguments {
     /// Make OneFlow skip, as old releases do, a network whose selector is not its first key
     #[arg(long)]
     flow_key_order_bug: bool,
+    #[command(flatten)]
+    sources: Sources,
     /// The command to run, such as `terraform test`
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -86,12 +89,21 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     ];
     match arguments.command.split_first() {
         None => serve(&variables),
-        Some((program, arguments)) => {
-            let config = SandboxConfig::create().context("cannot write a CLI configuration")?;
+        Some((program, rest)) => {
+            let project = Project::open(Path::new("."), &arguments.sources).ok();
+            let locked =
+                project.and_then(|project| project.lock_entries().ok().map(|it| (project, it)));
+            let config = SandboxConfig::create(arguments.sources)
+                .context("cannot write a CLI configuration")?;
             let mut command = tokio::process::Command::new(program);
-            command.args(arguments).envs(variables);
+            command.args(rest).envs(variables);
             command.env("TF_CLI_CONFIG_FILE", config.path());
-            supervise(command)
+            let status = supervise(command);
+            // Terraform's `init` drops the entry of a provider that is overridden, and a team shares it.
+            if let Some((project, entries)) = locked {
+                project.restore_lost_entries(&entries)?;
+            }
+            status
         }
     }
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::installation::{Journal, Machine, Project};
+use crate::installation::{Journal, Machine, PROGRAM, Project, Sources};
 
 /// Undo `install`: remove this binary from the plugin folder, and restore the projects it switched
 #[derive(clap::Args)]
@@ -14,12 +14,17 @@ pub struct Arguments {
     /// initialised after `install`; may be repeated
     #[arg(long = "project", value_name = "DIR")]
     projects: Vec<PathBuf>,
+    #[command(flatten)]
+    sources: Sources,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let projects = arguments.projects.iter().map(|it| Project::open(it));
+    let projects = arguments
+        .projects
+        .iter()
+        .map(|it| Project::open(it, &arguments.sources));
     let projects = Result::<Vec<_>>::from_iter(projects)?;
-    let journal = Journal::open(&Machine::inspect()?)?;
+    let journal = Journal::open(&Machine::inspect(arguments.sources)?)?;
     if journal.is_empty() {
         println!("Nothing is installed.");
     }
@@ -27,6 +32,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Journal::forget(project)?;
     }
     journal.undo()?;
-    println!("\nNext, run `terraform init` or `tofu init` in each project that used this binary.");
+    println!(
+        "\nNext, run `terraform init` or `tofu init` in each project that used this binary.\n\
+         If Terraform 1.12 or later wrote its state, the official provider then needs this step:\n\n  \
+         terraform state pull | {PROGRAM} strip-identities | terraform state push -"
+    );
     Ok(ExitCode::SUCCESS)
 }

@@ -57,9 +57,9 @@ impl CliConfig {
         Some(expand(path).into())
     }
 
-    /// The folder that `dev_overrides` has for this provider.
-    pub fn development_override(&self) -> Option<PathBuf> {
-        let is_ours = |key: &str| key.to_ascii_lowercase().ends_with("opennebula/opennebula");
+    /// The folder that `dev_overrides` has for one of these addresses.
+    pub fn development_override(&self, addresses: &[String]) -> Option<PathBuf> {
+        let is_ours = |key: &str| matches(key, addresses);
         let mut blocks = self.blocks(&["dev_overrides"]).into_iter();
         blocks.find_map(|block| self.string(&block.body, is_ours).map(PathBuf::from))
     }
@@ -74,8 +74,8 @@ impl CliConfig {
         self.blocks(&METHODS)
     }
 
-    /// Whether one method is `mirror`, and no other can offer this provider.
-    pub fn takes_this_provider_from(&self, mirror: &Path) -> bool {
+    /// Whether one method is `mirror`, and no other can offer these addresses.
+    pub fn takes_from(&self, mirror: &Path, addresses: &[String]) -> bool {
         let (ours, others): (Vec<_>, Vec<_>) = self.methods().into_iter().partition(|method| {
             let path = self.string(&method.body, |key| key == "path");
             path.is_some_and(|path| Path::new(path) == mirror)
@@ -83,7 +83,7 @@ impl CliConfig {
         let may_offer = |method: &Block| {
             let names_it = |list: &str| {
                 let mut patterns = self.value(&method.body, |key| key == list)?.into_iter();
-                Some(patterns.any(matches_this_provider))
+                Some(patterns.any(|pattern| matches(pattern, addresses)))
             };
             names_it("include").unwrap_or(true) && !names_it("exclude").unwrap_or(false)
         };
@@ -138,9 +138,12 @@ impl CliConfig {
     }
 }
 
-fn matches_this_provider(pattern: &str) -> bool {
-    let mut parts = pattern.rsplit('/').take(2);
-    parts.all(|part| part == "*" || part.eq_ignore_ascii_case("opennebula"))
+/// Whether a source, which may have `*` for a part, names one of the addresses.
+fn matches(pattern: &str, addresses: &[String]) -> bool {
+    addresses.iter().any(|address| {
+        let mut parts = pattern.rsplit('/').zip(address.rsplit('/'));
+        parts.all(|(given, part)| given == "*" || given.eq_ignore_ascii_case(part))
+    })
 }
 
 /// The token at the start of `text`, or none for a comment, and what follows it.
@@ -226,6 +229,7 @@ fn expand(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::installation::Sources;
 
     #[test]
     fn what_is_quoted_is_read_back() {
@@ -235,7 +239,7 @@ mod tests {
                 quote(path)
             );
             assert_eq!(
-                CliConfig::parse(&text).development_override(),
+                CliConfig::parse(&text).development_override(&Sources::default().addresses()),
                 Some(path.into())
             );
         }
@@ -256,7 +260,7 @@ mod tests {
             );
             let config = CliConfig::parse(&text);
             assert_eq!(
-                config.takes_this_provider_from(Path::new("/m")),
+                config.takes_from(Path::new("/m"), &Sources::default().addresses()),
                 is_taken,
                 "{others}"
             );

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::lock_file;
-use super::{Machine, Project, addresses, entries};
+use super::{Machine, Project, Sources, entries};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,7 +17,16 @@ enum Change {
     /// What is at `path` from now on is ours, and what was there before is at `backup`.
     Claim { path: PathBuf, backup: PathBuf },
     /// A lock file lost these entries.
-    Unlock { file: PathBuf, entries: String },
+    Unlock {
+        file: PathBuf,
+        entries: String,
+        #[serde(default = "official_addresses")]
+        addresses: Vec<String>,
+    },
+}
+
+fn official_addresses() -> Vec<String> {
+    Sources::default().addresses()
 }
 
 pub struct Journal {
@@ -83,14 +92,22 @@ impl Journal {
                     .with_context(|| format!("cannot write {}", backup.display()))?;
                 println!("Saved the lock file as {}", backup.display());
             }
-            let file = file.clone();
-            self.record(Change::Unlock { file, entries })?;
+            self.record(Change::Unlock {
+                file: file.clone(),
+                entries,
+                addresses: project.addresses.clone(),
+            })?;
         }
         if is_locked {
-            lock_file::replace_entries(&file, "")?;
+            lock_file::replace_entries(&file, &project.addresses, "")?;
             println!("Removed this provider's entry from {}", file.display());
         }
-        for address in addresses() {
+        self.clear_cache(project)
+    }
+
+    /// Sets the project's cached copy aside, since `init` would keep any binary that its lock file admits.
+    pub fn clear_cache(&mut self, project: &Project) -> Result<()> {
+        for address in &project.addresses {
             self.claim(&project.cache().join(address), &project.cache())?;
         }
         Ok(())
@@ -98,13 +115,15 @@ impl Journal {
 
     pub fn has_released(&self, project: &Project) -> bool {
         let lock = project.lock_file();
-        (self.changes.iter()).any(|it| matches!(it, Change::Unlock { file, .. } if *file == lock))
+        self.changes.iter().any(|change| {
+            matches!(change, Change::Unlock { file, addresses, .. } if *file == lock && *addresses == project.addresses)
+        })
     }
 
     /// Drops the lock entry and cached copy of a project that has no earlier ones to go back to.
     pub fn forget(project: &Project) -> Result<()> {
         for entry in project.lock_entries()? {
-            lock_file::replace_entries(&project.lock_file(), "")?;
+            lock_file::replace_entries(&project.lock_file(), &project.addresses, "")?;
             remove(&project.cache().join(&entry.address))?;
             println!(
                 "Removed {} from {}",
@@ -121,7 +140,11 @@ impl Journal {
             match change {
                 Change::Folder(folder) => remove_if_empty(&folder),
                 Change::Claim { path, backup } => restore(&path, &backup)?,
-                Change::Unlock { file, entries } => relock(&file, &entries)?,
+                Change::Unlock {
+                    file,
+                    entries,
+                    addresses,
+                } => relock(&file, &addresses, &entries)?,
             }
             self.save()?;
         }
@@ -159,12 +182,12 @@ fn restore(path: &Path, backup: &Path) -> Result<()> {
     Ok(())
 }
 
-fn relock(file: &Path, entries: &str) -> Result<()> {
+fn relock(file: &Path, addresses: &[String], entries: &str) -> Result<()> {
     // The project may be gone.
     if !file.is_file() {
         return Ok(());
     }
-    lock_file::replace_entries(file, entries)?;
+    lock_file::replace_entries(file, addresses, entries)?;
     println!(
         "Put this provider's entry in {} back as it was",
         file.display()

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use anyhow::{Context, Result};
 
-use super::{Version, addresses};
+use super::Version;
 
 /// This provider's block in a lock file.
 pub struct LockEntry {
@@ -13,6 +13,13 @@ pub struct LockEntry {
     pub version: Option<Version>,
     pub constraints: String,
     pub text: String,
+}
+
+impl LockEntry {
+    /// Whether `init` accepts the package with this hash.
+    pub fn admits(&self, hash: &str) -> bool {
+        self.text.contains(&format!("\"{hash}\""))
+    }
 }
 
 pub fn read(file: &Path) -> Result<String> {
@@ -23,9 +30,9 @@ pub fn read(file: &Path) -> Result<String> {
 }
 
 /// Puts `entries` in place of this provider's blocks, and leaves every other byte of the file.
-pub fn replace_entries(file: &Path, entries: &str) -> Result<()> {
+pub fn replace_entries(file: &Path, addresses: &[String], entries: &str) -> Result<()> {
     let old = read(file)?;
-    let (_, mut rest) = split(&old);
+    let (_, mut rest) = split(&old, addresses);
     // The tools sort the blocks by address, with an empty line between them.
     let mut headers = rest.match_indices("provider \"").map(|(at, _)| at);
     match headers.find(|&at| rest[at..] > *entries) {
@@ -41,12 +48,12 @@ pub fn replace_entries(file: &Path, entries: &str) -> Result<()> {
 }
 
 /// This provider's blocks, and the rest. The tools write the file, so its layout is fixed.
-pub fn split(lock: &str) -> (Vec<LockEntry>, String) {
+pub fn split(lock: &str, addresses: &[String]) -> (Vec<LockEntry>, String) {
     let (mut found, mut rest) = (Vec::new(), String::new());
     let mut lines = lock.split_inclusive('\n');
     while let Some(line) = lines.next() {
-        let opens = |address: &String| line.starts_with(&format!("provider {address:?}"));
-        let Some(address) = addresses().into_iter().find(opens) else {
+        let opens = |address: &&String| line.starts_with(&format!("provider {address:?}"));
+        let Some(address) = addresses.iter().find(opens).cloned() else {
             rest += line;
             continue;
         };

@@ -6,9 +6,10 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use super::cli_config::{quote_list, quote_path};
-use super::{CliConfig, Obstacle, PROGRAM, addresses, entries, holds_this_program, variable};
+use super::{CliConfig, Obstacle, PROGRAM, Sources, entries, holds_this_program, variable};
 
 pub struct Machine {
+    pub sources: Sources,
     home: PathBuf,
     /// `~/.terraform.d`, which both tools read.
     tools_folder: PathBuf,
@@ -19,12 +20,12 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn inspect() -> Result<Self> {
+    pub fn inspect(sources: Sources) -> Result<Self> {
         let home = env::home_dir().context("there is no home folder; set HOME")?;
-        Ok(Self::with_home(home))
+        Ok(Self::with_home(home, sources))
     }
 
-    pub fn with_home(home: PathBuf) -> Self {
+    pub fn with_home(home: PathBuf, sources: Sources) -> Self {
         let (base, folder, names) = match variable("APPDATA") {
             Some(data) if cfg!(windows) => (data, "terraform.d", ["tofu.rc", "terraform.rc"]),
             _ => (home.clone(), ".terraform.d", [".tofurc", ".terraformrc"]),
@@ -48,6 +49,7 @@ impl Machine {
         Self {
             main_files: main.into_iter().filter_map(read).collect(),
             added_files: added.into_iter().filter_map(read).collect(),
+            sources,
             home,
             tools_folder,
         }
@@ -107,7 +109,9 @@ impl Machine {
 
     /// The file and folder of a development override, which beats everything else.
     pub fn development_override(&self) -> Option<(&Path, PathBuf)> {
-        (self.configs()).find_map(|(file, it)| Some((file.as_path(), it.development_override()?)))
+        let addresses = self.sources.addresses();
+        (self.configs())
+            .find_map(|(file, it)| Some((file.as_path(), it.development_override(&addresses)?)))
     }
 
     pub fn override_obstacle(&self) -> Option<Obstacle> {
@@ -127,15 +131,15 @@ impl Machine {
 
     /// A `provider_installation` block turns the usual folders off.
     pub fn mirror_obstacles(&self) -> Vec<Obstacle> {
-        let mirror = self.mirror();
-        let (path, addresses) = (quote_path(&mirror), quote_list(&addresses()));
+        let (mirror, served) = (self.mirror(), self.sources.addresses());
+        let (path, addresses) = (quote_path(&mirror), quote_list(&served));
         let lines = format!(
             "Add this to the block:\n\n  \
              filesystem_mirror {{\n    path    = {path}\n    include = {addresses}\n  }}\n\n\
              and this to each of its other methods, such as direct:\n\n    exclude = {addresses}"
         );
         self.configs()
-            .filter(|(_, it)| it.installation().is_some() && !it.takes_this_provider_from(&mirror))
+            .filter(|(_, it)| it.installation().is_some() && !it.takes_from(&mirror, &served))
             .map(|(file, _)| Obstacle {
                 reason: format!(
                     "{} has a provider_installation block, which decides where providers come from.",

@@ -11,6 +11,7 @@ pub mod sandbox_config;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use provider_package::Source;
 use this_machine::platform;
 
 pub use cli_config::CliConfig;
@@ -21,12 +22,32 @@ pub use machine::Machine;
 pub use project::Project;
 pub use sandbox_config::SandboxConfig;
 
-const REGISTRIES: [&str; 2] = ["registry.terraform.io", "registry.opentofu.org"];
 pub const PROGRAM: &str = env!("CARGO_PKG_NAME");
 
-/// What `source = "OpenNebula/opennebula"` means to each tool.
-pub fn addresses() -> [String; 2] {
-    REGISTRIES.map(|registry| format!("{registry}/opennebula/opennebula"))
+/// The source addresses that a command is about.
+#[derive(Clone, Default, clap::Args)]
+pub struct Sources {
+    /// The `source` that your modules give for this provider, such as
+    /// registry.example.com/platform/opennebula; may be repeated [default: OpenNebula/opennebula]
+    #[arg(long = "source", value_name = "ADDRESS")]
+    given: Vec<Source>,
+}
+
+impl Sources {
+    pub fn addresses(&self) -> Vec<String> {
+        Source::addresses(&self.given)
+    }
+
+    /// The options that name these sources, for a command in advice.
+    pub fn options(&self) -> String {
+        let given = self
+            .addresses()
+            .into_iter()
+            .filter(|_| !self.given.is_empty());
+        given
+            .map(|address| format!(" --source {address}"))
+            .collect()
+    }
 }
 
 /// One version of the provider in a mirror or a cache, which are laid out alike.
@@ -58,11 +79,6 @@ impl Package {
         };
         let packages = entries(&root.join(address)).filter_map(package);
         packages.filter(|package| package.path.exists()).collect()
-    }
-
-    /// The name that a release gives its binary.
-    pub fn binary_name(&self) -> String {
-        format!("{PROGRAM}_v{}{}", self.version, env::consts::EXE_SUFFIX)
     }
 
     pub fn is_this_program(&self) -> bool {

@@ -4,16 +4,21 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{LockEntry, Machine, Obstacle, PROGRAM, Package, entries, lock_file, variable};
+use super::{
+    LockEntry, Machine, Obstacle, PROGRAM, Package, Sources, entries, lock_file, variable,
+};
 
 pub struct Project {
     pub folder: PathBuf,
+    /// The addresses by which it may ask for this provider.
+    pub addresses: Vec<String>,
 }
 
 impl Project {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub fn open(folder: &Path, sources: &Sources) -> Result<Self> {
         let project = Self {
             folder: path::absolute(folder)?.components().collect(),
+            addresses: sources.addresses(),
         };
         let is_source = |path: PathBuf| {
             let name = path.to_string_lossy();
@@ -42,7 +47,16 @@ impl Project {
     }
 
     pub fn lock_entries(&self) -> Result<Vec<LockEntry>> {
-        Ok(lock_file::split(&lock_file::read(&self.lock_file())?).0)
+        Ok(lock_file::split(&lock_file::read(&self.lock_file())?, &self.addresses).0)
+    }
+
+    /// Puts `entries` back if the lock file has been left with none.
+    pub fn restore_lost_entries(&self, entries: &[LockEntry]) -> Result<()> {
+        if entries.is_empty() || !self.lock_file().is_file() || !self.lock_entries()?.is_empty() {
+            return Ok(());
+        }
+        let texts = Vec::from_iter(entries.iter().map(|entry| entry.text.as_str()));
+        lock_file::replace_entries(&self.lock_file(), &self.addresses, &texts.join("\n"))
     }
 
     /// What keeps an `init` without a lock entry from choosing this program for `entry`'s module.
@@ -68,7 +82,10 @@ impl Project {
                         "In {folder}, the version constraint {:?} does not select this provider.",
                         entry.constraints
                     ),
-                    remedy: format!("Run: {PROGRAM} install --as {version} --project {folder}"),
+                    remedy: format!(
+                        "Run: {PROGRAM} install{} --as {version} --project {folder}",
+                        machine.sources.options()
+                    ),
                 })
             }
         }

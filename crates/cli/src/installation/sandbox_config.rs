@@ -7,31 +7,33 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use tempfile::TempDir;
+use this_machine::platform;
 
 use super::cli_config::{quote, quote_list, quote_path};
-use super::{CliConfig, Machine, Package, Version, addresses, entries};
+use super::{CliConfig, Machine, Package, Sources, Version, entries};
 
 /// The configuration and its mirror, which are removed when this is dropped.
 pub struct SandboxConfig(TempDir);
 
 impl SandboxConfig {
-    pub fn create() -> io::Result<Self> {
+    pub fn create(sources: Sources) -> io::Result<Self> {
         let config = Self(TempDir::with_prefix("opennebula-sandbox")?);
         let mirror = config.0.path().join("mirror");
-        let mut overrides = String::new();
-        for address in addresses() {
-            let package = Package::at(&mirror, &address, Version::ours());
-            install(&package)?;
-            overrides += &format!("    {} = {}\n", quote(&address), quote_path(&package.path));
+        let (mut overrides, addresses) = (String::new(), sources.addresses());
+        for address in &addresses {
+            let package = Package::at(&mirror, address, Version::ours());
+            fs::create_dir_all(&package.path)?;
+            provider_package::link(&env::current_exe()?, &platform(), &package.path)?;
+            overrides += &format!("    {} = {}\n", quote(address), quote_path(&package.path));
         }
         let ours = format!(
             "  dev_overrides {{\n{overrides}  }}\n  filesystem_mirror {{\n    path = {}\n    include = {}\n  }}\n",
             quote_path(&mirror),
-            quote_list(&addresses())
+            quote_list(&addresses)
         );
         // A container's user may have no home, and the sandbox needs none.
-        let machine = Machine::with_home(env::home_dir().unwrap_or_default());
-        let text = merge(&machine.config_in_effect(), &ours, || {
+        let machine = Machine::with_home(env::home_dir().unwrap_or_default(), sources);
+        let text = merge(&machine.config_in_effect(), &ours, &addresses, || {
             default_methods(&machine)
         });
         fs::write(config.path(), text)?;
@@ -41,17 +43,6 @@ impl SandboxConfig {
     pub fn path(&self) -> PathBuf {
         self.0.path().join("config.tfrc")
     }
-}
-
-/// Makes this binary that package.
-fn install(package: &Package) -> io::Result<()> {
-    fs::create_dir_all(&package.path)?;
-    let binary = package.path.join(package.binary_name());
-    #[cfg(unix)]
-    std::os::unix::fs::symlink(env::current_exe()?, binary)?;
-    #[cfg(windows)]
-    fs::copy(env::current_exe()?, binary)?;
-    Ok(())
 }
 
 /// What the tools do when told nothing: local plugin folders, and the registry for the rest.
@@ -75,11 +66,16 @@ fn default_methods(machine: &Machine) -> String {
 }
 
 /// Adds `ours` to the user's configuration, and keeps every other method away from this provider.
-pub fn merge(users: &CliConfig, ours: &str, default_methods: impl FnOnce() -> String) -> String {
+pub fn merge(
+    users: &CliConfig,
+    ours: &str,
+    addresses: &[String],
+    default_methods: impl FnOnce() -> String,
+) -> String {
     if !users.methods().is_empty() {
-        return put_first(ours, users);
+        return put_first(ours, addresses, users);
     }
-    let methods = put_first(ours, &CliConfig::parse(&default_methods()));
+    let methods = put_first(ours, addresses, &CliConfig::parse(&default_methods()));
     match users.installation() {
         // It holds overrides alone, and there can be only one such block.
         Some(block) => {
@@ -91,9 +87,9 @@ pub fn merge(users: &CliConfig, ours: &str, default_methods: impl FnOnce() -> St
 }
 
 /// Puts `ours` before the first method, and this provider in each method's `exclude`.
-fn put_first(ours: &str, config: &CliConfig) -> String {
+fn put_first(ours: &str, addresses: &[String], config: &CliConfig) -> String {
     // In this language a repeated list is appended to.
-    let exclude = format!("\n    exclude = {}\n", quote_list(&addresses()));
+    let exclude = format!("\n    exclude = {}\n", quote_list(addresses));
     let (methods, mut text) = (config.methods(), config.text().to_owned());
     for method in methods.iter().rev() {
         text.insert_str(method.body.start, &exclude);

@@ -14,9 +14,13 @@ fn snippets() -> Vec<(String, String)> {
     for entry in fs::read_dir(examples::folder().join("../docs/guides")).unwrap() {
         let path = entry.unwrap().path();
         let page = fs::read_to_string(&path).unwrap();
-        let is_query = |rest: &str| rest.starts_with("list ");
+        // Queries, Packer's files and the tools' settings are HCL too.
+        let is_other = |rest: &str| {
+            let mut lines = rest.lines().take_while(|line| !line.starts_with("```"));
+            lines.all(|line| !line.starts_with("resource "))
+        };
         assert!(
-            page.split("```hcl\n").skip(1).all(is_query),
+            page.split("```hcl\n").skip(1).all(is_other),
             "{path:?}: fence a configuration as terraform, so that it is tested"
         );
         for (number, rest) in page.split("```terraform\n").skip(1).enumerate() {

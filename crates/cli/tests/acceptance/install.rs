@@ -12,10 +12,10 @@ use tempfile::TempDir;
 
 use crate::rig::{PROVIDER, isolated, tool};
 
-const LOCK: &str = ".terraform.lock.hcl";
+pub const LOCK: &str = ".terraform.lock.hcl";
 
 #[derive(Debug, PartialEq)]
-enum Binary {
+pub enum Binary {
     Ours,
     Official,
 }
@@ -23,8 +23,8 @@ enum Binary {
 /// A user's machine.
 pub struct Home {
     folder: TempDir,
-    variables: Vec<(&'static str, PathBuf)>,
-    platform: String,
+    pub variables: Vec<(&'static str, PathBuf)>,
+    pub platform: String,
 }
 
 impl Home {
@@ -44,12 +44,12 @@ impl Home {
         self.folder.path().join(name)
     }
 
-    fn write(&self, name: &str, text: &str) {
+    pub fn write(&self, name: &str, text: &str) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), text).unwrap();
     }
 
-    fn read(&self, name: &str) -> String {
+    pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
@@ -69,7 +69,12 @@ impl Home {
         command
     }
 
-    fn run(&self, program: impl AsRef<Path>, folder: &str, arguments: &[&str]) -> (i32, String) {
+    pub fn run(
+        &self,
+        program: impl AsRef<Path>,
+        folder: &str,
+        arguments: &[&str],
+    ) -> (i32, String) {
         let output = self
             .command(program, folder)
             .args(arguments)
@@ -98,7 +103,7 @@ impl Home {
         }
     }
 
-    fn project(&self, name: &str, pin: &str) {
+    pub fn project(&self, name: &str, pin: &str) {
         let provider = format!("source = \"OpenNebula/opennebula\"\nversion = {pin:?}");
         self.write(
             &format!("{name}/main.tf"),
@@ -123,7 +128,7 @@ impl Home {
 
     /// The binary that runs after a plain `init`.
     #[track_caller]
-    fn init(&self, project: &str) -> Binary {
+    pub fn init(&self, project: &str) -> Binary {
         let (status, said) = self.run(tool(), project, &["init", "-no-color"]);
         assert_eq!(status, 0, "{said}");
         self.running(project)
@@ -140,7 +145,7 @@ impl Home {
     }
 
     /// The doctor's verdict on the binary.
-    fn diagnosis(&self, project: &str) -> String {
+    pub fn diagnosis(&self, project: &str) -> String {
         let (_, said) = self.run(PROVIDER, project, &["doctor", "--json"]);
         let report: serde_json::Value = serde_json::from_str(&said).unwrap();
         let binary = report["checks"].as_array().unwrap().last().unwrap();
@@ -308,4 +313,27 @@ fn bad_arguments_change_nothing() {
             .contains("missing")
     );
     assert!(!home.path(".terraform.d/plugins").exists());
+}
+
+#[test]
+fn the_doctor_says_when_nothing_is_installed() {
+    let said = Home::new().provider("doctor", 3);
+    assert!(said.contains("This provider is not installed."), "{said}");
+}
+
+#[test]
+fn the_first_releases_journal_is_undone() {
+    let home = Home::new();
+    home.official_project("web", "~> 1.4", "1.5.0");
+    let lock = home.read(&format!("web/{LOCK}"));
+    let (header, entry) = lock.split_at(lock.find("provider \"").unwrap());
+    home.write(&format!("web/{LOCK}"), header.trim_end_matches('\n'));
+    let file = home.path(&format!("web/{LOCK}"));
+    let journal = serde_json::json!([{ "unlock": { "file": file, "entries": entry } }]);
+    home.write(
+        ".local/share/terraform-provider-opennebula/install.json",
+        &journal.to_string(),
+    );
+    home.provider("uninstall", 0);
+    assert!(home.read(&format!("web/{LOCK}")).ends_with(entry));
 }

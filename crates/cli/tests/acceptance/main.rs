@@ -37,6 +37,7 @@ mod secrets;
 mod services;
 mod settings;
 mod switching;
+mod teams;
 mod tenants;
 mod text;
 mod traffic;

@@ -42,3 +42,12 @@ fn an_ordinary_user_owns_what_is_made() {
     assert_eq!(template.field("UNAME"), Some(&*case.name("user")));
     assert_eq!(template.field("GNAME"), Some("users"));
 }
+
+#[test]
+fn sandbox_only_an_endpoint_may_be_a_name() {
+    let case = Case::new();
+    let by_name = case.cloud.endpoint.replace("127.0.0.1", "localhost");
+    assert_ne!(by_name, case.cloud.endpoint);
+    case.set_env("OPENNEBULA_ENDPOINT", Some(&by_name));
+    case.apply(r#"resource "opennebula_template" "t" { name = "acc-t" }"#);
+}

@@ -85,3 +85,62 @@ fn sandbox_only_waiting_vms_share_their_polls() {
     );
     case.try_apply(&vms(0, "")).succeeded();
 }
+
+/// `count` of each kind of part, all of one kind in one whole.
+fn parts(count: usize) -> String {
+    let vm = "virtual_machine_id = opennebula_virtual_machine.vm.id";
+    let network = r#"resource "opennebula_virtual_network" "lan" {
+      name = "acc-lan"
+      type = "dummy"
+      bridge = "br0"
+    }
+    resource "opennebula_virtual_data_center" "all" { name = "acc-all" }
+    "#;
+    let each = [
+        ("virtual_network_address_range", r#"virtual_network_id = opennebula_virtual_network.lan.id
+            ip4 = "10.0.${count.index}.1"
+            size = 100
+            hold_ips = [for host in range(1, 11) : "10.0.${count.index}.${host}"]"#.to_owned()),
+        ("group", "name = \"acc-${count.index}\"\ncan_create = [\"vm\"]\nexclude_from_default_vdc = true".to_owned()),
+        ("group_quotas", "group_id = opennebula_group.it[count.index].id\nvm { vms = 1 }".to_owned()),
+        ("virtual_data_center_group", "group_id = opennebula_group.it[count.index].id\nvirtual_data_center_id = opennebula_virtual_data_center.all.id".to_owned()),
+        ("acl", "user = \"@1\"\nresource = \"IMAGE/#${count.index}\"\nrights = \"USE\"".to_owned()),
+        ("virtual_machine_disk", format!("{vm}\nvolatile_type = \"swap\"\nsize = 1")),
+        ("virtual_machine_snapshot", format!("{vm}\nname = \"s${{count.index}}\"\ndepends_on = [opennebula_virtual_machine_disk.it]")),
+        ("scheduled_action", format!("{vm}\naction = \"reboot\"\ntime = \"2036-01-01T00:00:00Z\"")),
+    ];
+    let resources = each.map(|(kind, lines)| {
+        format!("resource \"opennebula_{kind}\" \"it\" {{\ncount = {count}\n{lines}\n}}\n")
+    });
+    crate::machines::small_vm("vm", "") + network + &resources.concat()
+}
+
+#[test]
+fn sandbox_only_a_plan_reads_each_whole_once_for_all_its_parts() {
+    let case = Case::new();
+    case.try_apply(&parts(20)).succeeded();
+    let calls = empty_plan(&case);
+    let count = |method: &str| calls.iter().filter(|call| call.method == method).count();
+    // The resource of the whole reads it too, and the groups share the default data center.
+    for (method, most) in [
+        ("one.vn.info", 2),
+        ("one.vm.info", 2),
+        ("one.acl.info", 1),
+        ("one.vdc.info", 3),
+        ("one.group.info", 40),
+    ] {
+        assert!(
+            (1..=most).contains(&count(method)),
+            "{} of {method}",
+            count(method)
+        );
+    }
+    // One at a time, each would read its network three times.
+    let calls = case.cloud.sandbox().calls();
+    let reads = calls
+        .iter()
+        .filter(|call| call.method == "one.vn.info")
+        .count();
+    assert!(reads <= 3 * 20 + 6, "{reads}");
+    case.mark_settled();
+}

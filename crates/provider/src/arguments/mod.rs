@@ -15,4 +15,4 @@ pub use custom_sections::CustomSections;
 pub use identity::{Identity, parse_id};
 pub use lock::Lock;
 pub use rollout::{Rollout, warn_of_kept_nics};
-pub use tags::Tags;
+pub use tags::{Tags, is_servers_key};

@@ -11,6 +11,10 @@ use opennebula_runtime::secret::answers_password_input;
 /// What the server itself writes into templates.
 const SERVER_KEYS: [&str; 3] = [marker::KEY, "ERROR", "SCHED_MESSAGE"];
 
+pub fn is_servers_key(key: &str) -> bool {
+    SERVER_KEYS.contains(&key)
+}
+
 #[derive(Clone, Default, Model)]
 pub struct Tags {
     /// Attributes of your own. The server holds their keys in upper case. Attributes that others
@@ -114,8 +118,10 @@ impl Tags {
         };
         if let Some(is_tag) = import {
             let found = held.singles().filter(|(key, value)| {
+                // An empty vector reads as an empty value, and no plan would keep either.
                 is_tag(key)
-                    && !SERVER_KEYS.contains(key)
+                    && !value.trim().is_empty()
+                    && !is_servers_key(key)
                     && checks::is_importable(key, value)
                     && !answers_password_input(held, key, value)
             });

@@ -40,6 +40,8 @@ pub struct LookupKind {
     pub facts: Option<fn() -> &'static Schema>,
     /// Lists what the user may see, oldest first.
     pub list: List,
+    /// The arguments and outputs that its official data sources leave null when they have no value.
+    pub nullable: &'static [&'static str],
     /// Changes what a data source returns.
     pub amend: Option<Amend>,
     /// Drops from an imported state what the server chose, so that an export does not repeat it.
@@ -54,6 +56,8 @@ pub struct Plural {
     pub sort_keys: &'static [&'static str],
     /// What the official provider's `order` does here, if it has that and `sort_on`.
     pub order: Option<Direction>,
+    /// Changes each object in the list.
+    pub amend: fn(&mut Value),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,6 +79,7 @@ impl LookupKind {
             offered: Vec::new(),
             facts: None,
             list,
+            nullable: &[],
             amend: None,
             tidy: |_| {},
         }
@@ -144,6 +149,14 @@ impl LookupKind {
     pub fn is_among(&self, entry: &Entry, objects: &BTreeSet<(&'static str, u32)>) -> bool {
         let whole = self.parent.zip(entry.parent);
         objects.contains(&whole.unwrap_or((self.resource, entry.id)))
+    }
+
+    /// A top-level member of one of its data sources.
+    pub fn declare(&self, member: Member) -> Member {
+        match self.nullable.contains(&member.name) {
+            true => member.nullable(),
+            false => member,
+        }
     }
 
     pub fn offers(&self, criterion: &str) -> bool {

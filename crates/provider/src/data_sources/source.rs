@@ -49,6 +49,7 @@ impl DynamicDataSource for One {
                 criterion
             };
             let criteria = criteria(&self.finder).map(typed_as_output).collect();
+            let members = outputs::joined(criteria, outputs).into_iter();
             let description = if lookup_kind.offered.is_empty() {
                 format!("Describes the {}.", lookup_kind.noun)
             } else {
@@ -56,7 +57,7 @@ impl DynamicDataSource for One {
             };
             Schema {
                 description: description.leak(),
-                members: outputs::joined(criteria, outputs),
+                members: members.map(|it| lookup_kind.declare(it)).collect(),
             }
         })
     }
@@ -107,9 +108,10 @@ impl DynamicDataSource for Many {
                 Member::new(self.plural.attribute, "What was found.", items).output(),
             ];
             let noun = self.finder.lookup_kind.noun;
+            let arguments = criteria.chain(Order::members(self.plural));
             Schema {
                 description: format!("Lists every {noun} for which each argument that is given holds. The list may be empty.").leak(),
-                members: criteria.chain(Order::members(self.plural)).chain(outputs).collect(),
+                members: arguments.map(|it| self.finder.lookup_kind.declare(it)).chain(outputs).collect(),
             }
         })
     }
@@ -135,7 +137,8 @@ impl DynamicDataSource for Many {
             .member(self.plural.attribute)
             .and_then(|list| list.ty.schema());
         let members = item.map_or(&[][..], |item| &item.members);
-        let items = self.finder.describe(cx, &search, members).await?;
+        let mut items = self.finder.describe(cx, &search, members).await?;
+        items.iter_mut().for_each(self.plural.amend);
         let id = match config.get(PARENT) {
             Value::Number(parent) => parent.to_string(),
             _ => {

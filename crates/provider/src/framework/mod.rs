@@ -13,6 +13,7 @@ pub mod pairing;
 mod pairs;
 pub mod patch;
 mod provider;
+mod readings;
 pub mod settings;
 pub mod time;
 mod timeouts;

@@ -1,10 +1,12 @@
 //! One request's use of the cloud.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use opennebula_client::{CancellationToken, Client, Id, Kind, Object, Version};
+use opennebula_client::{AclRule, CancellationToken, Client, Id, Kind, Object, Version};
 use tfplugin::Purpose;
 use tokio::time::{sleep, timeout};
 
@@ -17,6 +19,8 @@ const CLEANUP_TIME: Duration = Duration::from_secs(30);
 const CLEANUP_TIME_WHEN_STOPPED: Duration = Duration::from_millis(700);
 /// How long after Ctrl-C a host may take to make a change to a NIC, or to fail and have it taken back.
 const FINISHING_TIME: Duration = Duration::from_secs(25);
+/// How long one reading of a whole serves the refreshes of its parts.
+const SHARING_TIME: Duration = Duration::from_secs(30);
 
 /// One request's use of the cloud: a client that obeys its time limit and Ctrl-C.
 pub struct Operation<'a> {
@@ -110,6 +114,53 @@ impl<'a> Operation<'a> {
         } else {
             self.find(id).await?
         })
+    }
+
+    /// Like [`Operation::look`], for a whole whose other parts may be asking too.
+    pub async fn look_at_whole<K: Kind>(&self, id: Id<K>) -> Result<Option<Object<K>>> {
+        let readings = &self.cx.provider.readings;
+        readings
+            .since(id.get(), self.oldest_usable(), self.look(id))
+            .await
+    }
+
+    /// Reads a whole between the changes to its parts, so that all who queue for it meanwhile share
+    /// one call. The caller must not hold its `exclusive` guard.
+    pub async fn look_in_turn<K: Kind>(
+        &self,
+        client: &Client,
+        id: Id<K>,
+    ) -> opennebula_client::Result<Option<Object<K>>> {
+        let oldest = self.oldest_usable();
+        let _guard = self.exclusive(id).await;
+        self.cx
+            .provider
+            .readings
+            .since(id.get(), oldest, client.find(id))
+            .await
+    }
+
+    /// Every ACL rule, for one of them.
+    pub async fn look_at_rules(&self) -> Result<Arc<BTreeMap<u32, AclRule>>> {
+        let read = async { Ok(Arc::new(self.acl_rules().await?)) };
+        self.cx
+            .provider
+            .readings
+            .since(0, self.oldest_usable(), read)
+            .await
+    }
+
+    /// A run that changes things takes only readings that begin from now on.
+    fn oldest_usable(&self) -> Instant {
+        let (now, provider) = (Instant::now(), &self.cx.provider);
+        let only_reads = matches!(
+            self.cx.purpose,
+            Purpose::Refresh | Purpose::Survey | Purpose::Import
+        );
+        match only_reads && !provider.is_applying() {
+            true => now.checked_sub(SHARING_TIME).unwrap_or(now),
+            false => now,
+        }
     }
 
     /// Like [`Operation::look`], but a survey takes the object from its pool, which has no leases or quotas.

@@ -10,6 +10,7 @@ use tokio::sync::{RwLock, RwLockReadGuard};
 
 use super::Pairs;
 use super::activity::Activity;
+use super::readings::Readings;
 use super::settings::Settings;
 use super::upcoming::Upcoming;
 
@@ -21,6 +22,7 @@ pub struct Provider {
     pub upload_route: Route,
     pub upcoming: Upcoming,
     pub(super) activity: Activity,
+    pub(super) readings: Readings,
     pub(super) is_applying: AtomicBool,
     /// Read while an address is released for a moment.
     leases: RwLock<()>,
@@ -46,6 +48,7 @@ impl tfplugin::Provider for Provider {
             upload_route,
             default_tags: settings.default_tags(),
             activity: Activity::default(),
+            readings: Readings::default(),
             is_applying: AtomicBool::new(false),
             leases: RwLock::default(),
             upcoming: Upcoming::default(),

@@ -1,10 +1,12 @@
-//! What the commands `find` and `export` ask of a cloud, on the data sources' own filter engine.
+//! What the commands `find`, `export` and `audit` ask of a cloud, on the data sources' own filter engine.
 
+mod audit;
 mod export;
 mod secrets;
 
 use std::time::Duration;
 
+pub use audit::{Audit, Managed, Stray};
 pub use export::{Export, Exported, LeftOut};
 use tfplugin::{Diagnostic, Diagnostics, Member, Provider as _, Result, Schema, Value};
 
@@ -100,12 +102,9 @@ impl Inventory {
     pub async fn find(&self, kind: ObjectKind, criteria: &Value, in_full: bool) -> Result<Found> {
         let finder = Finder::new(kind.0, resources::surveyor(kind.0.resource));
         let search = finder.search(&self.cx, &Criteria::given(criteria)).await?;
+        let outputs = Vec::from_iter(finder.outputs().into_iter().map(|it| kind.0.declare(it)));
         let mut objects = match in_full {
-            true => {
-                finder
-                    .describe(&self.cx, &search, &finder.outputs())
-                    .await?
-            }
+            true => finder.describe(&self.cx, &search, &outputs).await?,
             false => vec![Value::Null; search.matches.len()],
         };
         objects.iter_mut().for_each(secrets::withhold);

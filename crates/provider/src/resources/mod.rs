@@ -37,10 +37,15 @@ pub mod virtual_router;
 
 use pool_resource::PoolAdapter;
 use sub_resource::SubAdapter;
-use tfplugin::{Plugin, Resource, Surveyor};
+use tfplugin::{Plugin, Resource, Surveyor, Value};
 use virtual_machine::parts;
 
-use crate::framework::Provider;
+use crate::framework::{Operation, Provider, Result};
+
+trait Exportable {
+    /// What the object with the `id` in `config` has and a new one from `config` would lack, a sentence each.
+    async fn unwritten(op: &Operation<'_>, config: &Value) -> Result<Vec<String>>;
+}
 
 macro_rules! register {
     ($($resource:ty,)*) => {
@@ -55,6 +60,14 @@ macro_rules! register {
                 return Some(Surveyor::of::<$resource>());
             })*
             None
+        }
+
+        /// [`Exportable::unwritten`] of one resource.
+        pub async fn unwritten(op: &Operation<'_>, name: &str, config: &Value) -> Result<Vec<String>> {
+            $(if name == <$resource>::NAME {
+                return Box::pin(<$resource>::unwritten(op, config)).await;
+            })*
+            Ok(Vec::new())
         }
     };
 }

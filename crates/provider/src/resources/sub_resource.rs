@@ -102,6 +102,13 @@ impl<S: SubResource> Resource for SubAdapter<S> {
     }
 }
 
+/// A part's arguments say all that it has.
+impl<S: SubResource> super::Exportable for SubAdapter<S> {
+    async fn unwritten(_: &Operation<'_>, _: &tfplugin::Value) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
 async fn create(cx: &Context, planned: &mut impl SubResource) -> Result<()> {
     let (mut op, asked) = (Operation::to_apply(cx)?, planned.clone());
     while let Err(failure) = planned.write(&op, None).await {

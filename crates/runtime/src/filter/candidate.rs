@@ -34,6 +34,8 @@ pub struct Candidate {
     pub states: Vec<String>,
     /// The attributes in its template, without secrets.
     pub tags: BTreeMap<String, String>,
+    /// Its [marker](crate::marker), which may be a copy of another object's.
+    pub marker: Option<String>,
     /// When it was made, in seconds since 1970.
     pub created: Option<i64>,
     /// Its addresses.
@@ -57,14 +59,15 @@ pub struct Candidate {
 impl Candidate {
     /// What every kind of object has. The other constructors add what is their kind's own.
     pub fn of<K: Kind>(object: &Object<K>) -> Self {
-        let in_one = object.parsed("CLUSTER_ID");
+        let (in_one, attributes) = (object.parsed("CLUSTER_ID"), object.editable());
         Self {
             id: object.id.get(),
             full_id: object.id.to_string(),
             name: object.name.clone(),
             owner: object.owner.clone(),
             clusters: object.ids("CLUSTERS").into_iter().chain(in_one).collect(),
-            tags: tags(&object.editable()),
+            tags: tags(&attributes),
+            marker: attributes.get(marker::KEY).map(str::to_owned),
             created: object.parsed("REGTIME").or_else(|| object.parsed("STIME")),
             ..Self::default()
         }
@@ -129,6 +132,7 @@ impl Candidate {
         let whole = Self::of(network);
         let candidate = |range: AddressRange| Self {
             id: range.id,
+            marker: range.attributes.get(marker::KEY).map(str::to_owned),
             spans: Span::all_of(&range.attributes),
             gateways: gateways(network, &range.attributes),
             ..whole.part(

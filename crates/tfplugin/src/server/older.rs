@@ -3,7 +3,8 @@
 use crate::{Diagnostic, Diagnostics, Path, Schema, Value};
 
 /// An error for each write-only argument that is set. A tool that does not know them would expect
-/// their values in the plan, and blame the provider.
+/// their values in the plan, and blame the provider. An unknown value may yet be null, and is
+/// validated again once it is known.
 pub(super) fn refuse_write_only(schema: &Schema, config: &Value) -> Diagnostics {
     let refuse = |path: Path| {
         let summary = format!("`{path}` needs Terraform or OpenTofu 1.11");
@@ -22,7 +23,7 @@ fn write_only(schema: &Schema, config: &Value, parent: &Path) -> Vec<Path> {
             for (index, block) in value.items().iter().enumerate() {
                 paths.extend(write_only(schema, block, &path.index(index)));
             }
-        } else if member.is_write_only && !value.is_null() {
+        } else if member.is_write_only && !matches!(value, Value::Null | Value::Unknown) {
             paths.push(path);
         }
     }
@@ -47,7 +48,9 @@ mod tests {
             write_only(&schema, &config, &Path::default()),
             ["secret".into()]
         );
-        config.set("secret", Value::Null);
-        assert!(refuse_write_only(&schema, &config).is_empty());
+        for unset in [Value::Null, Value::Unknown] {
+            config.set("secret", unset);
+            assert!(refuse_write_only(&schema, &config).is_empty());
+        }
     }
 }

@@ -6,14 +6,14 @@ use anyhow::Result;
 
 use super::Finding;
 use crate::installation::{
-    LockEntry, Machine, Obstacle, PROGRAM, Package, Project, Version, addresses,
+    LockEntry, Machine, Obstacle, PROGRAM, Package, Project, Sources, Version,
 };
 
-pub fn check(folder: Option<&Path>) -> Result<Finding> {
-    let machine = Machine::inspect()?;
+pub fn check(folder: Option<&Path>, sources: Sources) -> Result<Finding> {
+    let machine = Machine::inspect(sources)?;
     let project = match folder {
-        Some(folder) => Some(Project::open(folder)?),
-        None => Project::open(Path::new(".")).ok(),
+        Some(folder) => Some(Project::open(folder, &machine.sources)?),
+        None => Project::open(Path::new("."), &machine.sources).ok(),
     };
     if let Some((file, _)) = machine.development_override() {
         let ours = Finding::ok(format!("{} selects this binary.", file.display()));
@@ -31,7 +31,8 @@ pub fn check(folder: Option<&Path>) -> Result<Finding> {
 
 fn locked(machine: &Machine, project: &Project, entry: &LockEntry) -> Finding {
     let folder = project.folder.display();
-    let switch = format!("Run `{PROGRAM} install --project {folder}`, then `init`.");
+    let sources = machine.sources.options();
+    let switch = format!("Run `{PROGRAM} install{sources} --project {folder}`, then `init`.");
     let Some(version) = entry.version else {
         return Finding::failed(format!("{folder} is locked to another release."), switch);
     };
@@ -59,14 +60,20 @@ fn unlocked(machine: &Machine) -> Finding {
         let packages = Package::all(&mirror, address).into_iter();
         packages.max_by_key(|package| package.version)
     };
-    if !(addresses().iter()).all(|it| newest(it).is_some_and(|it| it.is_this_program())) {
-        return Finding::failed(
-            format!(
-                "This binary is not the newest in {}, so `init` will take another.",
-                mirror.display()
-            ),
-            format!("Run `{PROGRAM} install`."),
-        );
+    let newest = Vec::from_iter(machine.sources.addresses().iter().map(newest));
+    if !newest
+        .iter()
+        .all(|it| it.as_ref().is_some_and(Package::is_this_program))
+    {
+        let folder = mirror.display();
+        let detail = match newest.iter().all(Option::is_none) {
+            true => "This provider is not installed.".to_owned(),
+            false => {
+                format!("This binary is not the newest in {folder}, so `init` will take another.")
+            }
+        };
+        let install = format!("Run `{PROGRAM} install{}`.", machine.sources.options());
+        return Finding::failed(detail, install);
     }
     let ours = Finding::ok(format!(
         "`init` will take this binary from {} for a module that admits {}.",

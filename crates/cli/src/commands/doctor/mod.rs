@@ -12,6 +12,8 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
+use crate::installation::Sources;
+
 const CLOUD_FAILED: u8 = 3;
 const WRONG_BINARY: u8 = 4;
 
@@ -33,6 +35,8 @@ pub struct Arguments {
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    sources: Sources,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -91,7 +95,7 @@ struct Check {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let binary = binary::check(arguments.project.as_deref())?;
+    let binary = binary::check(arguments.project.as_deref(), arguments.sources)?;
     let mut checks = cloud::check(arguments.timeout);
     let status = if checks.iter().any(|it| it.finding.status == Status::Failed) {
         CLOUD_FAILED

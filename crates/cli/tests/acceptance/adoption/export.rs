@@ -31,7 +31,7 @@ const NOT_EXPORTED: &[(&str, &str)] = &[
     ),
 ];
 
-fn export(case: &Case, into: &Workspace, arguments: &[&str]) -> Run {
+pub fn export(case: &Case, into: &Workspace, arguments: &[&str]) -> Run {
     let folder = into.path().to_str().unwrap();
     Run::new(
         &case.cloud,
@@ -41,7 +41,7 @@ fn export(case: &Case, into: &Workspace, arguments: &[&str]) -> Run {
 
 /// Demands that the export is formatted, imports all that it lists, and changes nothing.
 /// Returns the text of its files.
-fn adopt(workspace: &Workspace, run: &Run) -> String {
+pub fn adopt(workspace: &Workspace, run: &Run) -> String {
     let report = run.json();
     let files = report["files"]
         .as_array()

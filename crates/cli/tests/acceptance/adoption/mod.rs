@@ -1,9 +1,13 @@
-//! Finding and adopting what was made by hand: `find`, `export` and `terraform query`.
+//! Finding and adopting what was made by hand: `find`, `export`, `audit` and `terraform query`.
 
+mod audit;
 mod by_hand;
+mod cases;
 mod export;
 mod find;
+mod official_lookups;
 mod query;
+mod rebuild;
 
 use std::process::Output;
 

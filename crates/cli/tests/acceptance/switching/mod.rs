@@ -4,5 +4,7 @@
 
 pub mod arguments;
 mod damaged;
+mod mocks;
+mod older;
 pub mod round_trip;
 pub mod saved;

@@ -2,7 +2,7 @@
 
 use opennebula_client::{ImageId, ImageType, Kind, Object, Template, Vector, VmTemplateId, kind};
 use opennebula_runtime::filter::Candidate;
-use opennebula_runtime::marker::is_attachment;
+use opennebula_runtime::marker::{self, is_attachment};
 use opennebula_runtime::text::is_yes;
 use opennebula_runtime::vm::source::Reference;
 use tfplugin::{Attr, Model, Presence, Value};
@@ -14,6 +14,16 @@ use crate::framework::{Operation, Result};
 
 const VM: &str = "opennebula_virtual_machine";
 const CAPACITY: &[&str] = &["cpu", "vcpu", "memory"];
+const NULLABLE: &[&str] = &[
+    "cpu",
+    "vcpu",
+    "memory",
+    "has_cpu",
+    "has_vcpu",
+    "has_memory",
+    "sort_on",
+    "order",
+];
 
 pub fn lookup_kinds() -> Vec<LookupKind> {
     let images = LookupKind {
@@ -22,6 +32,7 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             attribute: "images",
             sort_keys: &["id", "name", "size", "register_date"],
             order: None,
+            amend: |_| {},
         }),
         ..LookupKind::pooled::<kind::Image>("opennebula_image", |op, freshness| {
             from_pool(op, freshness, image)
@@ -33,7 +44,9 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             attribute: "templates",
             sort_keys: &["id", "name", "cpu", "vcpu", "memory", "register_date"],
             order: Some(Direction::Reversed),
+            amend: lacking_capacity_as_official,
         }),
+        nullable: NULLABLE,
         amend: Some(|op, template, state| Box::pin(resolve_names(op, template, state))),
         ..LookupKind::pooled::<kind::VmTemplate>("opennebula_template", |op, freshness| {
             from_pool(op, freshness, template)
@@ -45,7 +58,9 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             attribute: "virtual_machines",
             sort_keys: &["id", "name", "cpu", "vcpu", "memory", "register_date"],
             order: Some(Direction::AsItReads),
+            amend: |_| {},
         }),
+        nullable: NULLABLE,
         tidy: tidy_vm,
         ..LookupKind::pooled::<kind::Vm>("opennebula_virtual_machine", |op, freshness| {
             from_pool(op, freshness, vm)
@@ -188,6 +203,19 @@ fn machine_facts(candidate: &Candidate) -> MachineFacts {
     }
 }
 
+/// The official list has -1 for what a template does not set.
+fn lacking_capacity_as_official(template: &mut Value) {
+    for name in CAPACITY {
+        if template
+            .get(name)
+            .as_number()
+            .is_some_and(|it| it.as_f64() == 0.0)
+        {
+            template.set(name, (-1).into());
+        }
+    }
+}
+
 fn is_for_routers(template: &Object<kind::VmTemplate>) -> bool {
     template.template.get("VROUTER").is_some_and(is_yes)
 }
@@ -223,11 +251,14 @@ fn attachments(vm: &Object<kind::Vm>, name: &str) -> Vec<Entry> {
         .template
         .vectors(name)
         .filter(|device| is_attachment(&vm.template, device));
-    parts(
-        vm,
-        &name.to_lowercase(),
-        devices.filter_map(|device| device.parsed(&format!("{name}_ID"))),
-    )
+    let entry = |device: &Vector| {
+        let id: u32 = device.parsed(&format!("{name}_ID"))?;
+        let word = name.to_lowercase();
+        let mut part = Candidate::of(vm).part(format!("{}:{id}", vm.id), &format!("{word} {id}"));
+        part.marker = device.get(marker::KEY).map(str::to_owned);
+        Some(part.into())
+    };
+    devices.filter_map(entry).collect()
 }
 
 fn snapshots(vm: &Object<kind::Vm>) -> Vec<Entry> {
@@ -278,6 +309,10 @@ fn scheduled_actions(vm: &Object<kind::Vm>) -> Vec<Entry> {
 
 /// Gives the ID of each image and network that the template's devices only name.
 async fn resolve_names(op: &Operation<'_>, entry: &Entry, state: &mut Value) -> Result<()> {
+    // The facts have these, and null where an import has 0.
+    CAPACITY
+        .iter()
+        .for_each(|name| state.set(name, Value::Null));
     let Some(Object { template, .. }) = op.pooled(VmTemplateId::new(entry.id)).await else {
         return Ok(());
     };

@@ -1,7 +1,8 @@
 //! Networks, their ranges, security groups and routers.
 
-use opennebula_client::{NetworkId, Object, kind};
+use opennebula_client::{NetworkId, Object, Vector, kind};
 use opennebula_runtime::filter::Candidate;
+use opennebula_runtime::marker;
 use tfplugin::{Attr, Model, Value};
 
 use super::forget;
@@ -20,10 +21,17 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             attribute: "virtual_networks",
             sort_keys: &["id", "name"],
             order: None,
+            amend: |_| {},
+        }),
+        nullable: &["mtu"],
+        // The resource's default must not stand in for the fact.
+        amend: Some(|_, _, state| {
+            state.set("mtu", Value::Null);
+            Box::pin(async { Ok(()) })
         }),
         tidy: tidy_network,
         ..LookupKind::pooled::<kind::Network>(NETWORK, |op, freshness| {
-            from_pool(op, freshness, |it| [Candidate::network(it).into()])
+            from_pool(op, freshness, network)
         })
     };
     let ranges = LookupKind {
@@ -32,6 +40,7 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             attribute: "address_ranges",
             sort_keys: &[],
             order: None,
+            amend: |_| {},
         }),
         amend: Some(|op, range, state| Box::pin(complete_range(op, range, state))),
         tidy: |range| {
@@ -56,7 +65,8 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
         networks
             .with_data_source()
             .offering(ADDRESSES)
-            .offering(&["cluster_id", "state_name"]),
+            .offering(&["cluster_id", "state_name"])
+            .with_facts::<NetworkFacts>(),
         ranges
             .with_data_source()
             .offering(ADDRESSES)
@@ -82,6 +92,18 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             |op, freshness| from_pool(op, freshness, router_nics),
         ),
     ]
+}
+
+#[derive(Clone, Default, Model)]
+struct NetworkFacts {
+    /// The MTU on hosts, if it sets one.
+    #[output(key = "MTU")]
+    mtu: Attr<i64>,
+}
+
+fn network(network: &Object<kind::Network>) -> [Entry; 1] {
+    let facts = codec::decode(&NetworkFacts::default(), &network.template);
+    [Entry::from(Candidate::network(network)).with_facts(&facts)]
 }
 
 fn tidy_network(state: &mut Value) {
@@ -142,10 +164,8 @@ fn ranges(network: &Object<kind::Network>) -> Vec<Entry> {
 
 /// Adds where the range ends, which only the network's own description says.
 async fn complete_range(op: &Operation<'_>, entry: &Entry, state: &mut Value) -> Result<()> {
-    let network = op
-        .info(NetworkId::new(entry.parent.unwrap_or_default()))
-        .await?;
-    if let Some(range) = network.range(entry.id) {
+    let network = op.look_at_whole(NetworkId::new(entry.parent.unwrap_or_default()));
+    if let Some(range) = network.await?.and_then(|it| it.range(entry.id)) {
         let ends = codec::decode_vector::<RangeFacts>(&range.attributes).to_value();
         ends.entries()
             .for_each(|(name, value)| state.set(name, value.clone()));
@@ -161,14 +181,11 @@ async fn complete_range(op: &Operation<'_>, entry: &Entry, state: &mut Value) ->
 
 fn router_nics(router: &Object<kind::Router>) -> Vec<Entry> {
     let whole = Entry::of(router);
-    let ids = router
-        .template
-        .vectors("NIC")
-        .filter_map(|nic| nic.get("NIC_ID"));
-    ids.map(|id| {
-        whole
-            .part(format!("{}:{id}", router.id), &format!("nic {id}"))
-            .into()
-    })
-    .collect()
+    let entry = |nic: &Vector| {
+        let id = nic.get("NIC_ID")?;
+        let mut part = whole.part(format!("{}:{id}", router.id), &format!("nic {id}"));
+        part.marker = nic.get(marker::KEY).map(str::to_owned);
+        Some(part.into())
+    };
+    router.template.vectors("NIC").filter_map(entry).collect()
 }

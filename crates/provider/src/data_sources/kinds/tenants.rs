@@ -18,8 +18,15 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
         singular: Some("opennebula_current_user"),
         ..LookupKind::bare(USER, "user that the provider acts as", |op, _| {
             Box::pin(async {
+                let me = op.whoami().await?;
+                let facts = CurrentUserFacts {
+                    primary_group: me.parsed::<GroupId>("GID").into(),
+                    groups: me.ids("GROUPS").into(),
+                };
                 Ok(vec![
-                    user(&op.whoami().await?).ownership_if(true, Ownership::Foreign),
+                    user(&me)
+                        .with_facts(&facts)
+                        .ownership_if(true, Ownership::Foreign),
                 ])
             })
         })
@@ -34,7 +41,7 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
         .with_data_source()
         .offering(&["primary_group", "groups"])
         .with_facts::<UserFacts>(),
-        current_user.with_facts::<UserFacts>(),
+        current_user.with_facts::<CurrentUserFacts>(),
         LookupKind::part(
             "opennebula_group_admins",
             "list of group administrators",
@@ -99,15 +106,27 @@ struct UserFacts {
     /// The ID of its primary group.
     #[output]
     primary_group: Attr<GroupId>,
+    /// The IDs of its other groups.
+    #[output]
+    groups: Attr<Vec<GroupId>>,
+}
+
+#[derive(Clone, Default, Model)]
+struct CurrentUserFacts {
+    /// The ID of its primary group.
+    #[output]
+    primary_group: Attr<GroupId>,
     /// The IDs of all its groups, the primary one included.
     #[output]
     groups: Attr<Vec<GroupId>>,
 }
 
 fn user(user: &Object<kind::User>) -> Entry {
+    let primary = user.parsed::<GroupId>("GID");
+    let groups = user.ids("GROUPS").into_iter();
     let facts = UserFacts {
-        primary_group: user.parsed::<GroupId>("GID").into(),
-        groups: user.ids("GROUPS").into(),
+        primary_group: primary.into(),
+        groups: groups.filter(|group| Some(*group) != primary).collect(),
     };
     let entry = Entry::from(Candidate::user(user)).with_facts(&facts);
     entry.ownership_if(

@@ -3,37 +3,49 @@
 use std::any::TypeId;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use opennebula_client::{ClusterId, DatastoreId, GroupId, HostId, NetworkId, UserId};
-use tfplugin::{Member, Number, Value};
+use opennebula_client::NetworkId;
 
 use super::Adopted;
+use super::references::{Target, is_everywhere};
+use crate::data_sources::{Entry, LookupKind, lookup_kinds};
 
 /// Objects are known by their places in the export.
 pub struct Addresses {
     /// Each object's resource type and name.
     names: Vec<(&'static str, String)>,
-    by_id: HashMap<(TypeId, i64), usize>,
-    by_name: HashMap<(TypeId, String), usize>,
+    places: HashMap<Target, usize>,
+    /// The address ranges of each network.
+    ranges: HashMap<usize, Vec<usize>>,
     /// What each object refers to so far.
     references: Vec<BTreeSet<usize>>,
 }
 
 impl Addresses {
-    pub fn new(objects: &[Adopted]) -> Self {
-        let typed = || {
-            objects
-                .iter()
-                .enumerate()
-                .filter_map(|(place, it)| Some((it.lookup_kind.id_type?, &it.entry, place)))
-        };
+    pub(super) fn new(objects: &[Adopted]) -> Self {
+        let (mut places, mut ranges) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for (
+            place,
+            Adopted {
+                lookup_kind, entry, ..
+            },
+        ) in objects.iter().enumerate()
+        {
+            if let Some(ty) = lookup_kind.id_type {
+                places.insert(Target::Id(ty, entry.id.into()), place);
+                places.insert(Target::Name(ty, entry.name.clone()), place);
+            } else if lookup_kind.resource == "opennebula_virtual_network_address_range"
+                && let Some(parent) = entry.parent
+                && let Some(network) =
+                    places.get(&Target::Id(TypeId::of::<NetworkId>(), parent.into()))
+            {
+                ranges.entry(*network).or_default().push(place);
+                places.insert(Target::Range(parent.into(), entry.id.into()), place);
+            }
+        }
         Self {
-            names: names(objects),
-            by_id: typed()
-                .map(|(ty, it, place)| ((ty, it.id.into()), place))
-                .collect(),
-            by_name: typed()
-                .map(|(ty, it, place)| ((ty, it.name.clone()), place))
-                .collect(),
+            names: names(objects.iter().map(|it| (it.lookup_kind, &it.entry))),
+            places,
+            ranges,
             references: vec![BTreeSet::new(); objects.len()],
         }
     }
@@ -46,28 +58,63 @@ impl Addresses {
         format!("{}.{}", self.names[place].0, self.name(place))
     }
 
-    /// The expression for a value of `member` that names another exported object, unless that
-    /// object refers back: Terraform allows no cycle.
-    pub fn reference(&mut self, from: usize, member: &Member, value: &Value) -> Option<String> {
-        let named = |ty, name: &String| Some((*self.by_name.get(&(ty, name.clone()))?, "name"));
-        let (to, attribute) = match (member.name, value) {
-            ("owner" | "uname", Value::String(name)) => named(TypeId::of::<UserId>(), name)?,
-            ("group" | "gname", Value::String(name)) => named(TypeId::of::<GroupId>(), name)?,
-            _ => {
-                let id = value.as_number().and_then(Number::as_i64);
-                let id = id.or_else(|| value.as_str()?.parse().ok())?;
-                (*self.by_id.get(&(id_type(member)?, id))?, "id")
-            }
-        };
-        if self.reaches(to, from) {
-            return None;
+    /// The expression for what names `target`, or why an ID has to stay as it is. A name is the same everywhere.
+    pub fn reference(&mut self, from: usize, target: &Target) -> Result<String, Option<String>> {
+        let found = self.places.get(target).copied();
+        // Terraform allows no cycle.
+        if let Some(to) = found.filter(|to| !self.reached_from(*to).contains(&from)) {
+            self.references[from].insert(to);
+            let attribute = if matches!(target, Target::Name(..)) {
+                "name"
+            } else {
+                "id"
+            };
+            return Ok(format!("{}.{attribute}", self.of(to)));
         }
-        self.references[from].insert(to);
-        Some(format!("{}.{attribute}", self.of(to)))
+        let &Target::Id(ty, id) = target else {
+            return Err(None);
+        };
+        // Other IDs count within their whole, as a disk's does.
+        let noun = lookup_kinds()
+            .iter()
+            .find(|it| it.id_type == Some(ty))
+            .ok_or(None)?
+            .noun;
+        Err(match found {
+            Some(to) => Some(format!(
+                "It names {} by its ID in this cloud, {id}, because the two refer to each other.",
+                self.of(to)
+            )),
+            None if is_everywhere(ty, id) => None,
+            None => Some(format!(
+                "It names {noun} {id} by its ID in this cloud, and the export does not have that."
+            )),
+        })
     }
 
-    fn reaches(&self, start: usize, goal: usize) -> bool {
-        let (mut pending, mut seen) = (vec![start], HashSet::from([start]));
+    /// The last address range of each network that an object refers to, directly or not. It needs them to lease an address.
+    pub fn ranges_needed_by(&self, place: usize) -> Vec<String> {
+        let reached = self
+            .reached_from(place)
+            .into_iter()
+            .filter(|it| *it != place);
+        let ranges = reached.filter_map(|network| self.ranges.get(&network)?.last());
+        ranges.map(|range| self.of(*range)).collect()
+    }
+
+    /// The range before this one in its network. The server leases from them in the order that they were made in.
+    pub fn range_before(&self, place: usize) -> Option<String> {
+        let networks = self.references[place].iter();
+        let mut neighbours = networks
+            .filter_map(|it| self.ranges.get(it))
+            .flat_map(|it| it.windows(2));
+        neighbours
+            .find(|pair| pair[1] == place)
+            .map(|pair| self.of(pair[0]))
+    }
+
+    fn reached_from(&self, start: usize) -> BTreeSet<usize> {
+        let (mut pending, mut seen) = (vec![start], BTreeSet::from([start]));
         while let Some(place) = pending.pop() {
             pending.extend(
                 self.references[place]
@@ -75,46 +122,35 @@ impl Addresses {
                     .filter(|next| seen.insert(**next)),
             );
         }
-        seen.contains(&goal)
+        seen
     }
-}
-
-/// What a member refers to. A few hold IDs as text, or beside a number that means "all".
-fn id_type(member: &Member) -> Option<TypeId> {
-    member.id_type.or_else(|| {
-        Some(match member.name {
-            "cluster_ids" => TypeId::of::<ClusterId>(),
-            "compatible_system_datastore" | "datastore_ids" => TypeId::of::<DatastoreId>(),
-            "host_ids" => TypeId::of::<HostId>(),
-            "network_id" | "vnet_ids" => TypeId::of::<NetworkId>(),
-            _ => return None,
-        })
-    })
 }
 
 /// Each object's own name as an identifier. Where two would be alike, both get their IDs.
-fn names(objects: &[Adopted]) -> Vec<(&'static str, String)> {
-    let plain = |it: &Adopted| {
+pub fn names<'a>(
+    objects: impl Iterator<Item = (&'static LookupKind, &'a Entry)> + Clone,
+) -> Vec<(&'static str, String)> {
+    let plain = |(lookup_kind, entry): (&LookupKind, &Entry)| {
         (
-            it.lookup_kind.resource,
-            identifier(it.lookup_kind.resource, &it.entry.name),
+            lookup_kind.resource,
+            identifier(lookup_kind.resource, &entry.name),
         )
     };
     let mut uses = HashMap::new();
-    for object in objects {
+    for object in objects.clone() {
         *uses.entry(plain(object)).or_insert(0) += 1;
     }
     let mut taken: HashSet<_> = uses.keys().cloned().collect();
-    let unique = |object: &Adopted| {
+    let unique = |object: (&LookupKind, &Entry)| {
         let mut name = plain(object);
         if uses.get(&name) != Some(&1) {
             while !taken.insert(name.clone()) {
-                name.1 += &format!("_{}", object.entry.full_id.replace(':', "_"));
+                name.1 += &format!("_{}", object.1.full_id.replace(':', "_"));
             }
         }
         name
     };
-    objects.iter().map(unique).collect()
+    objects.map(unique).collect()
 }
 
 fn identifier(resource: &str, name: &str) -> String {

@@ -4,43 +4,80 @@ use std::collections::BTreeMap;
 
 use tfplugin::{Member, Schema, Value};
 
-use super::Adopted;
 use super::addresses::Addresses;
 use super::hcl::{Block, Expression};
+use super::references::{self, Target};
+use super::{Adopted, LeftOut};
 use crate::inventory::PREFIX;
 use crate::inventory::secrets::is_secret_in_json;
 use serde_json::Value as Json;
 
-pub fn write(objects: &[Adopted], addresses: Addresses) -> BTreeMap<String, String> {
+/// The resources whose creation can lease an address.
+const LEASING: [&str; 6] = [
+    "service",
+    "virtual_machine",
+    "virtual_machine_nic",
+    "virtual_network",
+    "virtual_router_instance",
+    "virtual_router_nic",
+];
+
+/// The text of each file, and what its comments say that it cannot express.
+pub(super) fn write(
+    objects: &[Adopted],
+    addresses: Addresses,
+) -> (BTreeMap<String, String>, Vec<LeftOut>) {
     let mut writer = Writer {
         addresses,
         files: BTreeMap::new(),
         secrets: 0,
+        place: 0,
+        resource: "",
+        config: Value::Null,
+        gaps: Vec::new(),
     };
-    for (place, object) in objects.iter().enumerate() {
-        let (resource, name) = (object.lookup_kind.resource, writer.addresses.name(place));
-        let kind = resource.trim_start_matches(PREFIX);
-        let (header, path) = (
-            format!("resource {resource:?} {name:?}"),
-            format!("{kind}_{name}"),
+    let blocks: Vec<_> = (objects.iter().enumerate())
+        .map(|(place, object)| writer.resource(place, object))
+        .collect();
+    let mut gaps = Vec::new();
+    for (place, (object, mut block)) in objects.iter().zip(blocks).enumerate() {
+        let (kind, address) = (
+            object.lookup_kind.resource.trim_start_matches(PREFIX),
+            writer.addresses.of(place),
         );
-        let block = writer.block(place, header, &path, object.schema, &object.config);
+        let is_reservation = !object.config.get("reservation_vnet").is_null();
+        let ranges = match LEASING.contains(&kind) && (kind != "virtual_network" || is_reservation)
+        {
+            true => writer.addresses.ranges_needed_by(place),
+            false => Vec::from_iter(writer.addresses.range_before(place)),
+        };
+        if !ranges.is_empty() {
+            let ranges = ranges.into_iter().map(Expression::Code).collect();
+            block = block.with("depends_on", Expression::List(ranges));
+        }
+        gaps.extend(block.comments.iter().map(|reason| LeftOut {
+            what: address.clone(),
+            reason: reason.clone(),
+        }));
         writer.add(kind, block);
-        let import = Block::new("import")
-            .with("to", Expression::Code(writer.addresses.of(place)))
-            .with("id", Expression::text(&object.entry.full_id));
-        writer.add("imports", import);
+        writer.add("imports", import(address, &object.import_id));
     }
     if !objects.is_empty() {
         writer.add("versions", requirements());
     }
     let text =
         |blocks: Vec<Block>| Vec::from_iter(blocks.iter().map(|block| block.render(""))).join("\n");
-    writer
-        .files
-        .into_iter()
-        .map(|(name, blocks)| (name, text(blocks)))
-        .collect()
+    let files = writer.files.into_iter();
+    (
+        files.map(|(name, blocks)| (name, text(blocks))).collect(),
+        gaps,
+    )
+}
+
+pub fn import(address: String, id: &str) -> Block {
+    Block::new("import")
+        .with("to", Expression::Code(address))
+        .with("id", Expression::text(id))
 }
 
 fn requirements() -> Block {
@@ -65,6 +102,11 @@ struct Writer {
     files: BTreeMap<String, Vec<Block>>,
     /// How many secrets have been found inside JSON.
     secrets: usize,
+    /// The object that is being written, its resource and configuration, and what cannot be said of it.
+    place: usize,
+    resource: &'static str,
+    config: Value,
+    gaps: Vec<String>,
 }
 
 impl Writer {
@@ -75,15 +117,38 @@ impl Writer {
             .push(block);
     }
 
+    fn resource(&mut self, place: usize, object: &Adopted) -> Block {
+        let (resource, name) = (object.lookup_kind.resource, self.addresses.name(place));
+        let header = format!("resource {resource:?} {name:?}");
+        let path = format!("{}_{name}", resource.trim_start_matches(PREFIX));
+        (self.place, self.resource, self.gaps) = (place, resource, object.unwritten.clone());
+        self.config = object.config.clone();
+        let block = self.block(header, &path, object.schema, &object.config);
+        Block {
+            comments: std::mem::take(&mut self.gaps),
+            ..block
+        }
+    }
+
+    fn reference(&mut self, target: &Target) -> Option<String> {
+        match self.addresses.reference(self.place, target) {
+            Ok(reference) => Some(reference),
+            Err(gap) => {
+                self.gaps.extend(gap.filter(|gap| !self.gaps.contains(gap)));
+                None
+            }
+        }
+    }
+
+    /// Text, with a reference for each ID in it.
+    fn text(&mut self, name: &str, text: &str) -> Expression {
+        let found = references::in_text(self.resource, name, text).into_iter();
+        let found = found.filter_map(|(place, target)| Some((place, self.reference(&target)?)));
+        Expression::text_with(text, &Vec::from_iter(found))
+    }
+
     /// `path` is unique in the export, and names the variables of the block's secrets.
-    fn block(
-        &mut self,
-        place: usize,
-        header: String,
-        path: &str,
-        schema: &Schema,
-        config: &Value,
-    ) -> Block {
+    fn block(&mut self, header: String, path: &str, schema: &Schema, config: &Value) -> Block {
         let mut block = Block::new(header);
         for member in &schema.members {
             let (name, value) = (member.name, config.get(member.name));
@@ -92,9 +157,11 @@ impl Writer {
                     let path = format!("{path}_{name}_{index}");
                     block
                         .blocks
-                        .push(self.block(place, name.to_owned(), &path, schema, inner));
+                        .push(self.block(name.to_owned(), &path, schema, inner));
                 }
-            } else if member.is_sensitive && member.is_needed {
+            } else if member.is_sensitive
+                && (member.is_needed || (self.resource, name) == ("opennebula_user", "password"))
+            {
                 block = block.with(
                     name,
                     self.variable(&format!("{path}_{name}"), member.description, true),
@@ -104,7 +171,7 @@ impl Writer {
                     Some(json) => {
                         Expression::Call("jsonencode", self.json(path, name, &json).into())
                     }
-                    None => self.expression(place, member, value),
+                    None => self.expression(member, value),
                 };
                 block = block.with(name, expression);
             }
@@ -137,6 +204,14 @@ impl Writer {
 
     /// The JSON under `key`, with a variable for each secret. It is sent whole, so none can be left out.
     fn json(&mut self, path: &str, key: &str, json: &Json) -> Expression {
+        let id = json.as_i64().or_else(|| json.as_str()?.parse().ok());
+        let target = id.and_then(|id| references::in_json(key, id));
+        if let Some(reference) = target.and_then(|target| self.reference(&target)) {
+            return match json.is_number() {
+                true => Expression::Call("tonumber", Expression::Code(reference).into()),
+                false => Expression::Code(reference),
+            };
+        }
         match json {
             Json::String(text) if is_secret_in_json(key, text) => {
                 self.secrets += 1;
@@ -148,7 +223,7 @@ impl Writer {
                     false,
                 )
             }
-            Json::String(text) => Expression::text(text),
+            Json::String(text) => self.text(key, text),
             Json::Array(items) => Expression::List(
                 items
                     .iter()
@@ -165,22 +240,22 @@ impl Writer {
         }
     }
 
-    fn expression(&mut self, place: usize, member: &Member, value: &Value) -> Expression {
-        if let Some(reference) = self.addresses.reference(place, member, value) {
+    fn expression(&mut self, member: &Member, value: &Value) -> Expression {
+        let target = references::in_value(member, value, &self.config);
+        if let Some(reference) = target.and_then(|target| self.reference(&target)) {
             return Expression::Code(reference);
         }
         match value {
-            Value::String(text) => Expression::text(text),
+            Value::String(text) => self.text(member.name, text),
             Value::List(items) => Expression::List(
                 items
                     .iter()
-                    .map(|item| self.expression(place, member, item))
+                    .map(|item| self.expression(member, item))
                     .collect(),
             ),
             Value::Map(pairs) => {
-                let pair = |(key, value): (&String, _)| {
-                    (key.clone(), self.expression(place, member, value))
-                };
+                let pair =
+                    |(key, value): (&String, _)| (key.clone(), self.expression(member, value));
                 Expression::Object(pairs.iter().map(pair).collect())
             }
             scalar => Expression::Code(scalar.to_string()),

@@ -1,5 +1,7 @@
 //! Writes HCL as `terraform fmt` would leave it.
 
+use std::ops::Range;
+
 /// What stands to the right of `=`.
 pub enum Expression {
     /// Written as it is, on one line.
@@ -12,6 +14,8 @@ pub enum Expression {
 
 #[derive(Default)]
 pub struct Block {
+    /// The lines above it.
+    pub comments: Vec<String>,
     /// Its type and labels.
     pub header: String,
     pub attributes: Vec<(String, Expression)>,
@@ -25,6 +29,20 @@ impl Expression {
     /// Text that stays text: nothing in it is taken for a template or an escape.
     pub fn text(text: &str) -> Self {
         Self::Code(quoted(text))
+    }
+
+    /// Text in which each of these places, in order, is taken by an expression.
+    pub fn text_with(text: &str, expressions: &[(Range<usize>, String)]) -> Self {
+        let inside = |text| {
+            let quoted = quoted(text);
+            quoted[1..quoted.len() - 1].to_owned()
+        };
+        let (mut code, mut done) = (String::new(), 0);
+        for (place, expression) in expressions {
+            code += &format!("{}${{{expression}}}", inside(&text[done..place.start]));
+            done = place.end;
+        }
+        Self::Code(format!("\"{code}{}\"", inside(&text[done..])))
     }
 
     fn render(&self, indent: &str) -> String {
@@ -67,11 +85,14 @@ impl Block {
         let mut parts = vec![assignments(&self.attributes, &inner)];
         parts.extend(self.blocks.iter().map(|block| block.render(&inner)));
         parts.retain(|part| !part.is_empty());
+        let comment =
+            |line: &String| format!("{indent}# {}\n", line.replace(char::is_control, " "));
+        let comments: String = self.comments.iter().map(comment).collect();
         if parts.is_empty() {
-            return format!("{indent}{} {{}}\n", self.header);
+            return format!("{comments}{indent}{} {{}}\n", self.header);
         }
         format!(
-            "{indent}{} {{\n{}{indent}}}\n",
+            "{comments}{indent}{} {{\n{}{indent}}}\n",
             self.header,
             parts.join("\n")
         )

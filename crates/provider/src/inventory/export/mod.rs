@@ -3,11 +3,12 @@
 //! Each object is read as an import reads it, reduced to the arguments that say something, and
 //! then validated and planned as Terraform would. One that fails either is left out, with the reason.
 
-mod addresses;
+pub(super) mod addresses;
 mod arguments;
-mod files;
+pub(super) mod files;
 mod hcl;
-mod selection;
+mod references;
+pub(super) mod selection;
 
 use std::collections::BTreeMap;
 
@@ -19,6 +20,7 @@ use super::{Inventory, ObjectKind};
 use crate::data_sources::{AT_ONCE, Entry, LookupKind};
 use crate::framework::{Failure, Operation};
 use crate::resources;
+use crate::resources::virtual_machine::over_template;
 
 /// A configuration, and what is and is not in it.
 pub struct Export {
@@ -47,11 +49,15 @@ pub struct LeftOut {
 }
 
 /// An object with the configuration that plans empty for it.
-struct Adopted<'a> {
+pub(super) struct Adopted<'a> {
     lookup_kind: &'static LookupKind,
     schema: &'a Schema,
     entry: Entry,
+    /// It may say more than the entry's ID.
+    import_id: String,
     config: Value,
+    /// What a new object from `config` would lack.
+    unwritten: Vec<String>,
 }
 
 impl Inventory {
@@ -61,8 +67,19 @@ impl Inventory {
         &self,
         kinds: &[ObjectKind],
         criteria: &Value,
-        mut progress: impl FnMut(usize, usize),
+        progress: impl FnMut(usize, usize),
     ) -> Result<Export> {
+        Ok(self.export_with_gaps(kinds, criteria, progress).await?.0)
+    }
+
+    /// Like [`export`](Self::export), and also gives what the files' comments say that they cannot
+    /// express, by the addresses of the objects.
+    pub async fn export_with_gaps(
+        &self,
+        kinds: &[ObjectKind],
+        criteria: &Value,
+        mut progress: impl FnMut(usize, usize),
+    ) -> Result<(Export, Vec<LeftOut>)> {
         let explain = |failure: Failure| failure.explain("export", "the cloud");
         // Each configuration is validated and planned, as Terraform would have the plugin do.
         let plugin = &resources::plugin().with_provider(self.cx.provider.clone());
@@ -95,11 +112,16 @@ impl Inventory {
             address: addresses.of(index),
             id: object.entry.full_id.clone(),
         };
-        Ok(Export {
-            objects: adopted.iter().enumerate().map(exported).collect(),
-            files: files::write(&adopted, addresses),
-            left_out,
-        })
+        let objects = adopted.iter().enumerate().map(exported).collect();
+        let (files, gaps) = files::write(&adopted, addresses);
+        Ok((
+            Export {
+                files,
+                objects,
+                left_out,
+            },
+            gaps,
+        ))
     }
 
     async fn adopt<'a>(
@@ -109,13 +131,44 @@ impl Inventory {
         entry: Entry,
         implied: &arguments::Implied,
     ) -> Result<Adopted<'a>> {
+        let id = entry.full_id.clone();
+        let mut adopted = self
+            .adopt_by(plugin, lookup_kind, &entry, id.clone(), implied)
+            .await;
+        let has_template = |it: &Adopted| !it.config.get("template_id").is_null();
+        if lookup_kind.resource == "opennebula_virtual_machine"
+            && adopted.as_ref().map_or(true, has_template)
+        {
+            let id = id.clone() + over_template::SUFFIX;
+            adopted = self
+                .adopt_by(plugin, lookup_kind, &entry, id, implied)
+                .await
+                .or(adopted);
+        }
+        let mut adopted = adopted?;
+        let mut config = adopted.config.clone();
+        config.set("id", id.into());
+        let unwritten = async {
+            resources::unwritten(&Operation::new(&self.cx)?, lookup_kind.resource, &config).await
+        };
+        adopted.unwritten =
+            (unwritten.await).map_err(|failure| failure.explain("export", lookup_kind.noun))?;
+        Ok(adopted)
+    }
+
+    async fn adopt_by<'a>(
+        &self,
+        plugin: &'a Plugin,
+        lookup_kind: &'static LookupKind,
+        entry: &Entry,
+        import_id: String,
+        implied: &arguments::Implied,
+    ) -> Result<Adopted<'a>> {
         let schema = plugin.resource_schema(lookup_kind.resource)?;
         let surveyor = plugin.surveyor(lookup_kind.resource);
         let surveyor =
             surveyor.ok_or_else(|| Diagnostic::error("Unknown resource", lookup_kind.resource))?;
-        let imported = surveyor
-            .read(&self.cx, &entry.full_id, Purpose::Survey)
-            .await?;
+        let imported = surveyor.read(&self.cx, &import_id, Purpose::Survey).await?;
         let mut tidied = imported.state.clone();
         implied.drop_from(&mut tidied);
         (lookup_kind.tidy)(&mut tidied);
@@ -142,8 +195,10 @@ impl Inventory {
         Ok(Adopted {
             lookup_kind,
             schema,
-            entry,
+            entry: entry.clone(),
+            import_id,
             config: change.config,
+            unwritten: Vec::new(),
         })
     }
 }

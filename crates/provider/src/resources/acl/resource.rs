@@ -38,7 +38,7 @@ impl SubResource for Acl {
     }
 
     async fn observe(&self, op: &Operation<'_>) -> Result<Option<Self>> {
-        let rules = op.acl_rules().await?;
+        let rules = op.look_at_rules().await?;
         Ok(rules.get(&self.identity.parse()?).map(|rule| Self {
             identity: self.identity.clone(),
             user: syntax::print_scope(rule.user).into(),

@@ -17,10 +17,9 @@ const VMS_FIRST: &str = "If a VM gives it up in this same apply, Terraform has p
 
 /// The range that was given `mark`.
 pub fn marked(network: &Object<kind::Network>, mark: &str) -> Option<AddressRange> {
-    network
-        .ranges()
-        .into_iter()
-        .find(|range| range.attributes.get(marker::KEY) == Some(mark))
+    let mut ranges = network.xml().all("AR_POOL/AR");
+    let found = ranges.find(|range| range.field(marker::KEY) == Some(mark))?;
+    network.range(found.parsed("AR_ID")?)
 }
 
 /// Adds a range exactly once. The server does not say which ID it got, so `mark` finds it.
@@ -30,19 +29,35 @@ pub async fn add(
     range: Vector,
     mark: &str,
 ) -> Result<AddressRange> {
+    send(op, network, range, mark).await?;
+    let read = |client: Client| async move { client.find(network).await };
+    added(op, network, mark, read).await
+}
+
+/// The first half of [`add`].
+pub async fn send(op: &Operation<'_>, network: NetworkId, range: Vector, mark: &str) -> Result<()> {
     let range = range.with(marker::KEY, mark);
-    let find = |client: Client| async move { Ok(marked(&client.info(network).await?, mark)) };
-    let add = || async { op.network_add_range(network, &range).await.map(|()| None) };
-    let found = match op
-        .once(add, |client| async move {
-            find(client).await.map(|found| found.map(Some))
-        })
+    let has_arrived =
+        |client: Client| async move { Ok(marked(&client.info(network).await?, mark).map(drop)) };
+    Ok(op
+        .once(|| op.network_add_range(network, &range), has_arrived)
+        .await?)
+}
+
+/// The second half, which needs no guard. The range exists by now, and must not be lost to a Ctrl-C.
+pub async fn added<F>(
+    op: &Operation<'_>,
+    network: NetworkId,
+    mark: &str,
+    read: impl Fn(Client) -> F,
+) -> Result<AddressRange>
+where
+    F: Future<Output = opennebula_client::Result<Option<Object<kind::Network>>>>,
+{
+    let found = op
+        .retry_on_cleanup(read)
         .await?
-    {
-        Some(found) => Some(found),
-        // The range exists now, and must not be lost to a Ctrl-C.
-        None => op.retry_on_cleanup(find).await?,
-    };
+        .and_then(|it| marked(&it, mark));
     warn_of_stale_rules(op, network).await;
     found.ok_or_else(|| Failure::new("The server accepted the range, but does not list it."))
 }
@@ -173,12 +188,7 @@ pub async fn hold(
     if before.is_empty() && after.is_empty() {
         return Ok(());
     }
-    let ranges = |client: Client| async move {
-        let mut ranges = client.info(network).await?.ranges();
-        ranges.retain(|range| only.is_none_or(|only| range.id == only));
-        Ok::<_, opennebula_client::Error>(ranges)
-    };
-    let now = ranges(Client::clone(op)).await?;
+    let now = ranges(op, network, only).await?;
     let is_dropped =
         |address: &str| !op.cx.is_unclaimed && !after.iter().any(|kept| same_ip(kept, address));
     for address in before
@@ -187,9 +197,29 @@ pub async fn hold(
     {
         op.network_release(network, address, only).await?;
     }
-    for address in after.iter().filter(|address| !is_held(&now, address)) {
+    let free = after.iter().filter(|address| !is_held(&now, address));
+    hold_free(op, network, only, &Vec::from_iter(free.copied())).await
+}
+
+async fn ranges(
+    client: &Client,
+    network: NetworkId,
+    only: Option<u32>,
+) -> opennebula_client::Result<Vec<AddressRange>> {
+    let network = client.info(network).await?;
+    Ok(only.map_or_else(|| network.ranges(), |id| Vec::from_iter(network.range(id))))
+}
+
+/// Holds addresses that are known not to be on hold.
+pub async fn hold_free(
+    op: &Operation<'_>,
+    network: NetworkId,
+    only: Option<u32>,
+    addresses: &[&String],
+) -> Result<()> {
+    for address in addresses {
         let has_arrived = |client| async move {
-            if is_held(&ranges(client).await?, address) {
+            if is_held(&ranges(&client, network, only).await?, address) {
                 Ok(Some(()))
             } else {
                 Ok(None)

@@ -79,6 +79,10 @@ impl SubResource for AddressRange {
 
     async fn write(&mut self, op: &Operation<'_>, prior: Option<&mut Self>) -> Result<()> {
         let network = self.network()?;
+        let is_unlocked = |it: Object<_>| !lock::forbids_changes(&it);
+        if prior.is_none() && op.look_in_turn(op, network).await?.is_some_and(is_unlocked) {
+            return self.add_in_turns(op, network).await;
+        }
         let _guard = op.exclusive(network).await;
         let held = op.info(network).await?;
         match prior {
@@ -88,7 +92,8 @@ impl SubResource for AddressRange {
     }
 
     async fn observe(&self, op: &Operation<'_>) -> Result<Option<Self>> {
-        let Some((network, range)) = self.locate(op).await? else {
+        let network = op.look_in_turn(op, self.network()?).await?;
+        let Some((network, range)) = self.locate_in(op, network)? else {
             return Ok(None);
         };
         let (named, driver) = (
@@ -127,8 +132,9 @@ impl SubResource for AddressRange {
     }
 
     async fn remove(&self, op: &Operation<'_>) -> Result<()> {
+        let network = op.look_in_turn(op, self.network()?).await?;
         let _guard = op.exclusive(self.network()?).await;
-        match self.locate(op).await? {
+        match self.locate_in(op, network)? {
             Some((network, range)) => {
                 lock::check_unlocked(&network)?;
                 calls::remove(op, &network, &range).await
@@ -183,9 +189,17 @@ impl AddressRange {
         self.hold_ips.get().into_iter().flatten().collect()
     }
 
-    /// The server reuses the last ID, so the range there must be shown to be ours.
     async fn locate(&self, op: &Operation<'_>) -> Result<Option<Found>> {
-        let Some(network) = op.look(self.network()?).await? else {
+        self.locate_in(op, op.look_at_whole(self.network()?).await?)
+    }
+
+    /// The server reuses the last ID, so the range there must be shown to be ours.
+    fn locate_in(
+        &self,
+        op: &Operation<'_>,
+        network: Option<Object<kind::Network>>,
+    ) -> Result<Option<Found>> {
+        let Some(network) = network else {
             return Ok(None);
         };
         let range = network.range(self.identity.parse()?).filter(|range| {
@@ -204,9 +218,26 @@ impl AddressRange {
     async fn add(&mut self, op: &Operation<'_>, network: NetworkId) -> Result<()> {
         let mark = marker::fresh();
         let range = calls::add(op, network, self.encode(), &mark).await?;
-        self.identity.id = range.id.to_string().into();
+        self.record(op, range.id, mark);
+        calls::hold_free(op, network, Some(range.id), &self.holds()).await
+    }
+
+    /// Gives up the network between its steps, so that ranges which are added together share their reads of it.
+    async fn add_in_turns(&mut self, op: &Operation<'_>, network: NetworkId) -> Result<()> {
+        let mark = marker::fresh();
+        let guard = op.exclusive(network).await;
+        calls::send(op, network, self.encode(), &mark).await?;
+        drop(guard);
+        let read = |client| async move { op.look_in_turn(&client, network).await };
+        let range = calls::added(op, network, &mark, read).await?;
+        self.record(op, range.id, mark);
+        let _guard = op.exclusive(network).await;
+        calls::hold_free(op, network, Some(range.id), &self.holds()).await
+    }
+
+    fn record(&mut self, op: &Operation<'_>, id: u32, mark: String) {
+        self.identity.id = id.to_string().into();
         op.cx.set_note(MARKER, mark);
-        calls::hold(op, network, Some(range.id), &[], &self.holds()).await
     }
 
     async fn change(&self, op: &Operation<'_>, network: NetworkId, prior: &Self) -> Result<()> {

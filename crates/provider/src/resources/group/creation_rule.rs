@@ -24,7 +24,8 @@ fn rule(group: GroupId, kinds: &Kinds) -> Result<AclRule> {
 /// `expected` if its rule is there. An import takes the oldest rule of that form.
 pub async fn observe(op: &Operation<'_>, group: GroupId, expected: &Kinds) -> Result<Kinds> {
     let wanted = rule(group, expected)?;
-    let mut rules = op.acl_rules().await?.into_values();
+    let rules = op.look_at_rules().await?;
+    let mut rules = rules.values().copied();
     if !op.is_import() {
         let is_there = rules.any(|held| held == wanted);
         return Ok(if is_there {

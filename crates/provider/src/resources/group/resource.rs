@@ -74,7 +74,8 @@ impl PoolResource for Group {
         // Only administrators may read these, so only a configuration that asks pays for them.
         let is_imported = op.is_import() && is_administrator(op).await?;
         if self.exclude_from_default_vdc.is_true() || is_imported {
-            let groups = op.info(DEFAULT_VDC).await?.ids("GROUPS");
+            let center = op.look_at_whole(DEFAULT_VDC).await?;
+            let groups = center.map(|it| it.ids("GROUPS")).unwrap_or_default();
             self.exclude_from_default_vdc = (!groups.contains(&group.id)).into();
         }
         if self.can_create.is_set() || is_imported {

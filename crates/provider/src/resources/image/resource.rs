@@ -14,7 +14,7 @@ use crate::framework::{
     Context, Failure, Operation, Result, Timeouts, codec, edited, in_use, minutes, restore_default,
     suppress_replace,
 };
-use crate::resources::pool_resource::PoolResource;
+use crate::resources::pool_resource::{PoolResource, unwritten};
 use crate::resources::sub_resource::given;
 
 impl PoolResource for Image {
@@ -131,6 +131,22 @@ impl PoolResource for Image {
             self.size = size.into();
         }
         Ok(())
+    }
+
+    async fn unwritten(
+        &self,
+        _: &Operation<'_>,
+        image: &Object<kind::Image>,
+    ) -> Result<Vec<String>> {
+        let mut sentences = unwritten::in_template(self, image);
+        if !self.has_source() {
+            sentences.push(
+                "Its data has no `path` to come from, so a new image would be empty.".to_owned(),
+            );
+        } else if image.is_persistent() {
+            sentences.push("A new image would lack what has been written to this one.".to_owned());
+        }
+        Ok(sentences)
     }
 
     async fn change(

@@ -4,12 +4,15 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use opennebula_client::{Kind, Template};
-use tfplugin::{Diagnostics, Plan, Resource};
+use tfplugin::{Diagnostics, Plan, Resource, Value};
 
 use super::lifecycle::{create, delete, id_of, read, set_id, update};
-use super::{PoolResource, retagging};
+use super::{PoolResource, retagging, unwritten};
 use crate::arguments::{CustomSections, Lock, Tags, parse_id};
-use crate::framework::{Context, Provider, Timeouts, codec, create_only, versions};
+use crate::framework::{
+    Context, Operation, Provider, Result, Timeouts, codec, create_only, versions,
+};
+use crate::resources::Exportable;
 
 /// The resource for a [`PoolResource`] declaration.
 pub struct PoolAdapter<M>(PhantomData<M>);
@@ -100,8 +103,8 @@ impl<M: PoolResource> Resource for PoolAdapter<M> {
     }
 
     async fn import(_: &Context, id: &str) -> tfplugin::Result<M> {
+        let (id, mut model) = M::start_import(id);
         let id = parse_id(id).map_err(|failure| failure.explain("import", M::Kind::NOUN))?;
-        let mut model = M::default();
         set_id(&mut model, id);
         Ok(model)
     }
@@ -131,5 +134,11 @@ fn subject<M: PoolResource>(model: &mut M) -> String {
         (Some(id), None) => format!("{noun} {id}"),
         (None, Some(name)) => format!("{noun} {name:?}"),
         (None, None) => format!("the {noun}"),
+    }
+}
+
+impl<M: PoolResource> Exportable for PoolAdapter<M> {
+    async fn unwritten(op: &Operation<'_>, config: &Value) -> Result<Vec<String>> {
+        unwritten::sentences(op, &M::from_value(config)).await
     }
 }

@@ -88,6 +88,20 @@ pub trait PoolResource: Model {
         async { Ok(()) }
     }
 
+    /// The object's number in an import's ID, and the model that its first reading overlays.
+    fn start_import(id: &str) -> (&str, Self) {
+        (id, Self::default())
+    }
+
+    /// What `object` has and a new one with these arguments would lack, a sentence each.
+    fn unwritten(
+        &self,
+        _op: &Operation<'_>,
+        object: &Object<Self::Kind>,
+    ) -> impl Future<Output = Result<Vec<String>>> + Send {
+        async { Ok(super::unwritten::in_template(self, object)) }
+    }
+
     /// Where its tags and sections are read from.
     fn tag_source(&self, object: &Object<Self::Kind>) -> Template {
         object.editable()

@@ -24,7 +24,7 @@ pub fn set_id<M: PoolResource>(model: &mut M, id: Id<M::Kind>) {
 }
 
 /// All that we keep in the object's template.
-fn rendering<M: PoolResource>(model: &M) -> Template {
+pub fn rendering<M: PoolResource>(model: &M) -> Template {
     let mut template = model.part().map(Tags::encode).unwrap_or_default();
     template.merge(model.part().map(CustomSections::encode).unwrap_or_default());
     template.merge(model.render());

@@ -8,6 +8,8 @@ mod declaration;
 mod lifecycle;
 mod renaming;
 mod retagging;
+pub mod unwritten;
 
 pub use adapter::PoolAdapter;
 pub use declaration::PoolResource;
+pub use lifecycle::rendering;

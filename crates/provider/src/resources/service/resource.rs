@@ -7,7 +7,7 @@ use tfplugin::{Attr, Plan};
 use super::model::Role;
 use super::{Service, extra, launch, scale, status, teardown};
 use crate::framework::{Context, Failure, Operation, Result, Timeouts, minutes};
-use crate::resources::pool_resource::PoolResource;
+use crate::resources::pool_resource::{PoolResource, unwritten};
 use crate::resources::service_template::{ServiceAccess, json};
 
 impl PoolResource for Service {
@@ -75,6 +75,13 @@ impl PoolResource for Service {
             self.template_id = origin(op, &service.flow_body()?).await?.into();
         }
         Ok(())
+    }
+
+    async fn unwritten(&self, _: &Operation<'_>, _: &Object<kind::Service>) -> Result<Vec<String>> {
+        let sentence = "The networks, inputs and sizes that it was started with are not known. Give them to a new service in `extra_template`.";
+        Ok([sentence, unwritten::TAKES_FREE_ADDRESSES]
+            .map(str::to_owned)
+            .into())
     }
 
     async fn change(

@@ -56,6 +56,11 @@ impl PoolResource for ServiceTemplate {
         Ok(())
     }
 
+    /// Its JSON is written whole.
+    async fn unwritten(&self, _: &Operation<'_>, _: &Object<Self::Kind>) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     async fn change(
         &mut self,
         op: &Operation<'_>,

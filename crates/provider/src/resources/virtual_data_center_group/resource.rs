@@ -27,7 +27,7 @@ impl SubResource for VirtualDataCenterGroup {
 
     async fn observe(&self, op: &Operation<'_>) -> Result<Option<Self>> {
         let (center, group) = self.ids()?;
-        let held = op.look(center).await?;
+        let held = op.look_at_whole(center).await?;
         let is_member = held.is_some_and(|center| center.ids("GROUPS").contains(&group));
         Ok(if is_member { Some(self.clone()) } else { None })
     }

@@ -158,6 +158,10 @@ impl Machine {
                 os.set("BOOT", order);
             }
         }
+        self.note_template(source);
+    }
+
+    pub fn note_template(&mut self, source: Option<&Template>) {
         let singles = source
             .into_iter()
             .flat_map(Template::singles)

@@ -17,6 +17,8 @@ use crate::framework::{Pairs, checks};
 /// With `template_id`, whatever the configuration leaves out comes from the template. On a new VM,
 /// any `disk` or `nic` block replaces the template's whole list of that kind, unless
 /// `template_devices` is `"keep"`. `context` is merged.
+///
+/// An import by `ID` gives the whole VM, and one by `ID/template` only what its template does not.
 #[derive(Clone, Default, Model)]
 pub struct VirtualMachine {
     #[flatten]

@@ -9,7 +9,7 @@ use tfplugin::Operation::{Create, Delete, Update};
 use tfplugin::{Attr, Diagnostics, Plan};
 
 use super::model::shutdown;
-use super::{VirtualMachine, persistent_copies, plan, rollback, storage, update};
+use super::{VirtualMachine, over_template, persistent_copies, plan, rollback, storage, update};
 use crate::framework::{
     Context, Failure, Operation, Pairs, Result, Timeouts, codec, legacy_timeout, minutes,
 };
@@ -82,7 +82,25 @@ impl PoolResource for VirtualMachine {
     }
 
     async fn observe(&mut self, op: &Operation<'_>, vm: &Vm) -> Result<()> {
-        self.read_from(op, vm).await
+        let is_over_template = op.is_import() && self.template_id.is_unknown();
+        self.read_from(op, vm).await?;
+        if is_over_template {
+            self.leave_to_template(op, vm).await?;
+        }
+        Ok(())
+    }
+
+    fn start_import(id: &str) -> (&str, Self) {
+        let mut model = Self::default();
+        let bare = id.strip_suffix(over_template::SUFFIX);
+        if bare.is_some() {
+            model.template_id = Attr::Unknown;
+        }
+        (bare.unwrap_or(id), model)
+    }
+
+    async fn unwritten(&self, op: &Operation<'_>, vm: &Vm) -> Result<Vec<String>> {
+        self.unwritten_of(op, vm).await
     }
 
     async fn change(

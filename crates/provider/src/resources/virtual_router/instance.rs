@@ -10,7 +10,7 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Plan, Purpose};
 use super::template::is_for_routers;
 use super::{RouterObject, vms_of};
 use crate::framework::{Context, Failure, Operation, Pairs, Result, Timeouts};
-use crate::resources::pool_resource::PoolResource;
+use crate::resources::pool_resource::{PoolResource, unwritten};
 use crate::resources::virtual_machine::{Networking, VirtualMachine};
 use opennebula_runtime::create;
 
@@ -122,6 +122,14 @@ impl PoolResource for RouterInstance {
             return self.vm.observe(op, &vm).await;
         }
         self.vm.observe(op, vm).await
+    }
+
+    async fn unwritten(&self, _: &Operation<'_>, vm: &Vm) -> Result<Vec<String>> {
+        let mut sentences = unwritten::in_template(self, vm);
+        if vm.nics().any(|nic| nic.get("IP").is_some()) {
+            sentences.push(unwritten::TAKES_FREE_ADDRESSES.to_owned());
+        }
+        Ok(sentences)
     }
 
     async fn change(

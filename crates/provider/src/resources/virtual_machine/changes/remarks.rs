@@ -2,7 +2,7 @@
 
 use opennebula_client::{Template, Vector};
 use opennebula_runtime::text::listed;
-use opennebula_runtime::vm::device::{describe, source_of};
+use opennebula_runtime::vm::device::{describe, id_of, source_of};
 
 use super::step::{Cost, Loss};
 use crate::resources::virtual_machine::devices::assignment::{Assignment, BlockPlan};
@@ -56,6 +56,19 @@ pub fn on_devices(assignment: &Assignment) -> Vec<Cost> {
     }
     for device in assignment.released.iter().map(describe) {
         texts.push(format!("The imported {device} will be left alone. No block matches it, so it moves to `unmanaged_{}` and stays attached. A matching block adopts it at any time.", kind.block()));
+    }
+    let first_leaving = assignment
+        .leaving
+        .iter()
+        .filter_map(|it| id_of(&it.held))
+        .min();
+    let held = assignment.kept().map(|(_, _, kept)| &kept.device.held);
+    let moving_up = listed(
+        held.filter(|held| first_leaving.is_some_and(|gone| id_of(held) > Some(gone)))
+            .map(describe),
+    );
+    if !moving_up.is_empty() {
+        texts.push(format!("It keeps {moving_up}, whatever the list above suggests: Terraform draws that by position."));
     }
     for (device, _) in &assignment.returned {
         texts.push(format!(

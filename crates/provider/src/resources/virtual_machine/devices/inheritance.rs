@@ -107,7 +107,7 @@ impl Assignment {
 }
 
 /// How far-fetched it is that `device` is the template's `wanted`; none if it cannot be.
-fn stands_for(device: &Vector, wanted: &Vector) -> Option<u32> {
+pub fn stands_for(device: &Vector, wanted: &Vector) -> Option<u32> {
     let has = |key: &str| {
         wanted.get(key).is_none_or(|value| {
             let held = device.get(key).unwrap_or_default();

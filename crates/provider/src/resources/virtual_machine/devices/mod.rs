@@ -20,4 +20,5 @@ pub mod recorded;
 pub mod taken_over;
 
 pub use disk::{Disk, Disks};
-pub use nic::{Networking, Nic, Nics};
+pub use inheritance::stands_for;
+pub use nic::{Aliases, Networking, Nic, Nics};

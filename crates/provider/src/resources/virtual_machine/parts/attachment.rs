@@ -246,7 +246,7 @@ impl<A: Attachment> VmPart for A {
     }
 
     async fn plan_removal_from(&self, op: &Operation<'_>, vm: VmId, id: u32) -> Result<()> {
-        let Some(vm) = op.look(vm).await? else {
+        let Some(vm) = op.look_at_whole(vm).await? else {
             return Ok(());
         };
         match Power::of(&vm) {

@@ -76,7 +76,10 @@ impl SubResource for DiskSnapshot {
     }
 
     async fn observe(&self, op: &Operation<'_>) -> Result<Option<Self>> {
-        Ok(op.look(self.ids()?.0).await?.and_then(|vm| self.on(&vm)))
+        Ok(op
+            .look_at_whole(self.ids()?.0)
+            .await?
+            .and_then(|vm| self.on(&vm)))
     }
 
     async fn remove(&self, op: &Operation<'_>) -> Result<()> {

@@ -167,7 +167,7 @@ impl<P: VmPart> SubResource for P {
     async fn observe(&self, op: &Operation<'_>) -> Result<Option<P>> {
         let (vm, id) = ids_of(self)?;
         let mut found = op
-            .look(vm)
+            .look_at_whole(vm)
             .await?
             .and_then(|vm| self.observe_on(op, &vm, id));
         if let Some(found) = &mut found {

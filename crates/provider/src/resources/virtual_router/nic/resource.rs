@@ -73,7 +73,7 @@ impl SubResource for RouterNic {
     }
 
     async fn observe(&self, op: &Operation<'_>) -> Result<Option<Self>> {
-        let router = op.look(self.router()?).await?;
+        let router = op.look_at_whole(self.router()?).await?;
         let Some(nic) = router
             .as_ref()
             .and_then(|router| self.locate(op.cx, router))

@@ -2,8 +2,8 @@
 
 mod model;
 
-use model::{Aliases, HeldLease, HeldNic};
-pub use model::{Nic, Nics};
+pub use model::{Aliases, Nic, Nics};
+use model::{HeldLease, HeldNic};
 use opennebula_client::{Template, Vector};
 use opennebula_runtime::vm::Vm;
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Path};
