@@ -12,6 +12,7 @@ pub mod fuzzing;
 mod lookup;
 mod protocol;
 mod reference;
+mod scratch;
 mod ssh;
 
 pub use command_line::main;

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use crate::cloud::OrCannot;
 use crate::protocol::Problems;
 use crate::protocol::spec::members_of;
+use crate::scratch;
 
 type Tags = BTreeMap<String, String>;
 
@@ -47,6 +48,8 @@ pub struct Lookup {
     /// Where the user wrote it.
     pub path: String,
     filter: Filter,
+    /// Whether it has an ID or a whole name.
+    is_exact: bool,
 }
 
 impl Criteria {
@@ -70,6 +73,7 @@ impl Criteria {
         Lookup {
             path: path.to_owned(),
             filter: Filter::new(criteria).most_recent(self.most_recent),
+            is_exact: self.id.is_some() || self.name.is_some(),
         }
     }
 }
@@ -82,7 +86,9 @@ impl Lookup {
     ) -> Result<Object<K>> {
         let (path, noun) = (&self.path, K::NOUN);
         let pool = (client.pool::<K>().await).or_cannot(format!("list the {noun}s"))?;
-        let candidates = Vec::from_iter(pool.iter().map(describe));
+        // What another build is working on would be the most recent, and is soon gone.
+        let lasting = (pool.iter()).filter(|it| self.is_exact || !scratch::is_name(&it.name));
+        let candidates = Vec::from_iter(lasting.map(describe));
         match self.filter.one(noun, &candidates) {
             Ok(found) => (client.info(found.id.into()).await).or_cannot(format!("read the {noun}")),
             Err(NotOne::NoMatch(none)) => {

@@ -34,7 +34,7 @@ The builder and the data source both take these.
 ## Filters
 
 The blocks `source_image`, `source_template` and `network`, and the data source itself, take these. Each that is given must
-hold, and exactly one object must match.
+hold, and exactly one object must match. What a build has not finished is found only by `id` or `name`.
 
 {criteria}
 ## The builder

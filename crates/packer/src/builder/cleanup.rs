@@ -10,6 +10,7 @@ use super::artifact::Images;
 use super::removal::{self, insist};
 use super::{Build, STEP_TIMEOUT};
 use crate::cloud::{Failure, OrCannot};
+use crate::scratch;
 
 const TIME_TO_COME_BACK: Duration = Duration::from_secs(2 * 60);
 
@@ -103,15 +104,16 @@ impl Build<'_> {
     /// Goes on after a failure, and returns them all.
     async fn remove_scratch(&self, client: &Client, vm: Option<VmId>) -> Vec<anyhow::Error> {
         let mut failures = Vec::new();
-        let mut prefixes = vec![self.token.clone()];
+        let is_own = |name: &str| {
+            name.starts_with(&self.token)
+                || vm.is_some_and(|id| scratch::saved_from(name) == Some(id.get()))
+        };
         if let Some(id) = vm {
             failures.extend(removal::vm(client, id).await.err());
-            // What the runtime calls an image on its way to another datastore.
-            prefixes.push(format!("saving-{id}-"));
         }
         if (self.plan.output.as_ref()).is_some_and(|it| it.template_name.is_some()) {
             let templates =
-                insist(async || removal::named::<kind::VmTemplate>(client, &prefixes).await);
+                insist(async || removal::named::<kind::VmTemplate>(client, is_own).await);
             for id in templates
                 .await
                 .map_err(|it| failures.push(it))
@@ -120,7 +122,7 @@ impl Build<'_> {
                 failures.extend(removal::template(client, id).await.err());
             }
         }
-        let images = insist(async || removal::named(client, &prefixes).await);
+        let images = insist(async || removal::named(client, is_own).await);
         for id in images
             .await
             .map_err(|it| failures.push(it))
@@ -133,18 +135,23 @@ impl Build<'_> {
 
     /// After the VM has gone, which may have stood on the very image that is replaced.
     async fn remove_replaced(&self, client: &Client) -> Vec<String> {
-        let mut failures = Vec::new();
+        let (ui, mut failures) = (&self.run.ui, Vec::new());
         for id in &self.template_names.replaced {
-            (self
-                .run
-                .ui
-                .say(format!("Deleting the old VM template {id}...")))
-            .await;
-            failures.extend(removal::template(client, *id).await.err());
+            let remove = async {
+                self.template_names.check_again(client, *id).await?;
+                ui.say(format!("Deleting the old VM template {id}..."))
+                    .await;
+                removal::template(client, *id).await
+            };
+            failures.extend(remove.await.err());
         }
         for id in &self.image_names.replaced {
-            (self.run.ui.say(format!("Deleting the old image {id}..."))).await;
-            failures.extend(removal::image(client, *id).await.err());
+            let remove = async {
+                self.image_names.check_again(client, *id).await?;
+                ui.say(format!("Deleting the old image {id}...")).await;
+                removal::image(client, *id).await
+            };
+            failures.extend(remove.await.err());
         }
         let note =
             |error| format!("{error:#} It stays, under a name that starts with \"retired-\".");

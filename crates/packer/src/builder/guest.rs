@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use opennebula_client::VmId;
 use opennebula_runtime::vm::{self, Power};
 use tempfile::NamedTempFile;
@@ -99,14 +99,32 @@ impl Build<'_> {
 
     pub(super) async fn remove_key(&self, ssh: &Ssh) -> Result<()> {
         self.run.ui.say("Removing the build's SSH key...").await;
-        let (shell, id) = (Shell(ssh), self.vm.context("there is no VM")?);
-        let removed = self.while_running(id, shell.remove_key(&self.token)).await;
-        removed.map_err(|error| {
-            anyhow!(
-                "Cannot remove the build's key from the guest: {}. Leave shutting down to `shutdown_command`. If the guest has no POSIX shell, remove the key in a provisioner and set `ssh_clear_authorized_keys = false`.",
-                format!("{error:#}").trim_end_matches('.')
-            )
-        })
+        let id = self.vm.context("there is no VM")?;
+        (self
+            .while_running(id, Shell(ssh).remove_key(&self.token))
+            .await)
+            .map_err(not_removed)?;
+        // The guest may know the user's own key from elsewhere.
+        let is_temporary = (ssh.settings.guest.key.as_ref()).is_some_and(|it| it.file.is_none());
+        let works = async { Ok(is_temporary && ssh.can_log_in().await) };
+        ensure!(
+            !self.run.until_cancelled(works).await?,
+            "The build's key still opens the guest, which keeps it somewhere other than an `authorized_keys`. Remove `build.SSHPublicKey` from there in the last provisioner. If it is not on a disk, set `ssh_clear_authorized_keys = false`."
+        );
+        Ok(())
+    }
+
+    /// A reboot that a provisioner has started can come after the key's removal, and the guest then
+    /// takes the key from its context again. Returns only a failure.
+    pub(super) async fn keep_key_out(&self, ssh: &Ssh) -> anyhow::Error {
+        loop {
+            ssh.until_back().await;
+            let news = "The guest came back while it was to shut down. Removing the key again...";
+            self.run.ui.say(news).await;
+            if let Err(error) = Shell(ssh).remove_key(&self.token).await {
+                return not_removed(error);
+            }
+        }
     }
 
     /// Gives `work` up once the VM is off, and so spares the user all of `ssh_timeout`.
@@ -128,4 +146,11 @@ impl Build<'_> {
             error = stop => Err(error),
         }
     }
+}
+
+fn not_removed(error: anyhow::Error) -> anyhow::Error {
+    anyhow!(
+        "Cannot remove the build's key from the guest: {}. Leave shutting down to `shutdown_command`. If the guest has no POSIX shell, remove the key in a provisioner and set `ssh_clear_authorized_keys = false`.",
+        format!("{error:#}").trim_end_matches('.')
+    )
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use opennebula_client::{Client, ImageId, Progress, Template, VmId, VmState};
+use opennebula_client::{Client, ImageId, Progress, Template, UpdateMode, VmId, VmState};
 use opennebula_runtime::vm::{self, Shutdown, Vm};
 use opennebula_runtime::{conditions, image, marker, storage, wait};
 
@@ -15,6 +15,8 @@ use crate::ssh::Ssh;
 use crate::ssh::shell::Shell;
 
 const TIME_BETWEEN_REPORTS: Duration = Duration::from_secs(30);
+/// The attributes that a saved image takes from its disk's image.
+const SAVED_WITH_A_DISK: [&str; 3] = ["DEV_PREFIX", "DRIVER", "TARGET"];
 
 impl Build<'_> {
     pub(super) async fn make_vm(&mut self) -> Result<VmId> {
@@ -41,7 +43,26 @@ impl Build<'_> {
             ("ImageID", String::new()),
             ("TemplateID", String::new()),
         ]);
+        self.strip_copies().await?;
         Ok(id)
+    }
+
+    /// A copy has the tags of its original, and filters would find both. Until the VM is made, its disk
+    /// may need any of them.
+    async fn strip_copies(&self) -> Result<()> {
+        let client = self.within(STEP_TIMEOUT);
+        for (disk, copy) in self.blueprint.disks.iter().zip(&self.stand_ins) {
+            if let Some((original, copy)) = disk.image.as_ref().zip(*copy) {
+                let mut kept = Template::new().with(marker::KEY, &self.token);
+                kept.extend(
+                    (original.template.singles())
+                        .filter(|(key, _)| SAVED_WITH_A_DISK.contains(key)),
+                );
+                (client.update(copy, &kept, UpdateMode::Replace).await)
+                    .or_cannot(format!("write image {copy}"))?;
+            }
+        }
+        Ok(())
     }
 
     async fn make_stand_in(&self, disk: &Disk) -> Result<ImageId> {
@@ -114,6 +135,16 @@ impl Build<'_> {
     }
 
     pub(super) async fn shut_down(&self, id: VmId, ssh: Option<&Ssh>) -> Result<()> {
+        let Some(guest) = ssh.filter(|ssh| self.access.must_clear(ssh)) else {
+            return self.power_off(id, ssh).await;
+        };
+        tokio::select! {
+            off = self.power_off(id, ssh) => off,
+            error = self.keep_key_out(guest) => Err(error),
+        }
+    }
+
+    async fn power_off(&self, id: VmId, ssh: Option<&Ssh>) -> Result<()> {
         let machine = &self.plan.machine;
         let client = self.within(machine.shutdown_timeout);
         self.run.ui.say("Shutting down...").await;

@@ -19,7 +19,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use opennebula_client::{CancellationToken, Client, ImageId, VmId, VmTemplateId, kind};
-use opennebula_runtime::marker;
 
 use self::artifact::Images;
 use self::blueprint::Blueprint;
@@ -27,6 +26,7 @@ use self::guest::Access;
 use self::names::Names;
 use self::plan::Plan;
 use crate::protocol::{Builder, Run, Variables};
+use crate::scratch;
 
 /// The builder's own `build.*` variables.
 pub const VARIABLES: [(&str, &str); 5] = [
@@ -65,15 +65,17 @@ impl Builder for ImageBuilder {
 
     async fn run(&self, run: &Run) -> Result<Option<Images>> {
         let plan = &self.0;
-        let token = format!("packer-{}", marker::fresh());
+        let token = scratch::token();
         let prepare = async || {
             let client = plan.connection.connect().await?;
             let blueprint = Blueprint::resolve(&client, plan).await?;
-            results::check_names(&client, plan, &blueprint, run.flags.force).await?;
-            Ok((client, blueprint, Access::prepare(plan, run, &token).await?))
+            let names = results::check_names(&client, plan, &blueprint, run.flags.force).await?;
+            let access = Access::prepare(plan, run, &token).await?;
+            Ok((client, blueprint, names, access))
         };
         let prepare = async || run.until_cancelled(prepare()).await;
-        let (client, blueprint, access) = run.step("prepare", prepare).await?;
+        let (client, blueprint, names, access) = run.step("prepare", prepare).await?;
+        let (image_names, template_names) = names;
 
         let mut build = Build {
             run,
@@ -85,8 +87,8 @@ impl Builder for ImageBuilder {
             stand_ins: vec![None; blueprint.disks.len()],
             saved: vec![None; blueprint.disks.len()],
             template: None,
-            image_names: Names::new(),
-            template_names: Names::new(),
+            image_names,
+            template_names,
             variables: Variables::default(),
             blueprint,
             access,
@@ -119,12 +121,11 @@ struct Build<'a> {
 impl Build<'_> {
     async fn steps(&mut self) -> Result<()> {
         let (run, output) = (self.run, self.plan.output.as_ref());
-        // First, so that a user who may not make a template learns that before the build.
-        if output.is_some_and(|it| it.template_name.is_some()) {
-            (run.step("reserve the template", async || {
-                self.reserve_template().await
-            }))
-            .await?;
+        let wants_template = output.is_some_and(|it| it.template_name.is_some());
+        // First, so that a user who may not make a template learns that before the build. With a
+        // source template, making the VM takes that right too.
+        if wants_template && self.blueprint.template.is_none() {
+            (run.step("make the template", async || self.make_template().await)).await?;
         }
         let vm = (run.step("make the VM", async || self.make_vm().await)).await?;
         (run.step("boot", async || self.boot(vm).await)).await?;
@@ -145,6 +146,10 @@ impl Build<'_> {
         (run.step("shut down", async || self.shut_down(vm, ssh.as_ref()).await)).await?;
         drop(ssh);
         (run.step("save the disks", async || self.save_disks(vm, output).await)).await?;
+        // Last, since filters take a clone for its source until it is published.
+        if wants_template && self.template.is_none() {
+            (run.step("make the template", async || self.make_template().await)).await?;
+        }
         (run.step("publish", async || self.publish(output).await)).await
     }
 
@@ -158,8 +163,7 @@ impl Build<'_> {
         self.client.scoped(limit, CancellationToken::new())
     }
 
-    /// Each is new, so that a step can be retried while what it made before is still there.
     fn scratch_name(&self) -> String {
-        format!("{}-{:08x}", self.token, fastrand::u32(..))
+        scratch::name(&self.token)
     }
 }

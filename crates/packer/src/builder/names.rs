@@ -1,52 +1,82 @@
 //! Giving the results their names, which comes last. Under `-force`, what had a name steps aside.
 
 use anyhow::{Result, bail};
-use opennebula_client::{Client, Id, Kind};
+use opennebula_client::{Client, Id, Kind, Object, kind};
 use opennebula_runtime::create::own_named;
 use opennebula_runtime::text::listed;
 
+use super::removal::insist;
 use crate::cloud::OrCannot;
 
 /// The renamings of one kind of object.
 pub struct Names<K> {
+    /// Those that had the names when the build began.
+    checked: Vec<Id<K>>,
     /// Each object that may have been renamed, with the name that it had before, oldest first.
     undo: Vec<(Id<K>, String)>,
     /// Those to delete once the build has succeeded.
     pub replaced: Vec<Id<K>>,
 }
 
-/// Fails if the user has an object of that name that may not be replaced. Names are unique only among one user's.
-pub async fn check<K: Kind>(client: &Client, name: &str, force: bool) -> Result<()> {
-    let find = async {
-        match own_named::<K>(client, name).await?.first() {
-            Some(id) => client.find(*id).await,
-            None => Ok(None),
-        }
-    };
-    let Some(old) = find.await.or_cannot(format!("check the name {name:?}"))? else {
-        return Ok(());
-    };
-    let vms = old.ids::<opennebula_client::kind::Vm>("VMS");
-    let obstacle = if !force {
-        bail!("The name is taken by {old}. Choose another, or replace it with -force.");
-    } else if old.lock.is_some() {
-        "it is locked".to_owned()
+/// Why `-force` must not delete it.
+fn obstacle<K: Kind>(old: &Object<K>) -> Option<String> {
+    let vms = old.ids::<kind::Vm>("VMS");
+    if old.lock.is_some() {
+        Some("it is locked".to_owned())
     } else if old.field("PERSISTENT") == Some("1") {
-        "it is persistent, and may hold data".to_owned()
+        Some("it is persistent, and may hold data".to_owned())
     } else if !vms.is_empty() {
         let vms = listed(vms.iter().map(|id| format!("virtual machine {id}")));
-        format!("it is in use by {vms}")
+        Some(format!("it is in use by {vms}"))
     } else {
-        return Ok(());
-    };
-    bail!("-force cannot replace {old}, since {obstacle}. Choose another name.")
+        None
+    }
 }
 
 impl<K: Kind> Names<K> {
     pub fn new() -> Self {
         Self {
+            checked: Vec::new(),
             undo: Vec::new(),
             replaced: Vec::new(),
+        }
+    }
+
+    /// Fails if the user has an object of that name that may not be replaced. Names are unique only among one user's.
+    pub async fn check(&mut self, client: &Client, name: &str, force: bool) -> Result<()> {
+        let find = async {
+            match own_named::<K>(client, name).await?.first() {
+                Some(id) => client.find(*id).await,
+                None => Ok(None),
+            }
+        };
+        let Some(old) = find.await.or_cannot(format!("check the name {name:?}"))? else {
+            return Ok(());
+        };
+        if !force {
+            bail!("The name is taken by {old}. Choose another, or replace it with -force.");
+        }
+        if let Some(obstacle) = obstacle(&old) {
+            bail!("-force cannot replace {old}, since {obstacle}. Choose another name.");
+        }
+        self.checked.push(old.id);
+        Ok(())
+    }
+
+    /// Fails if one that was replaced may not be deleted, as can have come about during the build.
+    pub async fn check_again(&self, client: &Client, id: Id<K>) -> Result<()> {
+        let read = async || (client.find(id).await).or_cannot(format!("read {} {id}", K::NOUN));
+        let Some(old) = insist(read).await? else {
+            return Ok(());
+        };
+        if !self.checked.contains(&id) {
+            bail!(
+                "Not deleting {old}, since it got the name during this build, perhaps from another."
+            );
+        }
+        match obstacle(&old) {
+            Some(obstacle) => bail!("Not deleting {old}, since {obstacle}."),
+            None => Ok(()),
         }
     }
 
@@ -65,7 +95,6 @@ impl<K: Kind> Names<K> {
             .first()
         {
             Some(id) if *id == new => return Ok(()),
-            // One that has come into use meanwhile stays on under its other name.
             Some(old) if force => {
                 let mut aside = format!("retired-{old}-{name}");
                 aside.truncate(aside.floor_char_boundary(128));

@@ -30,12 +30,14 @@ pub async fn insist<T>(mut work: impl AsyncFnMut() -> Result<T>) -> Result<T> {
     work().await
 }
 
-/// The user's objects whose names start with one of `prefixes`, newest first, so that a clone comes
-/// before its original.
-pub async fn named<K: Kind>(client: &Client, prefixes: &[String]) -> Result<Vec<Id<K>>> {
+/// The user's objects whose names are wanted, newest first, so that a clone comes before its original.
+pub async fn named<K: Kind>(
+    client: &Client,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<Vec<Id<K>>> {
     let own = client.list::<K>(&PoolFilter::default().mine()).await;
     let mut own = own.or_cannot(format!("list the {}s", K::NOUN))?;
-    own.retain(|it| prefixes.iter().any(|prefix| it.name.starts_with(prefix)));
+    own.retain(|it| is_wanted(&it.name));
     own.sort_by_key(|it| std::cmp::Reverse(it.id));
     Ok(own.iter().map(|it| it.id).collect())
 }

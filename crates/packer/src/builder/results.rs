@@ -7,8 +7,9 @@ use opennebula_runtime::image::{self, SourceDisk};
 
 use super::blueprint::Blueprint;
 use super::machine::make_shareable;
+use super::names::Names;
 use super::plan::{Output, Plan};
-use super::{Build, STEP_TIMEOUT, names};
+use super::{Build, STEP_TIMEOUT};
 use crate::cloud::OrCannot;
 
 pub async fn check_names(
@@ -16,27 +17,33 @@ pub async fn check_names(
     plan: &Plan,
     blueprint: &Blueprint<'_>,
     force: bool,
-) -> Result<()> {
+) -> Result<(Names<kind::Image>, Names<kind::VmTemplate>)> {
+    let (mut images, mut templates) = (Names::new(), Names::new());
     for name in blueprint.disks.iter().filter_map(|it| it.saved_as.as_ref()) {
-        names::check::<kind::Image>(client, name, force).await?;
+        images.check(client, name, force).await?;
     }
     if let Some(name) = plan
         .output
         .as_ref()
         .and_then(|it| it.template_name.as_ref())
     {
-        names::check::<kind::VmTemplate>(client, name, force).await?;
+        templates.check(client, name, force).await?;
     }
-    Ok(())
+    Ok((images, templates))
 }
 
 impl Build<'_> {
     /// Only a clone can have the attributes that the user is not allowed to set.
-    pub(super) async fn reserve_template(&mut self) -> Result<()> {
+    pub(super) async fn make_template(&mut self) -> Result<()> {
         let (client, name) = (self.within(STEP_TIMEOUT), self.scratch_name());
         let empty = Template::new().with("NAME", &name);
+        // Another build's -force may have replaced the source by now.
+        let source = match &self.blueprint.template {
+            Some(source) => (client.find(source.id).await).or_cannot("read `source_template`")?,
+            None => None,
+        };
         let write = || async {
-            match &self.blueprint.template {
+            match &source {
                 Some(source) => client.template_clone(source.id, &name).await,
                 None => client.template_allocate(&empty).await,
             }

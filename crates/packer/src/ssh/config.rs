@@ -35,7 +35,8 @@ pub struct Config {
     ssh_disable_agent_forwarding: bool,
     /// The temporary key's type: `"ed25519"`, which is the default, `"ecdsa"` or `"rsa"`.
     temporary_key_pair_type: Option<String>,
-    /// Removes the key that the build gave the VM from each `authorized_keys`. The default is `true`.
+    /// Removes the key that the build gave the VM from each `authorized_keys`, and fails if a temporary
+    /// key then still works. The default is `true`.
     ssh_clear_authorized_keys: Option<bool>,
     /// How long to try to log in, at first and after a reboot. The default is `"5m"`.
     ssh_timeout: Option<String>,

@@ -27,6 +27,7 @@ const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(10);
 /// A guest that takes longer to open a channel has gone down without a word.
 const TIME_TO_OPEN: Duration = Duration::from_secs(20);
+const TIME_BETWEEN_CHECKS: Duration = Duration::from_secs(1);
 
 pub struct Ssh {
     pub settings: Settings,
@@ -91,6 +92,28 @@ impl Ssh {
             login.private_key_file = file.unwrap_or_default();
         }
         Ok(login)
+    }
+
+    /// Tries once, beside the connection that there is.
+    pub async fn can_log_in(&self) -> bool {
+        log_in(&self.settings).await.is_ok()
+    }
+
+    /// Returns once the connection has been lost and a new one is made, which may be never.
+    pub async fn until_back(&self) {
+        loop {
+            sleep(TIME_BETWEEN_CHECKS).await;
+            // A guest that went down without a word ends the connection only when it hears from it.
+            if let Some(session) = &*self.session.lock().await
+                && session.guest.send_keepalive(false).await.is_ok()
+            {
+                continue;
+            }
+            if let Ok(session) = log_in(&self.settings).await {
+                *self.session.lock().await = Some(session);
+                return;
+            }
+        }
     }
 
     async fn keep_trying(&self) -> Result<Session> {

@@ -148,7 +148,7 @@ async fn sandbox_only_ctrl_c_at_each_call() {
     let calls = Scene::calls().await;
     let publishing = calls
         .iter()
-        .position(|it| it == "one.image.update")
+        .rposition(|it| it == "one.image.update")
         .unwrap();
     let places = (0..publishing).filter(|place| wants_all_faults() || !is_read(&calls[*place]));
     let case = async |place: usize| {

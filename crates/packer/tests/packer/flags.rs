@@ -8,7 +8,10 @@ use opennebula_client::kind;
 use crate::bed::{Cloud, Packer, Running, Sshd, WITHOUT_SSH, shell, template, tool};
 use crate::provisioners::SFTP;
 
-fn local(script: &str) -> String {
+/// Holds a build until the file `go` is there.
+pub const WAIT: &str = "echo waiting now; while [ ! -e go ]; do sleep 0.05; done";
+
+pub fn local(script: &str) -> String {
     format!("provisioner \"shell-local\" {{\ninline = [{script:?}]\n}}\n")
 }
 
@@ -46,7 +49,7 @@ async fn force_replaces_only_once_the_new_image_is_ready() {
 async fn an_image_that_comes_into_use_meanwhile_is_retired() {
     let cloud = Cloud::new().await;
     let (packer, old) = (Packer::on(&cloud), cloud.add_image("golden", "").await);
-    let wait = local("echo waiting now; while [ ! -e go ]; do sleep 0.05; done");
+    let wait = local(WAIT);
     let mut running = packer.start("build -force", &template(WITHOUT_SSH, &wait));
     running.until_it_says("waiting now").await;
     cloud.add_vm(old).await;
@@ -56,6 +59,28 @@ async fn an_image_that_comes_into_use_meanwhile_is_retired() {
     cloud
         .ends_with(&["image base", "image golden", &retired, "vm other"])
         .await;
+}
+
+#[tokio::test]
+async fn force_deletes_no_image_that_became_persistent_or_is_another_builds() {
+    let cloud = Cloud::new().await;
+    let (packer, old) = (Packer::on(&cloud), cloud.add_image("golden", "").await);
+    let source = format!("{WITHOUT_SSH}disk {{\nsize = 1\nimage_name = \"data\"\n}}");
+    let mut running = packer.start("build -force", &template(&source, &local(WAIT)));
+    running.until_it_says("waiting now").await;
+    cloud.user.image_set_persistent(old, true).await.unwrap();
+    let newcomer = cloud.add_image("data", "").await;
+    packer.write("go", "");
+    let reasons = ["since it is persistent", "got the name during this build"];
+    running.finish().await.succeeds(&reasons);
+    let mut left = vec![
+        format!("image retired-{old}-golden"),
+        format!("image retired-{newcomer}-data"),
+    ];
+    left.extend(["base", "data", "golden"].map(|name| format!("image {name}")));
+    left.sort();
+    let left = Vec::from_iter(left.iter().map(String::as_str));
+    cloud.ends_with(&left).await;
 }
 
 #[tokio::test]

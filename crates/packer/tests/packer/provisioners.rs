@@ -138,6 +138,41 @@ async fn a_build_goes_on_after_a_reboot() {
 }
 
 #[tokio::test]
+async fn sandbox_only_a_late_reboot_does_not_bring_the_key_back() {
+    let cloud = Cloud::in_sandbox().await;
+    let (mut guest, packer) = (Sshd::as_guest_of(&cloud, SFTP).await, Packer::on(&cloud));
+    // The parent of the login shell is the server's process for this connection.
+    let reboot = "touch asked; while [ ! -e down ]; do sleep 0.05; done; kill -9 $PPID";
+    let source = format!("{}shutdown_command = {reboot:?}", guest.source());
+    let mut running = packer.start("build", &template(&source, ""));
+    assert!(running.until(|_| guest.path("asked").exists()).await);
+    guest.halt().await;
+    fs::write(guest.path("down"), "").unwrap();
+    let vm = cloud.past_vms().await.pop().unwrap();
+    guest.authorize(vm.context("SSH_PUBLIC_KEY").unwrap());
+    guest.boot().await;
+
+    let is_removed = |_: &str| guest.read(".ssh/authorized_keys").is_empty();
+    assert!(running.until(is_removed).await);
+    cloud.sandbox().halt_guest(vm.id.get());
+    running.finish().await.succeeds(&["Removing the key again"]);
+    cloud.ends_with(&BOTH).await;
+}
+
+#[tokio::test]
+async fn no_image_is_made_while_the_temporary_key_still_works() {
+    let cloud = Cloud::new().await;
+    let server = format!("{SFTP}\nAuthorizedKeysFile .ssh/authorized_keys %h/elsewhere");
+    let (guest, packer) = (Sshd::as_guest_of(&cloud, &server).await, Packer::on(&cloud));
+    let build = shell("cp ~/.ssh/authorized_keys ~/elsewhere");
+    let outcome = packer
+        .run("build", &template(&guest.source(), &build))
+        .await;
+    outcome.fails(&["The build's key still opens the guest"]);
+    cloud.ends_with(&["image base"]).await;
+}
+
+#[tokio::test]
 async fn without_a_communicator_only_local_provisioners_run() {
     let cloud = Cloud::new().await;
     let local = "provisioner \"shell-local\" {\ninline = [\"echo by ${build.ConnType}\"]\n}\n";

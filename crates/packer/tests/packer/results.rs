@@ -7,6 +7,7 @@ use opennebula_runtime::{conditions, marker, wait};
 use serde_json::Value;
 
 use crate::bed::{Cloud, PASSWORD, Packer, WITHOUT_SSH, template};
+use crate::flags::{WAIT, local};
 
 const MANIFEST: &str = r#"post-processor "manifest" {
     custom_data = { image = build.ImageID, template = build.TemplateID, source = build.SourceImageID }
@@ -189,6 +190,63 @@ async fn a_template_is_copied_and_its_persistent_image_is_left_alone() {
     let images = ["image base", "image golden", "image kept"];
     let templates = ["template debian-1", "template debian-2", "template web"];
     cloud.ends_with(&[images, templates].concat()).await;
+}
+
+#[tokio::test]
+async fn no_filter_finds_what_a_build_is_working_on() {
+    let cloud = Cloud::new().await;
+    let attributes = "PERSISTENT = YES\nROLE = base\nDEV_PREFIX = vd";
+    let kept = cloud.add_image("kept", attributes).await;
+    let attributes = "ROLE = base\nCPU = 0.1\nMEMORY = 32\nDISK = [IMAGE = kept]";
+    cloud.add_template("debian", attributes).await;
+    let source = r#"source_template { name = "debian" }
+        image_name    = "golden"
+        template_name = "web"
+        communicator  = "none""#;
+    let packer = Packer::on(&cloud);
+    let mut running = packer.start("build", &template(source, &local(WAIT)));
+    running.until_it_says("waiting now").await;
+
+    let (images, templates) = (cloud.all::<kind::Image>(), cloud.all::<kind::VmTemplate>());
+    let images = images.await;
+    let tagged = images.iter().filter(|it| it.template.contains("ROLE"));
+    assert_eq!(Vec::from_iter(tagged.map(|it| it.id)), [kept]);
+    let [debian] = &templates.await[..] else {
+        panic!("the source has a twin");
+    };
+    let newest = r#"source_image {
+          name_regex  = "."
+          most_recent = true
+        }
+        skip_create_image = true
+        communicator      = "none""#;
+    let outcome = Packer::on(&cloud).run("build", &template(newest, "")).await;
+    outcome.succeeds(&[&format!("from image {kept} ")]);
+
+    // As another build's -force does.
+    cloud.user.delete(debian.id).await.unwrap();
+    packer.write("go", "");
+    running.finish().await.succeeds(&[]);
+    let golden = cloud.named::<kind::Image>("golden").await;
+    assert_eq!(golden.template.get("DEV_PREFIX"), Some("vd"));
+    let left = ["image base", "image golden", "image kept", "template web"];
+    cloud.ends_with(&left).await;
+}
+
+#[tokio::test]
+async fn cleaning_up_spares_an_image_whose_name_is_like_a_scratch_one() {
+    let cloud = Cloud::new().await;
+    let packer = Packer::on(&cloud);
+    let mut running = packer.start("build", &template(WITHOUT_SSH, &local(WAIT)));
+    running.until_it_says("waiting now").await;
+    let name = format!("saving-{}-percent", cloud.past_vms().await[0].id);
+    cloud.add_image(&name, "").await;
+    packer.write("go", "");
+    running.finish().await.succeeds(&[]);
+    let spared = format!("image {name}");
+    cloud
+        .ends_with(&["image base", "image golden", &spared])
+        .await;
 }
 
 #[tokio::test]
