@@ -7,6 +7,7 @@ pub mod codec;
 pub mod create_only;
 mod failure;
 mod helpers;
+pub mod image_locks;
 pub mod in_use;
 mod operation;
 pub mod pairing;

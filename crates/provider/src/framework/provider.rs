@@ -10,6 +10,7 @@ use tokio::sync::{RwLock, RwLockReadGuard};
 
 use super::Pairs;
 use super::activity::Activity;
+use super::image_locks::ImageLocks;
 use super::readings::Readings;
 use super::settings::Settings;
 use super::upcoming::Upcoming;
@@ -21,6 +22,7 @@ pub struct Provider {
     pub default_tags: Attr<Pairs>,
     pub upload_route: Route,
     pub upcoming: Upcoming,
+    pub image_locks: ImageLocks,
     pub(super) activity: Activity,
     pub(super) readings: Readings,
     pub(super) is_applying: AtomicBool,
@@ -52,6 +54,7 @@ impl tfplugin::Provider for Provider {
             is_applying: AtomicBool::new(false),
             leases: RwLock::default(),
             upcoming: Upcoming::default(),
+            image_locks: ImageLocks::default(),
         })
     }
 

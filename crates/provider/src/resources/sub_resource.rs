@@ -6,7 +6,9 @@ use opennebula_client::{Id, Kind};
 use tfplugin::{Attr, Diagnostics, Model, Plan, Resource};
 
 use crate::framework::in_use::wait_to_delete;
-use crate::framework::{Context, Failure, Operation, Provider, Result, Timeouts, versions};
+use crate::framework::{
+    Context, Failure, Operation, Provider, Result, Timeouts, image_locks, versions,
+};
 
 /// A declaration that makes all its calls itself. [`SubAdapter`] words its failures.
 pub trait SubResource: Model {
@@ -14,6 +16,8 @@ pub trait SubResource: Model {
     const TIMEOUTS: Timeouts = &[];
     /// The attributes that identify it for all its life. Joined by `:`, they are its import ID.
     const IDENTITY: &'static [&'static str] = &["id"];
+    /// Whether its writes can start or end the use of an image, which costs the image its lock.
+    const USES_IMAGES: bool = false;
 
     /// What messages call it: "the quotas of user 7".
     fn subject(&self) -> String;
@@ -78,7 +82,7 @@ impl<S: SubResource> Resource for SubAdapter<S> {
     }
 
     async fn create(cx: &Context, planned: &mut S) -> tfplugin::Result<()> {
-        let created = create(cx, planned).await;
+        let created = image_locks::keeping(cx, S::USES_IMAGES, Box::pin(create(cx, planned))).await;
         created.map_err(|failure| failure.explain("create", planned.subject()))
     }
 
@@ -88,12 +92,13 @@ impl<S: SubResource> Resource for SubAdapter<S> {
     }
 
     async fn update(cx: &Context, prior: &mut S, planned: &mut S) -> tfplugin::Result<()> {
-        let updated = update(cx, prior, planned).await;
+        let updated =
+            image_locks::keeping(cx, S::USES_IMAGES, Box::pin(update(cx, prior, planned))).await;
         updated.map_err(|failure| failure.explain("update", prior.subject()))
     }
 
     async fn delete(cx: &Context, prior: &S) -> tfplugin::Result<()> {
-        let removed = remove(cx, prior).await;
+        let removed = image_locks::keeping(cx, S::USES_IMAGES, Box::pin(remove(cx, prior))).await;
         removed.map_err(|failure| failure.explain("delete", prior.subject()))
     }
 

@@ -1,11 +1,11 @@
 //! The parts of a locked VM or network.
 
 use opennebula_client::LockLevel;
-use opennebula_client::kind::{Network, Vm};
+use opennebula_client::kind::{Image, Network, Vm};
 
 use super::{LAN, ON_LAN, lan};
 use crate::edits::attachment;
-use crate::machines::{VM, small_vm};
+use crate::machines::{VM, resource, small_vm};
 use crate::rig::Case;
 
 #[test]
@@ -72,3 +72,28 @@ fn another_users_lock_stays() {
 }
 
 for_both_roles!(a_locked_vm_takes_its_parts_and_gives_none_up);
+
+#[test]
+fn an_image_keeps_its_lock_when_its_use_starts_and_ends() {
+    let case = Case::new();
+    let image = |lock: &str| {
+        let lines = format!(r#"type = "DATABLOCK"; datastore_id = 1; size = 8; lock = {lock:?}"#);
+        resource("image", "base", &lines)
+    };
+    let (base, bare) = ("opennebula_image.base", small_vm("vm", ""));
+    let source = format!("image_id = {base}.id");
+    let clone = format!("datastore_id = 1; clone_from_image = {base}.id");
+    for users in [
+        small_vm("vm", &format!("disk {{ {source} }}")),
+        String::new(),
+        bare.clone() + &attachment("disk", &source),
+        bare,
+        resource("image", "clone", &clone),
+    ] {
+        case.apply(&(image("MANAGE") + &users));
+        assert_eq!(case.object::<Image>(base).lock, Some(LockLevel::Manage));
+    }
+    let vm = small_vm("vm", &format!("disk {{ {source} }}"));
+    case.apply(&(image("UNLOCK") + &vm));
+    assert_eq!(case.object::<Image>(base).lock, None);
+}

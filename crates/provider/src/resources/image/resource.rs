@@ -21,6 +21,7 @@ impl PoolResource for Image {
     type Kind = kind::Image;
 
     const NAME: &'static str = "opennebula_image";
+    const USES_IMAGES: bool = true;
     const TIMEOUTS: Timeouts = &[
         (Create, minutes(20)),
         (Update, minutes(20)),

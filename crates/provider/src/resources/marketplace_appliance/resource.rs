@@ -19,6 +19,7 @@ impl PoolResource for Appliance {
     type Kind = kind::Appliance;
 
     const NAME: &'static str = "opennebula_marketplace_appliance";
+    const USES_IMAGES: bool = true;
     const TIMEOUTS: Timeouts = &[
         (Create, minutes(20)),
         (Update, minutes(20)),

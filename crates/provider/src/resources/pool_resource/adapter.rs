@@ -10,7 +10,7 @@ use super::lifecycle::{create, delete, id_of, read, set_id, update};
 use super::{PoolResource, retagging, unwritten};
 use crate::arguments::{CustomSections, Lock, Tags, parse_id};
 use crate::framework::{
-    Context, Operation, Provider, Result, Timeouts, codec, create_only, versions,
+    Context, Operation, Provider, Result, Timeouts, codec, create_only, image_locks, versions,
 };
 use crate::resources::Exportable;
 
@@ -79,7 +79,7 @@ impl<M: PoolResource> Resource for PoolAdapter<M> {
     }
 
     async fn create(cx: &Context, planned: &mut M) -> tfplugin::Result<()> {
-        create(cx, planned)
+        image_locks::keeping(cx, M::USES_IMAGES, Box::pin(create(cx, planned)))
             .await
             .map_err(|failure| failure.explain("create", subject(planned)))
     }
@@ -91,13 +91,13 @@ impl<M: PoolResource> Resource for PoolAdapter<M> {
     }
 
     async fn update(cx: &Context, prior: &mut M, planned: &mut M) -> tfplugin::Result<()> {
-        update(cx, prior, planned)
+        image_locks::keeping(cx, M::USES_IMAGES, Box::pin(update(cx, prior, planned)))
             .await
             .map_err(|failure| failure.explain("update", subject(prior)))
     }
 
     async fn delete(cx: &Context, prior: &M) -> tfplugin::Result<()> {
-        delete(cx, prior)
+        image_locks::keeping(cx, M::USES_IMAGES, Box::pin(delete(cx, prior)))
             .await
             .map_err(|failure| failure.explain("delete", subject(&mut prior.clone())))
     }

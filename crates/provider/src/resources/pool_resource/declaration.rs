@@ -18,6 +18,8 @@ pub trait PoolResource: Model {
     const RESERVED: &'static [&'static str] = &[];
     /// Whether the plans of VMs need to know that it is about to be edited.
     const IS_TEMPLATE: bool = false;
+    /// Whether its writes can start or end the use of an image, which costs the image its lock.
+    const USES_IMAGES: bool = false;
 
     /// Whether the server moves a tag or section of this name out of that template at creation.
     /// `change` sees to those.

@@ -1,6 +1,6 @@
 //! Creating, reading, updating and deleting an object in a pool.
 
-use opennebula_client::{Id, Object, Template};
+use opennebula_client::{Client, Id, Object, Template};
 use opennebula_runtime::marker;
 use tfplugin::{Member, OnChange, Presence, Value};
 
@@ -39,6 +39,7 @@ pub async fn create<M: PoolResource>(cx: &Context, planned: &mut M) -> Result<()
     converge(&op, &object, None, planned).await?;
     if let Some(level) = planned.part().and_then(Lock::level) {
         op.lock(id, level).await?;
+        cx.provider.image_locks.note(id, Some(level)).await;
     }
     Ok(())
 }
@@ -129,14 +130,18 @@ async fn try_to_update<M: PoolResource>(
     if !is_ours || (after.is(object.lock) && !sends) {
         return converge(op, &object, Some(prior), planned).await;
     }
+    let image_locks = &op.cx.provider.image_locks;
+    image_locks.note(id, None).await;
     if object.lock.is_some() {
         op.unlock(id).await?;
     }
     let outcome = converge(op, &object, Some(prior), planned).await;
     let locked = match (&outcome, after.level(), object.lock) {
         (Ok(()), Some(level), _) | (Err(_), _, Some(level)) => {
-            op.retry_on_cleanup(|client| async move { client.lock(id, level).await })
-                .await
+            let lock = |client: Client| async move { client.lock(id, level).await };
+            let locked = op.retry_on_cleanup(lock).await;
+            image_locks.note(id, Some(level)).await;
+            locked
         }
         _ => Ok(()),
     };

@@ -77,6 +77,6 @@ fn is_lost(schema: &Schema, key: &str, value: &str, written: Option<&str>) -> bo
 }
 
 fn argument<'a>(schema: &'a Schema, key: &str) -> Option<&'a Member> {
-    let mut members = codec::keyed(schema);
-    members.find_map(|(taken, member)| (taken == key).then_some(member))
+    let found = codec::keyed(schema).find(|(taken, _)| *taken == key);
+    found.map(|(_, member)| member)
 }

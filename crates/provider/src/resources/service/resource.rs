@@ -14,6 +14,7 @@ impl PoolResource for Service {
     type Kind = kind::Service;
 
     const NAME: &'static str = "opennebula_service";
+    const USES_IMAGES: bool = true;
     const TIMEOUTS: Timeouts = &[
         (Create, minutes(20)),
         (Update, minutes(20)),

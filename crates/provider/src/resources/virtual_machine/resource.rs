@@ -19,6 +19,7 @@ impl PoolResource for VirtualMachine {
     type Kind = kind::Vm;
 
     const NAME: &'static str = "opennebula_virtual_machine";
+    const USES_IMAGES: bool = true;
     const TIMEOUTS: Timeouts = &[
         (Create, minutes(20)),
         (Update, minutes(20)),

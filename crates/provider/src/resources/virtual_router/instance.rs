@@ -37,6 +37,7 @@ impl PoolResource for RouterInstance {
     type Kind = kind::Vm;
 
     const NAME: &'static str = "opennebula_virtual_router_instance";
+    const USES_IMAGES: bool = true;
     const TIMEOUTS: Timeouts = VirtualMachine::TIMEOUTS;
     const RESERVED: &'static [&'static str] = &["VROUTER", VirtualMachine::RESERVED[0]];
 

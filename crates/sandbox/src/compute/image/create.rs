@@ -223,7 +223,7 @@ pub fn clone(
             ..copy
         },
     )?;
-    cloud.get_mut::<Image>(id)?.clones.insert(copy);
+    (cloud.get_mut::<Image>(id)?).change_use(|it| it.clones.insert(copy));
     Ok(copy)
 }
 
@@ -284,7 +284,7 @@ fn store(cloud: &mut Cloud, mut image: Image) -> Result<Id, Failure> {
     cloud.drive(DriverAction::CreateImage, move |cloud, works| {
         let images = &mut cloud.compute.images;
         if let Some(original) = original.and_then(|original| images.get_mut(original)) {
-            original.clones.remove(&id);
+            original.change_use(|it| it.clones.remove(&id));
         }
         let Some(image) = images
             .get_mut(id)

@@ -143,13 +143,22 @@ impl Image {
             Phase::Ready | Phase::Locked if !self.persistent || self.clones.is_empty() => {}
             _ => return refuse(&format!("it is in state: {}", self.state().1)),
         }
-        self.users.push(vm);
+        self.change_use(|image| image.users.push(vm));
         Ok(())
     }
 
     pub fn release(&mut self, vm: Id) {
         if let Some(index) = self.users.iter().position(|&user| user == vm) {
-            self.users.swap_remove(index);
+            self.change_use(|image| image.users.swap_remove(index));
+        }
+    }
+
+    /// oned drops a user's lock at each change of state.
+    fn change_use<T>(&mut self, change: impl FnOnce(&mut Self) -> T) {
+        let before = self.state();
+        change(self);
+        if self.state() != before {
+            self.meta.lock = None;
         }
     }
 }

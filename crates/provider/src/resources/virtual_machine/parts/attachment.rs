@@ -179,6 +179,7 @@ fn other_identity<A: Attachment>(prior: &A, planned: &A) -> Vec<Path> {
 impl<A: Attachment> VmPart for A {
     const NAME: &'static str = <A as Attachment>::NAME;
     const NOUN: &'static str = <A as Attachment>::NOUN;
+    const USES_IMAGES: bool = true;
 
     fn validate(&self, diagnostics: &mut Diagnostics) {
         self.check(diagnostics);

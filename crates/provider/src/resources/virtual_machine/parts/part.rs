@@ -44,6 +44,7 @@ fn split(id: &str) -> Result<(VmId, u32)> {
 pub trait VmPart: Model {
     const NAME: &'static str;
     const NOUN: &'static str;
+    const USES_IMAGES: bool = false;
 
     fn validate(&self, _diagnostics: &mut Diagnostics) {}
 
@@ -113,6 +114,7 @@ fn set_id(part: &mut impl VmPart, vm: VmId, id: u32) {
 
 impl<P: VmPart> SubResource for P {
     const NAME: &'static str = <P as VmPart>::NAME;
+    const USES_IMAGES: bool = <P as VmPart>::USES_IMAGES;
     const TIMEOUTS: Timeouts = &[
         (Create, minutes(20)),
         (Update, minutes(20)),
