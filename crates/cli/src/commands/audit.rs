@@ -1,9 +1,9 @@
 //! `audit`: lists what the cloud has and no state knows.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::ValueHint;
 use opennebula_provider::{Audit, Inventory, Managed, Stray};
 use serde_json::json;
@@ -45,6 +45,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         match StateFile::read(path)? {
             Some(state) => add(&mut managed, &state)
                 .with_context(|| format!("cannot read the state {}", path.display()))?,
+            // That is what a failed `state pull` gives, and everything would then look lost.
+            None if path == Path::new("-") => {
+                bail!("standard input is empty. If there is no state yet, give an empty file")
+            }
             None => eprintln!("warning: the state {} is empty.", path.display()),
         }
     }

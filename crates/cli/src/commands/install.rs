@@ -76,11 +76,15 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
     let sources = machine.sources.options();
     println!(
-        "\nA project keeps the binary in its lock file until you run `{PROGRAM} install{sources} --project DIR`.\n\
-         `init` now takes this provider only from {}, not from a registry,\n\
-         so a project that needs an official version which is not there cannot `init` until `uninstall`.",
-        machine.mirror().display()
+        "\nA project keeps the binary in its lock file until you run `{PROGRAM} install{sources} --project DIR`."
     );
+    if !machine.sources.is_given() {
+        println!(
+            "`init` now takes this provider only from {}, not from a registry,\n\
+             so a project that needs an official version which is not there cannot `init` until `uninstall`.",
+            machine.mirror().display()
+        );
+    }
     for obstacle in &obstacles {
         eprintln!(
             "\nOne step is left. {}\n{}",

@@ -35,9 +35,13 @@ pub fn run(Arguments { resources }: Arguments) -> Result<ExitCode> {
     let (plugin, mut blocks) = (opennebula_provider::plugin(), Vec::new());
     for name in plugin.resource_names() {
         let is_wanted = resources.is_empty() || resources.iter().any(|it| it == name);
-        if let (true, Some(defaults)) = (is_wanted, nulls(plugin.resource_schema(name)?, "  ")) {
+        if is_wanted {
+            let nulls = nulls(plugin.resource_schema(name)?, "    ");
+            // A made-up ID is no number, which other resources' arguments need.
+            let defaults = format!("id = \"1\"\n\n{nulls}");
             blocks.push(format!(
-                "mock_resource {name:?} {{\n  defaults = {defaults}\n}}"
+                "mock_resource {name:?} {{\n  defaults = {{\n    {}\n  }}\n}}",
+                defaults.trim_end()
             ));
         }
     }
@@ -45,20 +49,22 @@ pub fn run(Arguments { resources }: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// An object with a null for each such argument, in the layout of `terraform fmt`. One for a block holds for each of its kind.
-fn nulls(schema: &Schema, indent: &str) -> Option<String> {
-    let inner = format!("{indent}  ");
+/// A line with a null for each such argument, in the layout of `terraform fmt`. One for a block holds for each of its kind.
+fn nulls(schema: &Schema, indent: &str) -> String {
     let arguments = schema.members.iter().filter(|member| {
         member.is_computed && matches!(member.presence, Presence::Optional | Presence::Default(_))
     });
     let width = arguments.clone().map(|it| it.name.len()).max().unwrap_or(0);
     let mut lines: String = arguments
-        .map(|it| format!("{inner}{:width$} = null\n", it.name))
+        .map(|it| format!("{indent}{:width$} = null\n", it.name))
         .collect();
     for member in &schema.members {
-        if let Some(block) = member.block_schema().and_then(|it| nulls(it, &inner)) {
-            lines += &format!("{inner}{} = {block}\n", member.name);
+        let block = member
+            .block_schema()
+            .map(|it| nulls(it, &format!("{indent}  ")));
+        if let Some(block) = block.filter(|block| !block.is_empty()) {
+            lines += &format!("{indent}{} = {{\n{block}{indent}}}\n", member.name);
         }
     }
-    (!lines.is_empty()).then(|| format!("{{\n{lines}{indent}}}"))
+    lines
 }

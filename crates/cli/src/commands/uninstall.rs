@@ -8,10 +8,12 @@ use anyhow::Result;
 use crate::installation::{Journal, Machine, PROGRAM, Project, Sources};
 
 /// Undo `install`: remove this binary from the plugin folder, and restore the projects it switched
+///
+/// With --source, it undoes only what was done for that address.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Also drop this provider's lock entry and cached copy in a root module that was first
-    /// initialised after `install`; may be repeated
+    /// initialised after `install`, or whose lock file a team made; may be repeated
     #[arg(long = "project", value_name = "DIR")]
     projects: Vec<PathBuf>,
     #[command(flatten)]
@@ -24,18 +26,21 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         .iter()
         .map(|it| Project::open(it, &arguments.sources));
     let projects = Result::<Vec<_>>::from_iter(projects)?;
-    let journal = Journal::open(&Machine::inspect(arguments.sources)?)?;
+    let machine = Machine::inspect(arguments.sources)?;
+    let journal = Journal::open(&machine)?;
     if journal.is_empty() {
         println!("Nothing is installed.");
     }
     for project in projects.iter().filter(|it| !journal.has_released(it)) {
         Journal::forget(project)?;
     }
-    journal.undo()?;
+    journal.undo(&machine.sources)?;
     println!(
         "\nNext, run `terraform init` or `tofu init` in each project that used this binary.\n\
-         If Terraform 1.12 or later wrote its state, the official provider then needs this step:\n\n  \
-         terraform state pull | {PROGRAM} strip-identities | terraform state push -"
+         If that finds its locked version gone, run `{PROGRAM} uninstall --project DIR` first.\n\
+         Then let the official provider take the state over:\n\n  \
+         terraform state pull | {PROGRAM} strip-identities | terraform state push -\n  \
+         terraform apply -refresh-only"
     );
     Ok(ExitCode::SUCCESS)
 }

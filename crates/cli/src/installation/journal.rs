@@ -25,6 +25,18 @@ enum Change {
     },
 }
 
+impl Change {
+    fn is_only_for(&self, given: &[String]) -> bool {
+        match self {
+            Self::Folder(folder) => entries(folder).next().is_none(),
+            Self::Claim { path, .. } => {
+                (path.ancestors()).any(|folder| given.iter().any(|it| folder.ends_with(it)))
+            }
+            Self::Unlock { addresses, .. } => addresses.iter().any(|it| given.contains(it)),
+        }
+    }
+}
+
 fn official_addresses() -> Vec<String> {
     Sources::default().addresses()
 }
@@ -134,10 +146,13 @@ impl Journal {
         Ok(())
     }
 
-    /// Undoes every change, newest first. After an error, the rest are still on record.
-    pub fn undo(mut self) -> Result<()> {
-        while let Some(change) = self.changes.pop() {
-            match change {
+    /// Undoes the changes for `sources`, or all if none is given, newest first. After an error, the rest are still on record.
+    pub fn undo(mut self, sources: &Sources) -> Result<()> {
+        for index in (0..self.changes.len()).rev() {
+            if sources.is_given() && !self.changes[index].is_only_for(&sources.addresses()) {
+                continue;
+            }
+            match self.changes.remove(index) {
                 Change::Folder(folder) => remove_if_empty(&folder),
                 Change::Claim { path, backup } => restore(&path, &backup)?,
                 Change::Unlock {
@@ -148,8 +163,10 @@ impl Journal {
             }
             self.save()?;
         }
-        remove(&self.file)?;
-        self.file.parent().into_iter().for_each(remove_if_empty);
+        if self.is_empty() {
+            remove(&self.file)?;
+            self.file.parent().into_iter().for_each(remove_if_empty);
+        }
         Ok(())
     }
 

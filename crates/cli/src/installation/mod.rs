@@ -38,12 +38,13 @@ impl Sources {
         Source::addresses(&self.given)
     }
 
+    pub fn is_given(&self) -> bool {
+        !self.given.is_empty()
+    }
+
     /// The options that name these sources, for a command in advice.
     pub fn options(&self) -> String {
-        let given = self
-            .addresses()
-            .into_iter()
-            .filter(|_| !self.given.is_empty());
+        let given = self.addresses().into_iter().filter(|_| self.is_given());
         given
             .map(|address| format!(" --source {address}"))
             .collect()

@@ -50,6 +50,17 @@ impl Project {
         Ok(lock_file::split(&lock_file::read(&self.lock_file())?, &self.addresses).0)
     }
 
+    /// The first address in its lock file that can be this provider's, whatever `addresses` says.
+    pub fn other_address(&self) -> Result<Option<String>> {
+        let lock = lock_file::read(&self.lock_file())?;
+        let mut addresses = lock
+            .lines()
+            .filter_map(|line| line.strip_prefix("provider \"")?.split('"').next());
+        Ok(addresses
+            .find(|it| it.ends_with("/opennebula"))
+            .map(str::to_owned))
+    }
+
     /// Puts `entries` back if the lock file has been left with none.
     pub fn restore_lost_entries(&self, entries: &[LockEntry]) -> Result<()> {
         if entries.is_empty() || !self.lock_file().is_file() || !self.lock_entries()?.is_empty() {

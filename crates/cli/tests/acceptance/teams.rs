@@ -104,7 +104,8 @@ fn serve(runtime: &Runtime, folder: PathBuf) -> (String, String) {
                 body.len()
             );
             client.write_all(&[head.as_bytes(), &body].concat()).await.unwrap();
-            client.shutdown().await.unwrap();
+            // The tool may hang up as soon as it has the last byte.
+            let _ = client.shutdown().await;
         }
     });
     (url, identity.cert.pem())
@@ -122,6 +123,7 @@ fn one_lock_file_admits_each_mirror_and_install() {
         &from_folder,
         &format!("filesystem_mirror {{ path = {:?} }}", first.path("mirror")),
     );
+    assert_eq!(from_folder.diagnosis("web"), "warning");
     assert_takes_the_lock(&from_folder, &lock);
     assert_eq!(from_folder.diagnosis("web"), "ok");
 
@@ -168,9 +170,12 @@ fn a_source_of_ones_own_is_served_and_the_official_one_left_alone() {
 
     let home = colleague(&first);
     let doctor = format!("doctor --project web --source {OWN_SOURCE}");
-    let advice = format!("install --source {OWN_SOURCE} --project");
-    assert!(home.provider(&doctor, 3).contains(&advice));
-    home.provider(&format!("{advice} web"), 0);
+    assert!(
+        home.provider("doctor --project web", 3)
+            .contains(&format!("doctor --source {OWN_SOURCE}"))
+    );
+    assert!(home.provider(&doctor, 3).contains("locked to this binary"));
+    home.provider(&format!("install --source {OWN_SOURCE} --project web"), 0);
     assert_takes_the_lock(&home, &lock);
     assert!(home.provider(&doctor, 3).contains("runs this binary"));
     assert!(
@@ -178,6 +183,10 @@ fn a_source_of_ones_own_is_served_and_the_official_one_left_alone() {
             .path(".terraform.d/plugins/registry.terraform.io")
             .exists()
     );
+    home.provider("install", 0);
+    home.provider(&format!("uninstall --source {OWN_SOURCE}"), 0);
+    let has = |host: &str| home.path(&format!(".terraform.d/plugins/{host}")).exists();
+    assert!(has("registry.terraform.io") && !has("registry.example.com"));
     home.provider("uninstall", 0);
     assert!(!home.path(".terraform.d/plugins").exists());
     assert!(

@@ -60,7 +60,11 @@ pub fn forms(manifest: &Manifest, all: &Manifests) -> Vec<Manifest> {
     if forms.is_empty() {
         let reason = "a ClusterClass patches it, and no Cluster in the files uses it";
         forms.push(Manifest {
-            untried: is_patched.then(|| reason.to_owned()),
+            untried: if is_patched {
+                Some(reason.to_owned())
+            } else {
+                None
+            },
             ..manifest.clone()
         });
     }

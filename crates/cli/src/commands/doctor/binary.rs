@@ -1,8 +1,11 @@
 //! Which binary Terraform and OpenTofu will start.
 
+use std::env;
 use std::path::Path;
 
 use anyhow::Result;
+use provider_package::Contents;
+use this_machine::platform;
 
 use super::Finding;
 use crate::installation::{
@@ -23,13 +26,24 @@ pub fn check(folder: Option<&Path>, sources: Sources) -> Result<Finding> {
         let entries = project.lock_entries()?;
         let is_cached = |it: &&LockEntry| !Package::all(&project.cache(), &it.address).is_empty();
         if let Some(entry) = entries.iter().find(is_cached).or(entries.first()) {
-            return Ok(locked(&machine, project, entry));
+            let hash = Contents::of(&env::current_exe()?, &platform())?.hash();
+            return Ok(locked(&machine, project, entry, &hash));
+        }
+        if let Some(address) = project.other_address()? {
+            let detail = format!(
+                "{} knows the provider as {address}.",
+                project.folder.display()
+            );
+            return Ok(Finding::warning(
+                detail,
+                format!("Run `{PROGRAM} doctor --source {address}`."),
+            ));
         }
     }
     Ok(unlocked(&machine))
 }
 
-fn locked(machine: &Machine, project: &Project, entry: &LockEntry) -> Finding {
+fn locked(machine: &Machine, project: &Project, entry: &LockEntry, hash: &str) -> Finding {
     let folder = project.folder.display();
     let sources = machine.sources.options();
     let switch = format!("Run `{PROGRAM} install{sources} --project {folder}`, then `init`.");
@@ -43,6 +57,9 @@ fn locked(machine: &Machine, project: &Project, entry: &LockEntry) -> Finding {
     } else if cached.path.exists() {
         let path = cached.path.display();
         Finding::failed(format!("{folder} runs another binary, in {path}."), switch)
+    } else if entry.admits(hash) {
+        let detail = format!("{folder} is locked to this binary, and not initialised.");
+        Finding::warning(detail, "Run `init`.")
     } else if package(&machine.mirror()).is_this_program() {
         Finding::warning(
             format!("{folder} is locked to {version}, and not initialised."),

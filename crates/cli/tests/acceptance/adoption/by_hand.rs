@@ -118,6 +118,14 @@ pub fn everything(case: &Case) -> Made<'_> {
         "3"
     ]);
     let rule = maker.call("acl.addrule", rule).parse().unwrap();
+    // As `onegroup create` adds it: VMs and images, for every zone.
+    let may_create = json!([
+        format!("{:x}", 1 << 33 | u64::from(group)),
+        "9400000000",
+        "8",
+        "400000000"
+    ]);
+    maker.call("acl.addrule", may_create);
     let cluster = infrastructure(&maker);
     let vdc = maker.make::<Vdc>("*vdc", "", &[]);
     maker.call("vdc.addgroup", json!([vdc, group]));
@@ -225,7 +233,8 @@ fn networks(maker: &Maker) -> u32 {
     );
     let lan = format!(
         "VN_MAD=bridge\nGATEWAY=10.9.0.1\nSECURITY_GROUPS={firewall}\nAR=[TYPE=IP4,IP=10.9.0.10,SIZE=50,DNS=10.9.0.2]\n\
-         AR=[TYPE=IP6,GLOBAL_PREFIX=\"2001:db8:9::\",SIZE=8]\nAR=[TYPE=ETHER,SIZE=4]"
+         AR=[TYPE=IP6,GLOBAL_PREFIX=\"2001:db8:9::\",SIZE=8]\nAR=[TYPE=ETHER,SIZE=4]\n\
+         AR=[TYPE=IP4,IP=10.9.1.10,SIZE=4,MAC=\"02:00:bb:00:00:01\"]"
     );
     let lan = maker.network("*LAN", &lan);
     // The group and the network now refer to each other.

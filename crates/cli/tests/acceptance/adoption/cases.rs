@@ -1,6 +1,6 @@
 //! Reported faults of exports and lookups.
 
-use opennebula_client::kind::{Vm, VmTemplate};
+use opennebula_client::kind::{Router, Vm, VmTemplate};
 use serde_json::json;
 
 use super::Run;
@@ -208,4 +208,37 @@ fn a_plan_says_which_disk_stays_in_its_one_warning() {
         "200 MB",
         "by position",
     ]);
+}
+
+#[test]
+fn a_routers_password_and_a_templates_schedule_are_named() {
+    let case = Case::new();
+    let instances = format!("NAME={}\nVROUTER=YES", case.name("instances"));
+    let instances = case.cloud.allocate::<VmTemplate>(json!([instances]));
+    let name = case.name("router");
+    let router = format!("NAME={name}\nTEMPLATE_ID={instances}\nKEEPALIVED_PASSWORD=hidden");
+    case.cloud.allocate::<Router>(json!([router]));
+    let schedule = r#"template_section { name = "SCHED_ACTION"; elements = { ACTION = "poweroff", TIME = "+360000" } }"#;
+    let template = resource(
+        "template",
+        "t",
+        &format!("cpu = 0.1; memory = 32; {schedule}"),
+    );
+    case.apply(
+        &(template
+            + &resource(
+                "virtual_machine",
+                "vm",
+                "template_id = opennebula_template.t.id",
+            )),
+    );
+    let (elsewhere, ours) = (
+        Workspace::new(&case.cloud),
+        format!("^{}", case.cloud.prefix),
+    );
+    let run = export(&case, &elsewhere, &["vm", "vrouter", "--name-regex", &ours]);
+    let named = run.exits_with(0).json()["not_expressed"].to_string();
+    for gap in ["KEEPALIVED_PASSWORD", "template's scheduled actions"] {
+        assert!(named.contains(gap), "{gap} is not in {named}");
+    }
 }

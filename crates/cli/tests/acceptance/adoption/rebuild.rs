@@ -146,6 +146,9 @@ fn sandbox_only_a_whole_cloud_is_made_again_but_for_what_the_export_names() {
     use_up_ids(&fresh.cloud);
     let report = export(&original, &fresh, &[]).exits_with(0).json();
     fs::remove_file(fresh.path().join("imports.tf")).unwrap();
+    // The rig names the provider itself.
+    fs::remove_file(fresh.path().join("versions.tf")).unwrap();
+    fresh.configure("");
     // Each cloud has a host of this name from the start.
     let hosts = fs::read_to_string(fresh.path().join("host.tf")).unwrap();
     fresh.write("host.tf", hosts.split_once("}\n\n").unwrap().1);
@@ -214,6 +217,15 @@ fn sandbox_only_a_whole_cloud_is_made_again_but_for_what_the_export_names() {
         unnamed.extend(gained.map(|fact| format!("{object} gained {fact}")));
     }
     assert!(unnamed.is_empty(), "{unnamed:#?}");
+    let [macs, rebuilt_macs] = [&original, &fresh].map(|case| {
+        let networks = case.cloud.call(case.cloud.client.fresh_pool::<Network>());
+        let lan = networks
+            .iter()
+            .find(|it| it.name == original.name("LAN"))
+            .unwrap();
+        lan.ranges()[3].attributes.get("MAC").map(str::to_owned)
+    });
+    assert_eq!(macs, rebuilt_macs);
     for gap in [
         "CONTEXT/API_TOKEN",
         "GRAPHICS/PASSWD",

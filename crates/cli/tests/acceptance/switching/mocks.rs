@@ -14,12 +14,12 @@ const PLAN: &str = r#"run "plan" {
 }"#;
 const APPLY: &str = r#"run "apply" {
   assert {
-    condition     = opennebula_virtual_machine.vm.nic[0].ip == null && opennebula_virtual_machine.vm.template_id == null
+    condition     = opennebula_virtual_machine.vm.nic[0].ip == null && opennebula_virtual_machine.vm.template_id == null && opennebula_virtual_machine.vm.id > 0
     error_message = "they are made up"
   }
 }"#;
 const FOR_OPENTOFU: &str = r#"mock_resource "opennebula_virtual_machine" {
-  defaults = { sched_requirements = null, template_id = null, nic = { ip = null } }
+  defaults = { id = "1", sched_requirements = null, template_id = null, nic = { ip = null } }
 }"#;
 
 /// Terraform has had `override_during` for as long as write-only arguments.

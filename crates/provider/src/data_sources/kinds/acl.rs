@@ -10,6 +10,7 @@ use crate::framework::{Operation, Result};
 use crate::resources::acl::syntax::{
     ALL, CLUSTER, CREATE, DATASTORE, GROUP, HOST, NET, ONE, SCOPE,
 };
+use crate::resources::group::creation_rule;
 
 /// A new cloud has the rules below this ID.
 const FIRST_FREE_ID: u32 = 3;
@@ -31,7 +32,15 @@ type Grant = (u64, u64, u64);
 pub async fn rules(op: &Operation<'_>) -> Result<Vec<Entry>> {
     let rules = op.acl_rules().await?;
     let mut implied = HashSet::new();
-    implied.extend(op.pool::<kind::Group>().await?.iter().flat_map(for_admins));
+    let groups = op.pool::<kind::Group>().await?;
+    implied.extend(groups.iter().flat_map(for_admins));
+    // An import of a group takes the oldest such rule as its `can_create`.
+    let creation_rule = |group: &Object<kind::Group>| {
+        let found = rules.iter().find(|it| creation_rule::is_of(group.id, it.1));
+        found.map(|(id, _)| *id)
+    };
+    let made_groups = groups.iter().filter(|group| group.id.get() > 1);
+    let creation_rules: HashSet<_> = made_groups.filter_map(creation_rule).collect();
     implied.extend(op.pool::<kind::Vdc>().await?.iter().flat_map(for_members));
     let entry = |(id, rule): (u32, AclRule)| {
         let whom = match (rule.user & !u64::from(u32::MAX), rule.user as u32) {
@@ -43,7 +52,8 @@ pub async fn rules(op: &Operation<'_>) -> Result<Vec<Entry>> {
         (candidate.id, candidate.full_id) = (id, id.to_string());
         candidate.name = format!("for {whom}");
         let entry = Entry::from(candidate);
-        let is_implied = implied.contains(&(rule.user, rule.resource, rule.rights));
+        let is_implied = creation_rules.contains(&id)
+            || implied.contains(&(rule.user, rule.resource, rule.rights));
         entry
             .ownership_if(id < FIRST_FREE_ID, Ownership::BuiltIn)
             .ownership_if(is_implied, Ownership::Foreign)

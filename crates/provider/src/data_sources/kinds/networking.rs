@@ -1,5 +1,7 @@
 //! Networks, their ranges, security groups and routers.
 
+use std::net::Ipv4Addr;
+
 use opennebula_client::{NetworkId, Object, Vector, kind};
 use opennebula_runtime::filter::Candidate;
 use opennebula_runtime::marker;
@@ -43,11 +45,7 @@ pub fn lookup_kinds() -> Vec<LookupKind> {
             amend: |_| {},
         }),
         amend: Some(|op, range, state| Box::pin(complete_range(op, range, state))),
-        tidy: |range| {
-            if range.get("ip4").as_str().is_some_and(|ip| !ip.is_empty()) {
-                range.set("mac", Value::Null);
-            }
-        },
+        tidy: tidy_range,
         ..LookupKind::part(
             "opennebula_virtual_network_address_range",
             "address range",
@@ -104,6 +102,16 @@ struct NetworkFacts {
 fn network(network: &Object<kind::Network>) -> [Entry; 1] {
     let facts = codec::decode(&NetworkFacts::default(), &network.template);
     [Entry::from(Candidate::network(network)).with_facts(&facts)]
+}
+
+/// Unless it is given one, a range's first MAC address ends in its first IPv4 address.
+fn tidy_range(state: &mut Value) {
+    let text = |name| state.get(name).as_str().unwrap_or_default();
+    if let Ok(ip) = text("ip4").parse::<Ipv4Addr>()
+        && text("mac").ends_with(&ip.octets().map(|byte| format!(":{byte:02x}")).concat())
+    {
+        state.set("mac", Value::Null);
+    }
 }
 
 fn tidy_network(state: &mut Value) {

@@ -21,6 +21,12 @@ fn rule(group: GroupId, kinds: &Kinds) -> Result<AclRule> {
     })
 }
 
+/// Whether `held` is a rule that the group's `can_create` can say.
+pub fn is_of(group: GroupId, held: &AclRule) -> bool {
+    let resource = held.resource & SCOPE;
+    rule(group, &Attr::Unset).is_ok_and(|form| form == AclRule { resource, ..*held })
+}
+
 /// `expected` if its rule is there. An import takes the oldest rule of that form.
 pub async fn observe(op: &Operation<'_>, group: GroupId, expected: &Kinds) -> Result<Kinds> {
     let wanted = rule(group, expected)?;
@@ -34,16 +40,12 @@ pub async fn observe(op: &Operation<'_>, group: GroupId, expected: &Kinds) -> Re
             Attr::Unset
         });
     }
-    let has_form = |held: &AclRule| {
-        let resource = held.resource & SCOPE;
-        AclRule { resource, ..*held } == wanted
-    };
     let kinds = |held: AclRule| {
         syntax::names(KINDS, held.resource)
             .map(str::to_owned)
             .collect()
     };
-    Ok(rules.find(has_form).map(kinds).into())
+    Ok(rules.find(|held| is_of(group, held)).map(kinds).into())
 }
 
 /// Adds the new rule before it deletes the old, so that members never lack what both allow.

@@ -1,6 +1,6 @@
 //! Groups.
 
-mod creation_rule;
+pub mod creation_rule;
 mod members;
 mod model;
 mod resource;

@@ -48,6 +48,9 @@ impl VirtualMachine {
                 "A new VM would get {names} from the template, which this one lacks."
             ));
         }
+        if template.contains("SCHED_ACTION") {
+            sentences.push("A new VM gets its template's scheduled actions. Delete each `opennebula_scheduled_action` that repeats one.".to_owned());
+        }
         if vm.state() != VmState::Active {
             let state = vm.state_name();
             sentences.push(format!("It is in state {state}. A new VM is started, unless `desired_state` or `pending` says otherwise."));

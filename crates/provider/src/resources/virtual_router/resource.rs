@@ -8,13 +8,16 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Plan};
 
 use super::{Router, RouterObject, vms_of};
 use crate::framework::{Context, Failure, Operation, Result};
-use crate::resources::pool_resource::PoolResource;
+use crate::resources::pool_resource::{PoolResource, unwritten};
+
+const PASSWORD: &str = "KEEPALIVED_PASSWORD";
 
 impl PoolResource for Router {
     type Kind = kind::Router;
 
     const NAME: &'static str = "opennebula_virtual_router";
-    const RESERVED: &'static [&'static str] = &["NIC", "KEEPALIVED_PASSWORD"];
+    const USES_IMAGES: bool = true;
+    const RESERVED: &'static [&'static str] = &["NIC", PASSWORD];
 
     fn name(&mut self) -> &mut Attr<String> {
         &mut self.name
@@ -27,6 +30,14 @@ impl PoolResource for Router {
                 "No update reaches a router's NICs. Use `opennebula_virtual_router_nic`.",
             ));
         }
+    }
+
+    async fn unwritten(&self, _: &Operation<'_>, router: &RouterObject) -> Result<Vec<String>> {
+        let mut sentences = unwritten::in_template(self, router);
+        if router.template.contains(PASSWORD) {
+            sentences.push(format!("Not written, as a secret: {PASSWORD}."));
+        }
+        Ok(sentences)
     }
 
     async fn plan(cx: &Context, plan: &mut Plan<Self>) -> Result<()> {
