@@ -1,30 +1,52 @@
 //! The server takes an image's lock off whenever the image changes state, as it does when the first
-//! VM or clone starts to use it and when the last one stops. We put back what our own work so removes.
+//! VM or clone starts to use it and when the last one stops. We put back what a use so removes.
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
 
-use opennebula_client::{Id, ImageId, Kind, LockLevel, Object, UserId, kind};
+use opennebula_client::{Id, ImageId, ImageState, Kind, LockLevel, Object, UserId, VmId, kind};
 use tfplugin::Diagnostic;
 use tokio::sync::Mutex;
 
 use super::{Context, Operation, Result};
 
-type Levels = BTreeMap<ImageId, LockLevel>;
+type Image = Object<kind::Image>;
+type Locks = BTreeMap<ImageId, Lock>;
 
 /// The images that this user has locked. They are read once in a run, before its first use of any image.
 #[derive(Default)]
-pub struct ImageLocks(Mutex<Option<Levels>>);
+pub struct ImageLocks(Mutex<Option<Locks>>);
+
+struct Lock {
+    level: LockLevel,
+    /// How the image was last seen, or none if that may have changed. While it is the same, only a person can have unlocked it.
+    usage: Option<(ImageState, Vec<VmId>)>,
+}
+
+impl Lock {
+    fn of(image: &Image, level: LockLevel) -> Self {
+        let usage = Some((image.state(), image.vms()));
+        Self { level, usage }
+    }
+}
 
 impl ImageLocks {
     /// Records the lock that an object is to keep, if it is an image.
     pub async fn note<K: Kind>(&self, id: Id<K>, level: Option<LockLevel>) {
         if TypeId::of::<K>() == TypeId::of::<kind::Image>()
-            && let Some(levels) = &mut *self.0.lock().await
+            && let Some(locks) = &mut *self.0.lock().await
         {
             let id = ImageId::new(id.get());
-            levels.remove(&id);
-            levels.extend(level.map(|level| (id, level)));
+            locks.remove(&id);
+            locks.extend(level.map(|level| (id, Lock { level, usage: None })));
+        }
+    }
+
+    /// Records that a copy of the image has begun, which leaves no other trace once it is done.
+    pub async fn note_copy(&self, id: ImageId) {
+        let mut locks = self.0.lock().await;
+        if let Some(lock) = locks.as_mut().and_then(|locks| locks.get_mut(&id)) {
+            lock.usage = None;
         }
     }
 }
@@ -43,8 +65,8 @@ pub async fn keeping(
         *unknown = Some(locked_by_this_user(&Operation::to_apply(cx)?).await?);
     }
     let outcome = work.await;
-    if let Some(levels) = &*known.lock().await
-        && let Err(failure) = restore(cx, levels).await
+    if let Some(locks) = &mut *known.lock().await
+        && let Err(failure) = restore(cx, locks).await
     {
         let detail = failure.cause() + "\n\nThe next plan shows any lock that is missing.";
         cx.report(Diagnostic::warning(
@@ -55,29 +77,36 @@ pub async fn keeping(
     outcome
 }
 
-async fn locked_by_this_user(op: &Operation<'_>) -> Result<Levels> {
-    let images = op.pool::<kind::Image>().await?;
-    let lock = |image: &Object<kind::Image>| {
-        let owner: UserId = image.xml().parsed("LOCK/OWNER")?;
-        Some((owner, (image.id, image.lock?)))
-    };
-    let mut locks: Vec<_> = images.iter().filter_map(lock).collect();
-    if !locks.is_empty() {
-        let me = op.whoami().await?.id;
-        locks.retain(|(owner, _)| *owner == me);
+async fn locked_by_this_user(op: &Operation<'_>) -> Result<Locks> {
+    let mut locks = Locks::new();
+    for image in op.pool::<kind::Image>().await?.iter() {
+        if let (Some(level), Some(owner)) = (image.lock, image.xml().parsed::<UserId>("LOCK/OWNER"))
+            && owner == op.whoami().await?.id
+        {
+            locks.insert(image.id, Lock::of(image, level));
+        }
     }
-    Ok(locks.into_iter().map(|(_, lock)| lock).collect())
+    Ok(locks)
 }
 
-async fn restore(cx: &Context, levels: &Levels) -> Result<()> {
-    if levels.is_empty() {
+async fn restore(cx: &Context, locks: &mut Locks) -> Result<()> {
+    if locks.is_empty() {
         return Ok(());
     }
     let client = Operation::new(cx)?.cleanup_client();
+    let mut kept = Locks::new();
     for image in client.fresh_pool::<kind::Image>().await? {
-        if let (None, Some(level)) = (image.lock, levels.get(&image.id)) {
-            client.lock(image.id, *level).await?;
+        let Some(before) = locks.get(&image.id) else {
+            continue;
+        };
+        let now = Lock::of(&image, before.level);
+        match image.lock {
+            None if now.usage == before.usage => continue,
+            None => client.lock(image.id, now.level).await?,
+            Some(_) => {}
         }
+        kept.insert(image.id, now);
     }
+    *locks = kept;
     Ok(())
 }

@@ -52,6 +52,11 @@ fn prepare_all(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
 /// Sets each argument that changes in place, sees it on the server, and takes it back, which must leave no trace.
 pub fn change_each_argument(resource: &str, fixture: &Fixture) {
     let (case, trials) = prepare_all(resource, fixture);
+    if trials.is_empty() {
+        // Each has been reported as not applicable, which none may be to the sandbox.
+        assert!(case.cloud.is_real());
+        return;
+    }
     let apply = |arguments: fn(&Trial) -> Value| {
         let report = case.apply(&config(resource, &trials, arguments));
         let mut changes = report.changes();

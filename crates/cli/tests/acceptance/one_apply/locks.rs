@@ -1,7 +1,11 @@
 //! The parts of a locked VM or network.
 
-use opennebula_client::LockLevel;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
 use opennebula_client::kind::{Image, Network, Vm};
+use opennebula_client::{ImageState, LockLevel};
+use serde_json::json;
 
 use super::{LAN, ON_LAN, lan};
 use crate::edits::attachment;
@@ -96,4 +100,37 @@ fn an_image_keeps_its_lock_when_its_use_starts_and_ends() {
     let vm = small_vm("vm", &format!("disk {{ {source} }}"));
     case.apply(&(image("UNLOCK") + &vm));
     assert_eq!(case.object::<Image>(base).lock, None);
+}
+
+#[test]
+fn sandbox_only_an_image_that_a_person_unlocks_during_a_run_stays_unlocked() {
+    let case = Case::new();
+    let image = format!("NAME={}\nTYPE=DATABLOCK\nSIZE=8", case.name("other"));
+    let image = case.cloud.allocate::<Image>(json!([image, 1]));
+    case.cloud
+        .wait_until(image, |it| it.state() == ImageState::Ready);
+    case.cloud
+        .call(case.cloud.client.lock(image, LockLevel::Manage));
+    let unlock = format!(
+        r#"resource "terraform_data" "pause" {{
+          input = {VM}.id
+          provisioner "local-exec" {{ command = "touch paused; until [ -e unlocked ]; do sleep 0.05; done" }}
+        }}
+        "#
+    );
+    let config =
+        small_vm("vm", "") + &unlock + &small_vm("next", "depends_on = [terraform_data.pause]");
+    let (cloud, folder) = (&case.cloud, case.path());
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let start = Instant::now();
+            while !folder.join("paused").exists() && start.elapsed().as_secs() < 120 {
+                thread::sleep(Duration::from_millis(50));
+            }
+            cloud.call(cloud.client.unlock(image));
+            fs::write(folder.join("unlocked"), "").unwrap();
+        });
+        case.apply(&config);
+    });
+    assert_eq!(case.cloud.object(image).lock, None);
 }

@@ -251,6 +251,7 @@ impl Image {
                     .map_err(|error| Failure::from(error).at("clone_from_image"))?,
             };
             *made = Some(image::clone(op, original, self.name.text(), Some(datastore)).await?);
+            op.cx.provider.image_locks.note_copy(original).await;
             return Ok(());
         }
         let request = self.with_fixed(template);

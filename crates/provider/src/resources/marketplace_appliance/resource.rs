@@ -81,6 +81,9 @@ impl PoolResource for Appliance {
             op.appliance_allocate(&template, marketplace)
         })
         .await;
+        if let (Some(origin), "IMAGE") = (self.origin_id.value(), self.r#type.text()) {
+            op.cx.provider.image_locks.note_copy(origin.into()).await;
+        }
         if outcome.is_err() {
             // A refusal can leave an appliance behind, which the state must then know.
             let left = create::find::<kind::Appliance>(
