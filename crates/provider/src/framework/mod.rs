@@ -9,6 +9,7 @@ mod failure;
 mod helpers;
 pub mod image_locks;
 pub mod in_use;
+mod lease_turns;
 mod operation;
 pub mod pairing;
 mod pairs;
@@ -23,6 +24,7 @@ pub mod versions;
 
 pub use failure::{Failure, Result};
 pub use helpers::{edited, is_taken_back, refuse_several, restore_default, suppress_replace};
+pub use lease_turns::LeaseTurn;
 pub use operation::Operation;
 pub use pairs::{Pairs, pairs};
 pub use patch::Patch;

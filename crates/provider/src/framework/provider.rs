@@ -6,11 +6,11 @@ use opennebula_client::{Client, check_value};
 use opennebula_runtime::image::Route;
 use opennebula_runtime::text::same_text;
 use tfplugin::{Attr, Dialect};
-use tokio::sync::{RwLock, RwLockReadGuard};
 
 use super::Pairs;
 use super::activity::Activity;
 use super::image_locks::ImageLocks;
+use super::lease_turns::LeaseTurns;
 use super::readings::Readings;
 use super::settings::Settings;
 use super::upcoming::Upcoming;
@@ -23,11 +23,10 @@ pub struct Provider {
     pub upload_route: Route,
     pub upcoming: Upcoming,
     pub image_locks: ImageLocks,
+    pub lease_turns: LeaseTurns,
     pub(super) activity: Activity,
     pub(super) readings: Readings,
     pub(super) is_applying: AtomicBool,
-    /// Read while an address is released for a moment.
-    leases: RwLock<()>,
 }
 
 impl tfplugin::Provider for Provider {
@@ -52,7 +51,7 @@ impl tfplugin::Provider for Provider {
             activity: Activity::default(),
             readings: Readings::default(),
             is_applying: AtomicBool::new(false),
-            leases: RwLock::default(),
+            lease_turns: LeaseTurns::default(),
             upcoming: Upcoming::default(),
             image_locks: ImageLocks::default(),
         })
@@ -76,16 +75,6 @@ impl Provider {
     /// Whether this run has begun to change things. A plan of an update is then Terraform's second, which must agree with the first.
     pub fn is_applying(&self) -> bool {
         self.is_applying.load(Ordering::Relaxed)
-    }
-
-    /// Says that an address is released and about to be asked for again. The server cannot hold it meanwhile.
-    pub async fn reserve_leases(&self) -> RwLockReadGuard<'_, ()> {
-        self.leases.read().await
-    }
-
-    /// Waits until no address is released like that, so that a new NIC is not given one.
-    pub async fn wait_for_leases(&self) {
-        drop(self.leases.write().await);
     }
 }
 

@@ -44,6 +44,7 @@ impl VirtualMachine {
             if let Some(source) = &source {
                 new = new.over(source);
             }
+            let _turn = op.cx.provider.lease_turns.to_ask().await;
             Ok(new.create(op).await?)
         };
         let made = made.await;
@@ -102,7 +103,6 @@ impl VirtualMachine {
         if self.machine.vmgroup.is_set() {
             op.cx.set_note(group::OWN_GROUP_NOTE, true);
         }
-        op.cx.provider.wait_for_leases().await;
         Ok(())
     }
 

@@ -90,6 +90,7 @@ impl PoolResource for RouterInstance {
         let router = &router;
         let made = |client: Client| async move { new_vms(&client, router, mark).await };
         let write = || async {
+            let _turn = op.cx.provider.lease_turns.to_ask().await;
             op.router_instantiate(id, template_id, name, hold, &request)
                 .await?;
             // The VM exists, so it is looked for even if time has run out.

@@ -6,11 +6,10 @@ use opennebula_runtime::vm::device::{DeviceKind, describe, id_of};
 use opennebula_runtime::vm::hotplug::find_marked;
 use opennebula_runtime::vm::placement::{self, Destination};
 use opennebula_runtime::vm::{Power, Shutdown, Vm, hotplug};
-use tokio::sync::RwLockReadGuard;
 
 use super::step::{Action, Attach, NicEdit, Owner};
 use super::{ChangeSet, leases};
-use crate::framework::{Failure, Operation, Result};
+use crate::framework::{Failure, LeaseTurn, Operation, Result};
 use crate::resources::virtual_machine::boot::Bootable;
 use crate::resources::virtual_machine::configuration::Reconfiguration;
 use crate::resources::virtual_machine::devices::assignment::Assignment;
@@ -35,7 +34,7 @@ pub struct Runner<'a> {
     /// The edits that the state could not record after a failure.
     pub(super) unrecorded: Vec<&'a NicEdit>,
     /// Keeps the rest of the apply from leasing the addresses of `detached`.
-    pub(super) lease_guard: Option<RwLockReadGuard<'a, ()>>,
+    pub(super) lease_guard: Option<LeaseTurn<'a>>,
 }
 
 impl<'a> Runner<'a> {
@@ -138,7 +137,7 @@ impl<'a> Runner<'a> {
             Action::Detach { held, put_back } => {
                 if let Some(put_back) = put_back {
                     if DeviceKind::of(held) != DeviceKind::Disk && self.lease_guard.is_none() {
-                        self.lease_guard = Some(op.cx.provider.reserve_leases().await);
+                        self.lease_guard = Some(op.cx.provider.lease_turns.to_release().await);
                     }
                     self.detached.push((held, put_back));
                 }
@@ -162,10 +161,12 @@ impl<'a> Runner<'a> {
 
     async fn attach(&mut self, attach: &Attach) -> Result<()> {
         let is_lease = DeviceKind::of(&attach.request) != DeviceKind::Disk;
+        let mut turn = None;
         if is_lease && self.lease_guard.is_none() && leases::address_of(&attach.request).is_none() {
-            self.op.cx.provider.wait_for_leases().await;
+            turn = Some(self.op.cx.provider.lease_turns.to_ask().await);
         }
         let held = hotplug::attach(self.op, &mut self.vm, &attach.request).await?;
+        drop(turn);
         self.detached
             .retain(|(old, _)| !attach.succeeds.contains(old));
         if self.detached.is_empty() {
