@@ -8,14 +8,15 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use opennebula_client::{
-    Client, Error, LcmState, NetworkId, NetworkState, Object, Progress, RouterId, ServiceState,
-    ServiceStatus, VmAction, VmId, kind,
+    Client, Error, LcmState, NetworkId, Object, Progress, RouterId, ServiceState, ServiceStatus,
+    VmAction, VmId, kind,
 };
 use opennebula_runtime::vm::{check_disks_can_be_saved, has_unsaved_disks, wait_until_safe_to_end};
 use tfplugin::Diagnostic;
 
 use super::status;
 use crate::framework::{Failure, Operation, Result, minutes};
+use crate::resources::virtual_network::start_deleting;
 
 /// The longest that OneFlow gets, within half of the time limit.
 const UNDEPLOY_WAIT: Duration = minutes(10);
@@ -227,10 +228,8 @@ async fn delete_network(op: &Operation<'_>, id: NetworkId) -> Result<()> {
         ));
         return Ok(());
     }
-    if network.state() != NetworkState::LockDelete {
-        tolerating_absence(op.delete(id).await)
-            .map_err(|failure| failure.during(format!("delete its {network}")))?;
-    }
+    tolerating_absence(start_deleting(op, &network).await)
+        .map_err(|failure| failure.during(format!("delete its {network}")))?;
     let judge = |seen: Option<&Object<kind::Network>>| match seen.map(|network| network.state()) {
         None => Progress::Done(()),
         Some(state) if state.is_failure() => Progress::Failed(format!("it is in state {state}")),

@@ -4,6 +4,7 @@ mod defaults;
 mod driver;
 mod inline_ranges;
 mod model;
+mod removal;
 mod reserved_ranges;
 mod resource;
 mod rollout;
@@ -11,3 +12,4 @@ mod upgrade;
 
 pub use driver::check_driver;
 pub use model::{DRIVERS, GuestSettings, Network};
+pub use removal::start_deleting;

@@ -299,8 +299,8 @@ impl PoolResource for Network {
     async fn delete(&self, op: &Operation<'_>, network: &Object<kind::Network>) -> Result<()> {
         if network.state() != NetworkState::LockDelete {
             calls::release_holds(op, network.id, &network.ranges(), IN_USE).await?;
-            op.delete(network.id).await?;
         }
+        super::start_deleting(op, network).await?;
         Ok(wait::until_deleted(op, network.id, conditions::network_deleted).await?)
     }
 }
