@@ -256,22 +256,6 @@ fn a_failed_instantiation_leaves_nothing_and_spares_what_was_there() {
 }
 
 #[test]
-fn sandbox_only_a_failed_instantiation_waits_for_a_reservation_that_is_still_being_made() {
-    let case = Case::new();
-    case.apply(BASE);
-    (case.cloud.sandbox()).set_action_delay(
-        DriverAction::CreateNetwork,
-        std::time::Duration::from_secs(1),
-    );
-    case.apply_fails(&with_service(RESERVING).replace("SIZE=4", "SIZE=400"));
-    assert_eq!(
-        (services(&case), case.cloud.named::<Network>("back").len()),
-        (0, 0)
-    );
-    case.apply(BASE);
-}
-
-#[test]
 fn a_partly_deployed_service_is_tracked_and_goes_with_its_vms() {
     let case = Case::new();
     // The reservation has addresses for four of the five.

@@ -98,10 +98,14 @@ fn serve(runtime: &Runtime, folder: PathBuf) -> (String, String) {
             let (mut client, mut head) = (BufReader::new(acceptor.accept(client).await.unwrap()), String::new());
             while !head.ends_with("\r\n\r\n") && client.read_line(&mut head).await.unwrap() > 0 {}
             let path = head.split(' ').nth(1).unwrap().trim_start_matches('/');
-            let body = fs::read(folder.join(path)).unwrap();
+            let mut body = fs::read(folder.join(path)).unwrap();
+            let length = body.len();
+            // Some versions of Terraform ask for the zip's head first.
+            if head.starts_with("HEAD ") {
+                body.clear();
+            }
             let head = format!(
-                "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
-                body.len()
+                "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n"
             );
             client.write_all(&[head.as_bytes(), &body].concat()).await.unwrap();
             // The tool may hang up as soon as it has the last byte.
