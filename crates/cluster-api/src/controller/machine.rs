@@ -98,7 +98,7 @@ impl Reconciled for ONEMachine {
         if made_for(&vm).is_none() && vm.lock.is_none() {
             identity.adopt(client, &vm).await?;
         }
-        session.record(&vm, &one_cluster);
+        session.record(&vm, &machine, &one_cluster);
         if session.is_control_plane(&machine)
             && let Some(router) = &one_cluster.spec.virtual_router
             && let Some(status) = &one_cluster.status
@@ -282,7 +282,7 @@ impl Session<'_, ONEMachine> {
     }
 
     /// Builds the status from the VM alone, since a move drops it.
-    fn record(&mut self, vm: &Vm, cluster: &ONECluster) {
+    fn record(&mut self, vm: &Vm, machine: &Machine, cluster: &ONECluster) {
         let status = &mut self.status;
         status.vm_state = Some(vm.state_name());
         status.resolved = Some(blueprint::resolved(&vm.template));
@@ -298,6 +298,11 @@ impl Session<'_, ONEMachine> {
         let placed_in = vm.last_history().and_then(|stay| stay.cluster_id);
         let placed_in = placed_in.map(|id| id.to_string());
         let mut domains = cluster.status.iter().flat_map(|it| &it.failure_domains);
+        // Our copy of the cluster may have no status yet. The VM was confined to the Machine's domain.
+        if domains.clone().next().is_none() {
+            status.failure_domain = filled(&machine.spec.failure_domain).map(str::to_owned);
+            return;
+        }
         let domain = domains.find(|it| Some(&it.attributes.cluster_id) == placed_in.as_ref());
         status.failure_domain = domain.map(|domain| domain.name.clone());
     }

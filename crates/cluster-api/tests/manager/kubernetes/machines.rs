@@ -268,10 +268,11 @@ async fn a_machine_goes_to_its_failure_domain() {
             site.vm(machine).await.last_history().unwrap().cluster_id,
             Some(id)
         );
-        assert_eq!(
-            site.kube.get("ONEMachine", machine).await["status"]["failureDomain"],
-            domain
-        );
+        crate::bed::eventually("its failure domain", async || {
+            let object = site.kube.get("ONEMachine", machine).await;
+            crate::bed::same(object["status"]["failureDomain"].clone(), json!(domain))
+        })
+        .await;
     }
     assert!(
         site.complaint("ONEMachine", "c", "ReferenceFailed")
