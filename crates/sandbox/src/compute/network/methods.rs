@@ -127,7 +127,7 @@ impl Network {
     }
 }
 
-fn start(cloud: &mut Cloud, id: Id) {
+pub(super) fn start(cloud: &mut Cloud, id: Id) {
     let v6_server = cloud.is_v6();
     cloud.drive(DriverAction::CreateNetwork, move |cloud, works| match cloud
         .compute

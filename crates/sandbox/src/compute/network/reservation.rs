@@ -1,8 +1,8 @@
 //! Reservations: networks made of addresses that are leased from another.
 
-use super::methods::add_default_group;
+use super::methods::{add_default_group, start};
 use super::range::names_address;
-use super::{Holder, Network, Range, State};
+use super::{Holder, Network, Range};
 use crate::cloud::{Call, Cloud, Failure, Id, Meta, Reply, Right, Session};
 use crate::template::Vector;
 
@@ -50,8 +50,8 @@ pub fn reserve(cloud: &mut Cloud, call: &Call) -> Reply {
         .iter_mut()
         .filter(|range| only.is_none_or(|id| id == range.id));
     let found = ranges.find_map(|range| {
-        let start = range.lease(&wanted, size, Holder::Reservation(id))?;
-        Some((range.id, range.slice(start, size)))
+        let first = range.lease(&wanted, size, Holder::Reservation(id))?;
+        Some((range.id, range.slice(first, size)))
     });
     let Some((parent_range, slice)) = found else {
         if existing.is_none() {
@@ -88,11 +88,12 @@ fn create(cloud: &mut Cloud, session: &Session, parent_id: Id, name: &str) -> Re
         driver,
         parent.clusters.clone(),
     );
-    Ok(cloud.compute.networks.add(Network {
+    let id = cloud.compute.networks.add(Network {
         parent: Some(parent_id),
-        state: State::Ready,
         ..network
-    }))
+    });
+    start(cloud, id);
+    Ok(id)
 }
 
 /// Frees in the parent what a range of the reservation `id` was made of.
