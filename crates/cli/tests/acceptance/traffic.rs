@@ -6,6 +6,7 @@ use opennebula_client::kind::Vm;
 use opennebula_sandbox::{CallRecord, DriverAction, Options};
 use serde_json::json;
 
+use crate::machines::resource;
 use crate::rig::Case;
 
 fn vms(count: usize, more: &str) -> String {
@@ -143,4 +144,23 @@ fn sandbox_only_a_plan_reads_each_whole_once_for_all_its_parts() {
         .count();
     assert!(reads <= 3 * 20 + 6, "{reads}");
     case.mark_settled();
+}
+
+#[test]
+fn sandbox_only_vms_share_their_look_at_locked_images() {
+    let case = Case::new();
+    let lines = r#"type = "DATABLOCK"; datastore_id = 1; size = 8; lock = "MANAGE""#;
+    let image = resource("image", "base", lines);
+    case.apply(&image);
+    case.configure(&(image.clone() + &vms(30, "pending = true")));
+    // Long enough for the others to queue behind a reading.
+    case.cloud.sandbox().set_delay(Duration::from_millis(200));
+    let mut methods = case.cloud.calls_during(|| {
+        case.run(&["apply", "-auto-approve", "-parallelism=30"])
+            .succeeded();
+    });
+    case.cloud.sandbox().set_delay(Duration::ZERO);
+    methods.retain(|method| method == "one.imagepool.info");
+    assert!(methods.len() <= 20, "{} downloads", methods.len());
+    case.apply(&image.replace("MANAGE", "UNLOCK"));
 }

@@ -3,6 +3,7 @@
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use opennebula_client::{Id, ImageId, ImageState, Kind, LockLevel, Object, UserId, VmId, kind};
 use tfplugin::Diagnostic;
@@ -15,7 +16,13 @@ type Locks = BTreeMap<ImageId, Lock>;
 
 /// The images that this user has locked. They are read once in a run, before its first use of any image.
 #[derive(Default)]
-pub struct ImageLocks(Mutex<Option<Locks>>);
+pub struct ImageLocks(Mutex<Option<Known>>);
+
+struct Known {
+    locks: Locks,
+    /// When the reading began that they were last compared with.
+    read_at: Instant,
+}
 
 struct Lock {
     level: LockLevel,
@@ -34,7 +41,7 @@ impl ImageLocks {
     /// Records the lock that an object is to keep, if it is an image.
     pub async fn note<K: Kind>(&self, id: Id<K>, level: Option<LockLevel>) {
         if TypeId::of::<K>() == TypeId::of::<kind::Image>()
-            && let Some(locks) = &mut *self.0.lock().await
+            && let Some(Known { locks, .. }) = &mut *self.0.lock().await
         {
             let id = ImageId::new(id.get());
             locks.remove(&id);
@@ -44,8 +51,8 @@ impl ImageLocks {
 
     /// Records that a copy of the image has begun, which leaves no other trace once it is done.
     pub async fn note_copy(&self, id: ImageId) {
-        let mut locks = self.0.lock().await;
-        if let Some(lock) = locks.as_mut().and_then(|locks| locks.get_mut(&id)) {
+        let mut known = self.0.lock().await;
+        if let Some(lock) = known.as_mut().and_then(|known| known.locks.get_mut(&id)) {
             lock.usage = None;
         }
     }
@@ -62,11 +69,16 @@ pub async fn keeping(
     }
     let known = &cx.provider.image_locks.0;
     if let unknown @ None = &mut *known.lock().await {
-        *unknown = Some(locked_by_this_user(&Operation::to_apply(cx)?).await?);
+        let read_at = Instant::now();
+        let locks = locked_by_this_user(&Operation::to_apply(cx)?).await?;
+        *unknown = Some(Known { locks, read_at });
     }
     let outcome = work.await;
-    if let Some(locks) = &mut *known.lock().await
-        && let Err(failure) = restore(cx, locks).await
+    let ended = Instant::now();
+    // One reading serves all whose work had ended when it began.
+    if let Some(known) = &mut *known.lock().await
+        && known.read_at <= ended
+        && let Err(failure) = restore(cx, known).await
     {
         let detail = failure.cause() + "\n\nThe next plan shows any lock that is missing.";
         cx.report(Diagnostic::warning(
@@ -89,14 +101,14 @@ async fn locked_by_this_user(op: &Operation<'_>) -> Result<Locks> {
     Ok(locks)
 }
 
-async fn restore(cx: &Context, locks: &mut Locks) -> Result<()> {
-    if locks.is_empty() {
+async fn restore(cx: &Context, known: &mut Known) -> Result<()> {
+    if known.locks.is_empty() {
         return Ok(());
     }
     let client = Operation::new(cx)?.cleanup_client();
-    let mut kept = Locks::new();
+    let (mut locks, read_at) = (Locks::new(), Instant::now());
     for image in client.fresh_pool::<kind::Image>().await? {
-        let Some(before) = locks.get(&image.id) else {
+        let Some(before) = known.locks.get(&image.id) else {
             continue;
         };
         let now = Lock::of(&image, before.level);
@@ -105,8 +117,8 @@ async fn restore(cx: &Context, locks: &mut Locks) -> Result<()> {
             None => client.lock(image.id, now.level).await?,
             Some(_) => {}
         }
-        kept.insert(image.id, now);
+        locks.insert(image.id, now);
     }
-    *locks = kept;
+    *known = Known { locks, read_at };
     Ok(())
 }
