@@ -3,31 +3,41 @@
 
 use tokio::sync::watch;
 
-/// How many are releasing if it is positive, and how many are asking if it is negative.
 #[derive(Default)]
-pub struct LeaseTurns(watch::Sender<isize>);
+pub struct LeaseTurns(watch::Sender<Sides>);
+
+/// How many are on each side.
+#[derive(Clone, Copy, Default)]
+struct Sides {
+    releasing: usize,
+    asking: usize,
+}
 
 /// Keeps the other side waiting for as long as it lives.
 #[must_use]
-pub struct LeaseTurn<'a>(&'a LeaseTurns, isize);
+pub struct LeaseTurn<'a>(&'a LeaseTurns, Sides);
 
 impl LeaseTurns {
     /// For as long as an address is released and about to be asked for again.
-    pub async fn to_release(&self) -> LeaseTurn<'_> {
-        self.join(1).await
+    /// One who also asks for any meanwhile is on both sides, and so has the turn alone.
+    pub async fn to_release(&self, also_asks: bool) -> LeaseTurn<'_> {
+        let (releasing, asking) = (1, also_asks.into());
+        self.join(Sides { releasing, asking }).await
     }
 
     /// For as long as a call that takes any free address is under way.
     pub async fn to_ask(&self) -> LeaseTurn<'_> {
-        self.join(-1).await
+        let (releasing, asking) = (0, 1);
+        self.join(Sides { releasing, asking }).await
     }
 
-    async fn join(&self, side: isize) -> LeaseTurn<'_> {
+    async fn join(&self, own: Sides) -> LeaseTurn<'_> {
         let mut changes = self.0.subscribe();
-        let try_to_join = |count: &mut isize| {
-            let is_free = count.signum() != -side;
+        let try_to_join = |all: &mut Sides| {
+            let is_free = own.releasing * all.asking == 0 && own.asking * all.releasing == 0;
             if is_free {
-                *count += side;
+                all.releasing += own.releasing;
+                all.asking += own.asking;
             }
             is_free
         };
@@ -35,13 +45,16 @@ impl LeaseTurns {
             // It fails only without a sender, and that is `self`.
             let _ = changes.changed().await;
         }
-        LeaseTurn(self, side)
+        LeaseTurn(self, own)
     }
 }
 
 impl Drop for LeaseTurn<'_> {
     fn drop(&mut self) {
-        self.0.0.send_modify(|count| *count -= self.1);
+        self.0.0.send_modify(|all| {
+            all.releasing -= self.1.releasing;
+            all.asking -= self.1.asking;
+        });
     }
 }
 
@@ -55,12 +68,13 @@ mod tests {
     fn each_side_shares_its_turn_and_keeps_the_other_out() {
         let turns = LeaseTurns::default();
         let [first, second] = [(); 2].map(|()| turns.to_ask().now_or_never().unwrap());
-        let mut release = Box::pin(turns.to_release());
+        let mut release = Box::pin(turns.to_release(false));
         drop(first);
         assert!((&mut release).now_or_never().is_none());
         drop(second);
         let release = release.now_or_never().unwrap();
-        assert!(turns.to_release().now_or_never().is_some());
+        assert!(turns.to_release(false).now_or_never().is_some());
+        assert!(turns.to_release(true).now_or_never().is_none());
         assert!(turns.to_ask().now_or_never().is_none());
         drop(release);
         assert!(turns.to_ask().now_or_never().is_some());

@@ -3,6 +3,7 @@
 mod attachments;
 mod handovers;
 mod interruptions;
+mod leases;
 mod locks;
 mod replicas;
 mod saved_plans;

@@ -54,7 +54,11 @@ impl Service {
             Some(NAMING.lock().await)
         };
         let before = named(op, &names).await?;
-        let write = || op.service_template_instantiate(template_id, &request);
+        let write = || async {
+            // OneFlow makes the reservations within this call, and the VMs later.
+            let _turn = op.cx.provider.lease_turns.to_ask().await;
+            op.service_template_instantiate(template_id, &request).await
+        };
         let (id, twins, refusal) = match creation::create(op, mark, write).await {
             Ok((id, twins)) => (id, twins, None),
             Err(refusal @ Error::Flow { .. }) => {

@@ -170,6 +170,7 @@ async fn reserve(
             .find(|range| before.iter().all(|old| old.id != range.id)))
     };
     let has_arrived = |client| async move { Ok(added(client).await?.map(|_| network)) };
+    let _turn = op.cx.provider.lease_turns.to_ask().await;
     let outcome = op
         .once(|| op.network_reserve(parent, &request), has_arrived)
         .await;

@@ -149,6 +149,7 @@ impl PoolResource for Network {
             };
             let request = first.request().with("NAME", self.name.text());
             let _guard = op.exclusive(parent).await;
+            let _turn = op.cx.provider.lease_turns.to_ask().await;
             return Ok(create::once_named(op, self.name.text(), || {
                 op.network_reserve(parent, &request)
             })

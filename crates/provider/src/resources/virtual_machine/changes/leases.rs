@@ -17,6 +17,11 @@ pub fn address_of(nic: &Vector) -> Option<(&'static str, &str)> {
     keys.find_map(|key| Some((key, nic.get(key)?)))
 }
 
+/// Whether attaching this device takes whichever address is free.
+pub fn asks_for_any(request: &Vector) -> bool {
+    DeviceKind::of(request) != DeviceKind::Disk && address_of(request).is_none()
+}
+
 /// The leases that an earlier apply released and could not get back.
 pub fn lost(cx: &Context) -> Vec<Vector> {
     let noted: Vec<BTreeMap<String, String>> = cx.note(NOTE).unwrap_or_default();

@@ -17,6 +17,7 @@ mod disks;
 mod fixed;
 mod hardware;
 mod leases;
+mod leasing;
 mod marks;
 mod migration;
 mod nics;

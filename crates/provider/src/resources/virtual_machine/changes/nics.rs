@@ -301,7 +301,7 @@ impl NicSteps<'_> {
 }
 
 /// Whether `held` has the address or the name that `request` asks for.
-fn clashes(held: &Vector, request: &Vector) -> bool {
+pub(super) fn clashes(held: &Vector, request: &Vector) -> bool {
     let has_address =
         address_of(request).is_some_and(|(key, address)| checks::has_address(held, key, address));
     let has_name = request

@@ -137,7 +137,12 @@ impl<'a> Runner<'a> {
             Action::Detach { held, put_back } => {
                 if let Some(put_back) = put_back {
                     if DeviceKind::of(held) != DeviceKind::Disk && self.lease_guard.is_none() {
-                        self.lease_guard = Some(op.cx.provider.lease_turns.to_release().await);
+                        let mut later = self.changes.steps.iter().skip(self.completed);
+                        let also_asks = later.any(|step| {
+                            matches!(&step.action, Action::Attach(it) if leases::asks_for_any(&it.request))
+                        });
+                        self.lease_guard =
+                            Some(op.cx.provider.lease_turns.to_release(also_asks).await);
                     }
                     self.detached.push((held, put_back));
                 }
@@ -160,13 +165,15 @@ impl<'a> Runner<'a> {
     }
 
     async fn attach(&mut self, attach: &Attach) -> Result<()> {
-        let is_lease = DeviceKind::of(&attach.request) != DeviceKind::Disk;
-        let mut turn = None;
-        if is_lease && self.lease_guard.is_none() && leases::address_of(&attach.request).is_none() {
-            turn = Some(self.op.cx.provider.lease_turns.to_ask().await);
-        }
-        let held = hotplug::attach(self.op, &mut self.vm, &attach.request).await?;
-        drop(turn);
+        let held = if leases::asks_for_any(&attach.request) {
+            let _turn = match self.lease_guard {
+                None => Some(self.op.cx.provider.lease_turns.to_ask().await),
+                Some(_) => None,
+            };
+            self.attach_with_any_address(&attach.request).await?
+        } else {
+            hotplug::attach(self.op, &mut self.vm, &attach.request).await?
+        };
         self.detached
             .retain(|(old, _)| !attach.succeeds.contains(old));
         if self.detached.is_empty() {

@@ -181,8 +181,10 @@ async fn attach_to(
         Ok((nics.find(|nic| nic.get(marker::KEY) == wanted.get(marker::KEY))).cloned())
     };
     let has_arrived = async |client| Ok(find(client).await?.map(drop));
+    let turn = op.cx.provider.lease_turns.to_ask().await;
     let outcome = op.once(|| op.router_attach_nic(router, wanted), &has_arrived);
     let outcome = outcome.await;
+    drop(turn);
     let Some(nic) = op.retry_on_cleanup(&find).await? else {
         outcome?;
         return Err(Failure::new("Something detached it at once."));
