@@ -51,6 +51,7 @@ pub const TOOLS_DIFFER: &[&str] = &[
     "secrets::",
     "switching::mocks::",
     "switching::older::",
+    "switching::way_back::",
     "teams::",
 ];
 

@@ -18,8 +18,11 @@ const SANDBOX_ONLY: &str = "sandbox_only";
 /// Starts the path of each acceptance test that boots a guest.
 const GUESTS: &str = "guests::";
 
-/// Starts the path of each acceptance test that is nothing without the official binary.
-const WITH_OFFICIAL: &str = "adoption::official_lookups::";
+/// One of these starts the path of each acceptance test that is nothing without the official binary.
+const WITH_OFFICIAL: [&str; 2] = [
+    "adoption::official_lookups::",
+    "switching::way_back::the_official_provider",
+];
 
 /// Starts the path of each acceptance test that can save a resource's state.
 const SAVES_STATE: &str = "fixtures::switching_changes_nothing::";
@@ -175,7 +178,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         for name in names.iter().filter(|name| scope.has(name)) {
             if lacking.iter().any(|mark| name.contains(mark)) {
                 report.push(format!("not run, since {} cannot: {name}", tool.title));
-            } else if arguments.official.is_none() && name.starts_with(WITH_OFFICIAL) {
+            } else if arguments.official.is_none()
+                && WITH_OFFICIAL.iter().any(|it| name.starts_with(it))
+            {
                 report.push(format!("not run, since it needs --official: {name}"));
             } else if arguments.live && name.contains(SANDBOX_ONLY) {
                 report.push(format!("not run, since it needs the sandbox: {name}"));

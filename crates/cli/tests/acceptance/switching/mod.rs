@@ -8,3 +8,4 @@ mod mocks;
 mod older;
 pub mod round_trip;
 pub mod saved;
+mod way_back;
