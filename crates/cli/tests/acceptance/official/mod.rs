@@ -32,9 +32,13 @@ const INTENDED: &[(&str, &str)] = &[
 
 const S3: &str = "A generated configuration leaves a set block with a secret empty. A plan to create a marketplace demands it.";
 
+pub fn schema() -> Json {
+    serde_json::from_str(include_str!("schema.json")).unwrap()
+}
+
 #[test]
 fn our_schema_keeps_the_official_interface() {
-    let official: Json = serde_json::from_str(include_str!("schema.json")).unwrap();
+    let official = schema();
     let plugin = opennebula_provider::plugin();
     let mut found = Differences::default();
     found.block("provider", plugin.provider_schema(), &official["provider"]);

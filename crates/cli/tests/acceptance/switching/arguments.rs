@@ -66,6 +66,7 @@ fn instances(resource: &str, fixture: &Fixture) -> (Case, Vec<Trial>) {
 
 fn round_trip(resource: &str, fixture: &Fixture, official: &Path) {
     let (case, mut theirs) = instances(resource, fixture);
+    keep_official_time_limits(resource, &mut theirs);
     let all = |trials: &[Trial]| config(resource, trials, |trial| &trial.after);
     let trip = loop {
         match Trip::start(&case, official, &all(&theirs)) {
@@ -119,6 +120,21 @@ fn round_trip(resource: &str, fixture: &Fixture, official: &Path) {
     }
     case.sweep_after_official();
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+}
+
+/// Every instance has all of our `timeouts`, some of which the official binary would refuse.
+fn keep_official_time_limits(resource: &str, trials: &mut [Trial]) {
+    let schema = crate::official::schema();
+    let known =
+        &schema["resources"][resource]["block"]["blocks"]["timeouts"]["block"]["attributes"];
+    for trial in trials {
+        for arguments in [&mut trial.before, &mut trial.after] {
+            match (known.as_object(), arguments["timeouts"].as_object_mut()) {
+                (Some(known), Some(limits)) => limits.retain(|name, _| known.contains_key(name)),
+                _ => drop(arguments.as_object_mut().unwrap().remove("timeouts")),
+            }
+        }
+    }
 }
 
 /// Whether an instance that was created with the argument cannot lose it in place.
