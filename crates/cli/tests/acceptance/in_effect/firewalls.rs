@@ -170,6 +170,8 @@ fn sg_ignored_on_bridge_network() {
 #[test]
 fn rules_are_sent_as_hosts_read_them_or_else_the_plan_says_why_not() {
     let case = Case::new();
+    // The official binary would plan to put these spellings back.
+    case.forgo_round_trips();
     let network = lan(
         "",
         r#"ar_type = "IP4_6"; global_prefix = "2001:db8::""#
