@@ -35,6 +35,8 @@ fn context_eth_value_overridden() {
 #[test]
 fn ldap_user_password_dropped() {
     let case = Case::new();
+    // The official binary never sends the name, so our first plan rightly does.
+    case.forgo_round_trips();
     let edit = |password: &str| {
         resource(
             "user",

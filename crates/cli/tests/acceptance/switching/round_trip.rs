@@ -27,6 +27,10 @@ const REALLY_DIFFERENT: &[(&str, &str)] = &[
         "The official binary does not send it.",
     ),
     (
+        "opennebula_virtual_network.reservation_first_ip",
+        "The official binary stores it unasked, and plans to drop it too. Only the state changes.",
+    ),
+    (
         ".unmanaged_disk",
         "A block adopts the disk that the official binary lost track of.",
     ),
@@ -40,6 +44,10 @@ const SEEN_ON_THE_WAY_BACK: &[(&str, &str)] = &[
     (
         "opennebula_virtual_machine_group.role.name",
         "It reads roles by ID, and one that we add or rename comes last.",
+    ),
+    (
+        "opennebula_virtual_machine_group.tags_all.switched",
+        "The server refuses to update a group that has VMs, so the new default tag waits.",
     ),
     (
         ".os.firmware_secure",
