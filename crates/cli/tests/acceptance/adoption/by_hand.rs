@@ -166,9 +166,11 @@ pub fn everything(case: &Case) -> Made<'_> {
     );
 
     let node = maker.make::<VmTemplate>("*node", "CPU=0.1\nMEMORY=32", &[]);
+    // A service's template is found by its roles and its second, which another test's can share.
+    let role = case.name("web").replace('-', "_");
     let role = match cloud.call(cloud.client.version()).major {
-        6 => json!({ "name": "web", "cardinality": 1, "vm_template": node }),
-        _ => json!({ "name": "web", "cardinality": 1, "template_id": node, "type": "vm" }),
+        6 => json!({ "name": role, "cardinality": 1, "vm_template": node }),
+        _ => json!({ "name": role, "cardinality": 1, "template_id": node, "type": "vm" }),
     };
     let networks = json!([{ "lan": { "reserve_from": network.to_string(), "extra": "SIZE=2" } }]);
     let body = json!({ "name": case.name("shop"), "description": "${not} \"code\"", "roles": [role], "networks": { "lan": "M|network|LAN| |id:" } });

@@ -62,6 +62,8 @@ fn sandbox_only_a_failed_vm_is_destroyed_with_its_attachments() {
 #[test]
 fn a_vm_that_no_host_takes_gives_up_its_attachments_on_hold() {
     let case = Case::new();
+    // The official binary would wait out its time limit for a host.
+    case.forgo_round_trips();
     case.apply(&(vm("undeployed") + &parts()));
     let nowhere = lan("", "") + &small_vm("vm", r#"sched_requirements = "ID = 9999""#);
     case.apply(&(nowhere.clone() + &parts()));

@@ -8,6 +8,7 @@ use std::{env, thread};
 
 use serde_json::Value;
 
+use super::way_back::strip_identities;
 use crate::rig::{PROVIDER, Report, Workspace};
 
 /// The official binary sleeps for seconds after each call.
@@ -241,6 +242,7 @@ impl<'a> Trip<'a> {
 
     pub fn plan_with_official(&mut self) {
         self.workspace.use_provider(self.official);
+        strip_identities(self.workspace);
         for (address, change) in self.plan("the official binary") {
             for (path, values) in change.values {
                 if let Some(reason) = listed(SEEN_ON_THE_WAY_BACK, &address, &path) {

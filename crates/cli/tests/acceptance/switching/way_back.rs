@@ -6,20 +6,29 @@ use std::process::Stdio;
 
 use super::round_trip;
 use crate::machines::{resource, small_vm};
-use crate::rig::{Case, PROVIDER, isolated};
+use crate::rig::{Case, PROVIDER, Workspace, isolated};
+
+/// Takes the identities out of the state, if the tool has stored any.
+pub fn strip_identities(workspace: &Workspace) {
+    let state = fs::read_to_string(workspace.path().join("terraform.tfstate")).unwrap();
+    if state.contains("\"identity\":") {
+        workspace.write("pulled", &state);
+        push_stripped(workspace);
+    }
+}
 
 /// Pushes the state in the file `pulled`, through `strip-identities`.
-fn push_stripped(case: &Case) {
+fn push_stripped(workspace: &Workspace) {
     let mut strip = isolated(PROVIDER);
     strip
         .arg("strip-identities")
-        .arg(case.path().join("pulled"));
+        .arg(workspace.path().join("pulled"));
     let mut strip = strip
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    let mut push = case.command(&["state", "push", "-"]);
+    let mut push = workspace.command(&["state", "push", "-"]);
     let pushed = push.stdin(strip.stdout.take().unwrap()).output().unwrap();
     assert!(
         strip.wait().unwrap().success() && pushed.status.success(),
@@ -58,8 +67,7 @@ fn the_official_provider_shows_and_plans_our_state() {
     let case = Case::new();
     case.apply(&(resource("template", "t", "cpu = 1; memory = 64") + &small_vm("vm", "")));
     case.use_provider(&round_trip::official().unwrap());
-    case.write("pulled", &case.state_file().to_string());
-    push_stripped(&case);
+    strip_identities(&case);
     case.run(&["apply", "-refresh-only", "-auto-approve"])
         .succeeded();
     let shown = case.command(&["show", "-json"]).output().unwrap();
