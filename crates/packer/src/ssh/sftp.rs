@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use russh::client::Msg;
 use russh::{Channel, ChannelMsg};
+use russh_sftp::client::error::Error;
 use russh_sftp::client::{Config, SftpSession};
 use russh_sftp::protocol::{FileAttributes, OpenFlags};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, copy_buf};
@@ -47,18 +48,21 @@ impl Sftp {
         let opened = (self.0).open_with_flags_and_attributes(path, flags, with_mode(mode));
         let mut file = match opened.await {
             Err(_) if self.is_folder(path).await => bail!("it is a folder"),
-            opened => opened?,
+            opened => opened.map_err(said_once)?,
         };
         // `copy` ends with a flush, which here would make the guest sync each file.
-        let mut buffer = vec![0; BUFFER];
-        while let length @ 1.. = from.read(&mut buffer).await? {
-            file.write_all(&buffer[..length]).await?;
+        // Packer's pieces are just too long for one request, so they are gathered first.
+        let mut buffer = Vec::with_capacity(BUFFER);
+        while let 1.. = from.take(BUFFER as u64).read_to_end(&mut buffer).await? {
+            file.write_all(&buffer).await?;
+            buffer.clear();
         }
         Ok(file.shutdown().await?)
     }
 
     pub async fn read(&self, path: &str, to: &mut Writer) -> Result<()> {
-        let mut file = BufReader::with_capacity(BUFFER, self.0.open(path).await?);
+        let file = self.0.open(path).await.map_err(said_once)?;
+        let mut file = BufReader::with_capacity(BUFFER, file);
         match copy_buf(&mut file, to).await {
             Err(_) if self.is_folder(path).await => bail!("it is a folder"),
             copied => Ok(copied.map(drop)?),
@@ -67,15 +71,15 @@ impl Sftp {
 
     pub async fn make_folder(&self, path: &str, mode: u32) -> Result<()> {
         if !self.is_folder(path).await {
-            self.0.create_dir(path).await?;
-            self.0.set_metadata(path, with_mode(mode)).await?;
+            self.0.create_dir(path).await.map_err(said_once)?;
+            (self.0.set_metadata(path, with_mode(mode)).await).map_err(said_once)?;
         }
         Ok(())
     }
 
     pub async fn list(&self, folder: &str) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
-        for entry in self.0.read_dir(folder).await? {
+        for entry in self.0.read_dir(folder).await.map_err(said_once)? {
             let (name, mut about) = (entry.file_name(), entry.metadata());
             if about.file_type().is_symlink() {
                 about = (self.0.metadata(format!("{folder}/{name}")).await).unwrap_or(about);
@@ -90,6 +94,14 @@ impl Sftp {
 
     async fn is_folder(&self, path: &str) -> bool {
         (self.0.metadata(path).await).is_ok_and(|about| about.file_type().is_dir())
+    }
+}
+
+/// The library prints a status's code and its message, which are the same words from OpenSSH.
+fn said_once(error: Error) -> anyhow::Error {
+    match error {
+        Error::Status(status) if !status.error_message.is_empty() => anyhow!(status.error_message),
+        other => other.into(),
     }
 }
 

@@ -85,6 +85,7 @@ async fn copies_both_ways(server: &str) {
         .await;
 
     outcome.fails(&["cannot write", "missing/big on the guest"]);
+    assert!(!outcome.output.contains("No such file: No such file"));
     for copy in [
         guest.path("whole/site"),
         guest.path("contents"),
