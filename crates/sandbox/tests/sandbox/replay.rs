@@ -12,6 +12,8 @@ use crate::{client, compare, flow_replay};
 const DELAY: Duration = Duration::from_secs(3600);
 /// On the recorded server, a driver action lasted for about this many calls.
 const CALLS_PER_DELAY: u32 = 8;
+/// A request to OneFlow took much longer than a call.
+const REQUESTS_PER_DELAY: u32 = 2;
 const MAX_POLLS: u32 = 400;
 
 /// Each reply that is known to differ: its recording, its line, and the one element that differs.
@@ -75,10 +77,12 @@ fn perform(sandbox: &Sandbox, method: &str, step: &Value) -> Value {
     let session = step["session"].as_str().unwrap_or(client::ADMIN);
     let mut reply = Value::Null;
     for _ in 0..MAX_POLLS {
-        sandbox.advance(DELAY / CALLS_PER_DELAY);
-        reply = match step.get("http") {
-            Some(_) => flow_replay::request(sandbox, step),
-            None => client::call(sandbox, session, method, &step["params"]),
+        reply = if step.get("http").is_some() {
+            sandbox.advance(DELAY / REQUESTS_PER_DELAY);
+            flow_replay::request(sandbox, step)
+        } else {
+            sandbox.advance(DELAY / CALLS_PER_DELAY);
+            client::call(sandbox, session, method, &step["params"])
         };
         if has_settled(step, &reply) {
             break;
