@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use opennebula_client::kind::{User, Vm};
+use opennebula_client::kind::{Network, User, Vm};
 use opennebula_sandbox::Replica;
 
 use super::{ON_LAN, image, lan};
@@ -73,6 +73,33 @@ fn sandbox_only_a_follower_that_is_further_behind_than_it_should_be_is_waited_fo
     }
     case.try_apply("").succeeded();
     case.cloud.sandbox().advance(Duration::from_secs(2));
+}
+
+/// With a pause after each, they would take 160 s.
+#[test]
+fn sandbox_only_many_holds_fit_their_time_limit_on_a_follower() {
+    let case = Case::new();
+    let lag = Duration::from_millis(400);
+    case.cloud.sandbox().set_lag(Replica::Follower, lag);
+    let network = resource("virtual_network", "lan", "");
+    let range = r#"resource "opennebula_virtual_network_address_range" "lan" {
+      virtual_network_id = opennebula_virtual_network.lan.id
+      ip4 = "10.0.0.1"
+      size = 250
+      hold_ips = [for host in range(1, 201) : "10.0.0.${host}"]
+      timeouts {
+        create = "100s"
+        delete = "100s"
+      }
+    }"#;
+    let leases = || {
+        let lan = case.object::<Network>("opennebula_virtual_network.lan");
+        lan.ranges().iter().map(|it| it.leases.len()).sum::<usize>()
+    };
+    case.apply(&(network.clone() + range));
+    assert_eq!(leases(), 200);
+    case.apply(&network);
+    assert_eq!(leases(), 0);
 }
 
 #[test]

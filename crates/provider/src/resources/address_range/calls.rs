@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use futures::future::join_all;
 use opennebula_client::{AddressRange, Client, Holder, Lease, NetworkId, Object, Vector, kind};
 use opennebula_runtime::text::same_ip;
 use opennebula_runtime::{marker, rollout};
@@ -143,9 +144,26 @@ pub async fn release_holds(
         }
     }
     in_use::wait_until_free(op, &Vec::from_iter(vms), Vec::from_iter(others), advice).await?;
+    let mut releases = Vec::new();
     for range in ranges {
         for address in holds(range).filter_map(|lease| address(lease).or(lease.mac.as_deref())) {
-            op.network_release(network, address, Some(range.id)).await?;
+            releases.push(op.network_release(network, address, Some(range.id)));
+        }
+    }
+    Ok(write_all(op, releases).await?)
+}
+
+/// A follower makes each write wait for its copy. These need no order, so there they wait together.
+async fn write_all<E>(
+    op: &Operation<'_>,
+    writes: Vec<impl Future<Output = std::result::Result<(), E>>>,
+) -> std::result::Result<(), E> {
+    const TOGETHER: usize = 50;
+    let mut writes = writes.into_iter();
+    while writes.len() > 0 {
+        let count = if op.may_lag() { TOGETHER } else { 1 };
+        for outcome in join_all(writes.by_ref().take(count)).await {
+            outcome?;
         }
     }
     Ok(())
@@ -191,12 +209,11 @@ pub async fn hold(
     let now = ranges(op, network, only).await?;
     let is_dropped =
         |address: &str| !op.cx.is_unclaimed && !after.iter().any(|kept| same_ip(kept, address));
-    for address in before
+    let releases = before
         .iter()
         .filter(|address| is_dropped(address) && is_held(&now, address))
-    {
-        op.network_release(network, address, only).await?;
-    }
+        .map(|address| op.network_release(network, address, only));
+    write_all(op, releases.collect()).await?;
     let free = after.iter().filter(|address| !is_held(&now, address));
     hold_free(op, network, only, &Vec::from_iter(free.copied())).await
 }
@@ -217,7 +234,7 @@ pub async fn hold_free(
     only: Option<u32>,
     addresses: &[&String],
 ) -> Result<()> {
-    for address in addresses {
+    let holds = addresses.iter().map(|address| async move {
         let has_arrived = |client| async move {
             if is_held(&ranges(&client, network, only).await?, address) {
                 Ok(Some(()))
@@ -235,9 +252,9 @@ pub async fn hold_free(
                     .during(format!("hold {address}"))
                     .at("hold_ips");
                 advice.into_iter().fold(failure, Failure::advise)
-            })?;
-    }
-    Ok(())
+            })
+    });
+    write_all(op, holds.collect()).await
 }
 
 /// A VM gets the ranges that a rule's network has when the rules are sent, and never hears of later ones.
