@@ -1,6 +1,6 @@
 # Two VMs on a network of their own. Try it without a cloud:
 #
-#   terraform-provider-opennebula sandbox -- terraform apply
+#   terraform-provider-opennebula sandbox -- sh -c 'terraform apply && terraform destroy'
 
 terraform {
   required_providers {

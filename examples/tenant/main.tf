@@ -1,7 +1,7 @@
 # A tenant: a group with an administrator, a network of its own, and quotas.
 # Apply it as oneadmin. Try it without a cloud:
 #
-#   terraform-provider-opennebula sandbox -- terraform apply
+#   terraform-provider-opennebula sandbox -- sh -c 'terraform apply && terraform destroy'
 
 terraform {
   # For the write-only password.

@@ -36,7 +36,7 @@ pub struct Arguments {
     /// Run only the acceptance tests, on the cloud in OPENNEBULA_ENDPOINT, as its administrator
     #[arg(long)]
     live: bool,
-    /// Run only the tests that boot real guests, on a cloud whose one host is this machine
+    /// Run only the tests that boot real guests, as root on the front-end of a cloud with two hosts
     #[arg(long, requires = "live")]
     guests: bool,
     /// Run only the acceptance tests, on a sandbox whose reads lag behind its writes

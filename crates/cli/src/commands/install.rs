@@ -76,7 +76,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
     let sources = machine.sources.options();
     println!(
-        "\nA project keeps the binary in its lock file until you run `{PROGRAM} install{sources} --project DIR`."
+        "\nA project that you have not named keeps the binary in its lock file until you run `{PROGRAM} install{sources} --project DIR`."
     );
     if !machine.sources.is_given() {
         println!(

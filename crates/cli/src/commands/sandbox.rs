@@ -1,6 +1,7 @@
 //! `sandbox`: an in-memory OpenNebula, on its own or for the length of one command.
 
 use std::ffi::OsString;
+use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
@@ -10,13 +11,16 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use opennebula_sandbox::{DriverAction, Options, Replica, Sandbox, UnknownName, Version};
 
-use crate::installation::{Project, SandboxConfig, Sources};
+use super::state_file::StateFile;
+use crate::installation::{self, Project, SandboxConfig, Sources};
+
+const LOCAL_STATE: &str = "terraform.tfstate";
 
 /// Run an in-memory OpenNebula on loopback, to try the provider or test a module without a cloud
 ///
 /// On its own, it prints the variables that point the provider at it and serves until it is
 /// stopped. Given a command, it runs that with those variables and a CLI configuration that
-/// selects this provider, and ends with the command's exit status. Nothing outlasts it.
+/// selects this provider, and ends with the command's exit status. The cloud ends with it.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The port of the XML-RPC API; 0 picks a free one
@@ -45,6 +49,9 @@ pub struct Arguments {
     /// Make OneFlow skip, as old releases do, a network whose selector is not its first key
     #[arg(long)]
     flow_key_order_bug: bool,
+    /// Also answer to this version of the provider, for modules that pin one such as 1.4.1; may be repeated
+    #[arg(long = "as", value_name = "VERSION")]
+    versions: Vec<installation::Version>,
     #[command(flatten)]
     sources: Sources,
     /// The command to run, such as `terraform test`
@@ -93,18 +100,36 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             let project = Project::open(Path::new("."), &arguments.sources).ok();
             let locked =
                 project.and_then(|project| project.lock_entries().ok().map(|it| (project, it)));
-            let config = SandboxConfig::create(arguments.sources)
+            let config = SandboxConfig::create(arguments.sources, &arguments.versions)
                 .context("cannot write a CLI configuration")?;
             let mut command = tokio::process::Command::new(program);
             command.args(rest).envs(variables);
             command.env("TF_CLI_CONFIG_FILE", config.path());
+            let state = fs::read(LOCAL_STATE).ok();
             let status = supervise(command);
+            if fs::read(LOCAL_STATE).ok() != state {
+                warn_of_objects_in_state();
+            }
             // Terraform's `init` drops the entry of a provider that is overridden, and a team shares it.
             if let Some((project, entries)) = locked {
                 project.restore_lost_entries(&entries)?;
             }
             status
         }
+    }
+}
+
+/// IDs start at 0 on every cloud, so a real one's objects would pass for the state's own.
+fn warn_of_objects_in_state() {
+    let Ok(Some(state)) = StateFile::read(Path::new(LOCAL_STATE)) else {
+        return;
+    };
+    let mut resources = state.resources.iter();
+    if resources.any(|it| it.our_type().is_some() && !it.instances.is_empty()) {
+        eprintln!(
+            "warning: {LOCAL_STATE} still lists objects of this sandbox. Never use it with a real cloud: \
+             an apply would change or destroy the objects that have the same IDs there."
+        );
     }
 }
 

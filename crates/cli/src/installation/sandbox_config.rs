@@ -3,6 +3,7 @@
 //! A development override runs the binary whatever the lock file says, and without `init`. But
 //! `init` still wants to install the provider, so a mirror offers it too.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -16,14 +17,19 @@ use super::{CliConfig, Machine, Package, Sources, Version, entries};
 pub struct SandboxConfig(TempDir);
 
 impl SandboxConfig {
-    pub fn create(sources: Sources) -> io::Result<Self> {
+    pub fn create(sources: Sources, other_versions: &[Version]) -> io::Result<Self> {
         let config = Self(TempDir::with_prefix("opennebula-sandbox")?);
         let mirror = config.0.path().join("mirror");
         let (mut overrides, addresses) = (String::new(), sources.addresses());
+        let mut versions = BTreeSet::from([Version::ours()]);
+        versions.extend(other_versions);
         for address in &addresses {
+            for version in &versions {
+                let package = Package::at(&mirror, address, *version);
+                fs::create_dir_all(&package.path)?;
+                provider_package::link(&env::current_exe()?, &platform(), &package.path)?;
+            }
             let package = Package::at(&mirror, address, Version::ours());
-            fs::create_dir_all(&package.path)?;
-            provider_package::link(&env::current_exe()?, &platform(), &package.path)?;
             overrides += &format!("    {} = {}\n", quote(address), quote_path(&package.path));
         }
         let ours = format!(

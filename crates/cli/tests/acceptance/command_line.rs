@@ -143,6 +143,30 @@ mod sandbox_only {
     }
 
     #[test]
+    fn a_module_can_pin_an_official_version() {
+        let case = Case::new();
+        case.configure(
+            r#"terraform {
+              required_providers {
+                opennebula = { source = "OpenNebula/opennebula", version = "~> 1.5.0" }
+              }
+            }"#,
+        );
+        succeeds(in_sandbox(&case, &["--as", "1.5.0"], &["init"]));
+    }
+
+    #[test]
+    fn a_state_that_outlives_it_gets_a_warning() {
+        const WARNING: &str = "Never use it with a real cloud";
+        let case = Case::new();
+        case.configure("resource \"opennebula_cluster\" \"rack\" { name = \"rack\" }");
+        let run = |arguments: &[&str]| succeeds(in_sandbox(&case, &[], arguments));
+        assert!(run(&["apply", "-auto-approve"]).contains(WARNING));
+        assert!(!run(&["validate"]).contains(WARNING));
+        assert!(!run(&["destroy", "-auto-approve"]).contains(WARNING));
+    }
+
+    #[test]
     fn other_providers_still_come_from_the_users_mirror() {
         let case = Case::new();
         let version = case.command(&["version", "-json"]).output().unwrap();
