@@ -1,6 +1,7 @@
 //! How much the provider asks of the server: calls and bytes, never times.
 
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use opennebula_client::kind::Vm;
 use opennebula_sandbox::{CallRecord, DriverAction, Options};
@@ -152,15 +153,28 @@ fn sandbox_only_vms_share_their_look_at_locked_images() {
     let lines = r#"type = "DATABLOCK"; datastore_id = 1; size = 8; lock = "MANAGE""#;
     let image = resource("image", "base", lines);
     case.apply(&image);
-    case.configure(&(image.clone() + &vms(30, "pending = true")));
-    // Long enough for the others to queue behind a reading.
-    case.cloud.sandbox().set_delay(Duration::from_millis(200));
-    let mut methods = case.cloud.calls_during(|| {
+    case.configure(&(image.clone() + &vms(30, "")));
+    let (sandbox, boot) = (case.cloud.sandbox(), Duration::from_secs(120));
+    sandbox.set_action_delay(DriverAction::Deploy, boot);
+    let count = |method: &str| {
+        let calls = sandbox.calls();
+        calls.iter().filter(|call| call.method == method).count()
+    };
+    let before = count("one.imagepool.info");
+    thread::scope(|scope| {
+        // All VMs end their boot at once, however slowly the tool starts them.
+        scope.spawn(|| {
+            let start = Instant::now();
+            while count("one.vm.allocate") < 30 && start.elapsed() < boot {
+                thread::sleep(Duration::from_millis(100));
+            }
+            thread::sleep(Duration::from_secs(1));
+            sandbox.advance(boot);
+        });
         case.run(&["apply", "-auto-approve", "-parallelism=30"])
             .succeeded();
     });
-    case.cloud.sandbox().set_delay(Duration::ZERO);
-    methods.retain(|method| method == "one.imagepool.info");
-    assert!(methods.len() <= 20, "{} downloads", methods.len());
+    let downloads = count("one.imagepool.info") - before;
+    assert!(downloads <= 20, "{downloads} downloads");
     case.apply(&image.replace("MANAGE", "UNLOCK"));
 }
