@@ -55,12 +55,12 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
                 Some(except) => {
                     kept.extend(quote!(.filter(|member| !#except(member.name))));
                     write.push(quote! {
-                        let mut all = ::std::collections::BTreeMap::new();
-                        #as_model::write_members(&self.#ident, &mut all);
+                        let mut all = ::std::vec::Vec::new();
+                        #as_model::write_members(&self.#ident, &mut all, unset);
                         members.extend(all.into_iter().filter(|(name, _)| !#except(name)));
                     });
                 }
-                None => write.push(quote!(#as_model::write_members(&self.#ident, members);)),
+                None => write.push(quote!(#as_model::write_members(&self.#ident, members, unset);)),
             }
             declare.push(quote!(members.extend(#kept.map(|member| member.clone() #options));));
             read.push(quote!(#ident: {
@@ -86,7 +86,7 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
         });
         read.push(quote!(#ident: ::tfplugin::derive::decode(members.next(), value)));
         write.push(quote! {
-            members.insert(#name.to_owned(), ::tfplugin::derive::encode(&self.#ident));
+            ::tfplugin::derive::write(members, #name, &self.#ident, unset);
         });
     }
     let (name, description) = (&input.ident, description(&input.attrs));
@@ -108,7 +108,8 @@ fn expand(input: &DeriveInput) -> syn::Result<TokenStream> {
 
             fn write_members(
                 &self,
-                members: &mut ::std::collections::BTreeMap<::std::string::String, ::tfplugin::Value>,
+                members: &mut ::std::vec::Vec<(::std::string::String, ::tfplugin::Value)>,
+                unset: ::tfplugin::derive::Unset,
             ) {
                 #(#write)*
             }

@@ -68,5 +68,5 @@ pub use value::{Number, Value};
 
 #[doc(hidden)]
 pub mod derive {
-    pub use crate::model::{decode, encode, id_type_of, type_of};
+    pub use crate::model::{Unset, decode, id_type_of, type_of, write};
 }

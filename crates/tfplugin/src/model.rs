@@ -14,13 +14,16 @@ pub trait Model: Clone + Default + Send + Sync + 'static {
     fn from_value(value: &Value) -> Self;
 
     #[doc(hidden)]
-    fn write_members(&self, members: &mut BTreeMap<String, Value>);
+    fn write_members(&self, members: &mut Vec<(String, Value)>, unset: Unset);
 
     /// The untyped form, with null for whatever is unset.
     fn to_value(&self) -> Value {
-        let mut members = BTreeMap::new();
-        self.write_members(&mut members);
-        Value::Map(members)
+        object(self, Unset::AsNull)
+    }
+
+    /// The untyped form without whatever is unset. It is cheaper, and [`Value::get`] reads it alike.
+    fn to_sparse_value(&self) -> Value {
+        object(self, Unset::LeftOut)
     }
 
     /// The struct of type `P` that is flattened into this one at any depth, or this one itself.
@@ -30,11 +33,26 @@ pub trait Model: Clone + Default + Send + Sync + 'static {
     fn part_mut<P: Any>(&mut self) -> Option<&mut P>;
 }
 
+/// How an object's untyped form has a member that is not set.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unset {
+    /// It is null.
+    AsNull,
+    /// It is not there.
+    LeftOut,
+}
+
+fn object<M: Model>(model: &M, unset: Unset) -> Value {
+    let mut members = Vec::with_capacity(M::schema().members.len());
+    model.write_members(&mut members, unset);
+    Value::object(members)
+}
+
 /// A Rust type that an attribute can have. `How` is inferred; it only keeps the impls apart.
 pub trait Field<How>: Sized {
     fn ty() -> Type;
     fn decode(value: &Value) -> Option<Self>;
-    fn encode(&self) -> Value;
+    fn encode(&self, unset: Unset) -> Value;
     fn id_type() -> Option<TypeId> {
         None
     }
@@ -54,7 +72,7 @@ macro_rules! scalar {
             fn decode($value: &Value) -> Option<Self> {
                 $decode
             }
-            fn encode(&self) -> Value {
+            fn encode(&self, _: Unset) -> Value {
                 self.to_owned().into()
             }
         }
@@ -83,7 +101,7 @@ impl<T: From<u32> + Into<u32> + Copy + 'static> Field<AsId> for T {
             .ok()
             .map(T::from)
     }
-    fn encode(&self) -> Value {
+    fn encode(&self, _: Unset) -> Value {
         i64::from((*self).into()).into()
     }
 }
@@ -95,8 +113,8 @@ impl<T: Model> Field<AsObject> for T {
     fn decode(value: &Value) -> Option<Self> {
         value.as_map().map(|_| T::from_value(value))
     }
-    fn encode(&self) -> Value {
-        self.to_value()
+    fn encode(&self, unset: Unset) -> Value {
+        object(self, unset)
     }
 }
 
@@ -112,8 +130,8 @@ macro_rules! collection {
             fn decode(value: &Value) -> Option<Self> {
                 Some(value.items().iter().filter_map(T::decode).collect())
             }
-            fn encode(&self) -> Value {
-                Value::List(self.iter().map(T::encode).collect())
+            fn encode(&self, unset: Unset) -> Value {
+                Value::List(self.iter().map(|item| item.encode(unset)).collect())
             }
         }
     };
@@ -134,8 +152,12 @@ impl<How, T: Field<How>> Field<AsCollection<How>> for BTreeMap<String, T> {
                 .collect(),
         )
     }
-    fn encode(&self) -> Value {
-        Value::Map(self.iter().map(|(k, v)| (k.clone(), v.encode())).collect())
+    fn encode(&self, unset: Unset) -> Value {
+        Value::object(
+            self.iter()
+                .map(|(k, v)| (k.clone(), v.encode(unset)))
+                .collect(),
+        )
     }
 }
 
@@ -168,13 +190,21 @@ pub fn decode<How, T: Field<How>>(member: Option<&Member>, object: &Value) -> At
     }
 }
 
-/// The untyped form of one field.
-pub fn encode<How, T: Field<How>>(attr: &Attr<T>) -> Value {
-    match attr {
+/// Adds the untyped form of one field to an object's members.
+#[inline(never)]
+pub fn write<How, T: Field<How>>(
+    members: &mut Vec<(String, Value)>,
+    name: &str,
+    attr: &Attr<T>,
+    unset: Unset,
+) {
+    let value = match attr {
+        Attr::Unset if unset == Unset::LeftOut => return,
         Attr::Unset => Value::Null,
         Attr::Unknown => Value::Unknown,
-        Attr::Set(value) => value.encode(),
-    }
+        Attr::Set(value) => value.encode(unset),
+    };
+    members.push((name.to_owned(), value));
 }
 
 #[cfg(test)]
@@ -218,5 +248,35 @@ mod tests {
         let Narrow { whole, own } = Narrow::from_value(&narrow.to_value());
         assert_eq!((whole.left_out, whole.kept), (Attr::Unset, 7.into()));
         assert_eq!(own.text(), "x");
+    }
+
+    #[derive(Clone, Default, Model)]
+    struct Outer {
+        /// Objects.
+        #[input]
+        inner: Attr<Vec<Whole>>,
+        /// Text.
+        #[input]
+        text: Attr<String>,
+    }
+
+    #[test]
+    fn the_sparse_form_leaves_out_only_what_is_unset() {
+        let whole = Whole {
+            left_out: Attr::Unset,
+            kept: Attr::Unknown,
+        };
+        let outer = Outer {
+            inner: vec![whole].into(),
+            text: Attr::Unset,
+        };
+        assert_eq!(
+            outer.to_sparse_value().to_string(),
+            "{ inner = [{ kept = (known after apply) }] }"
+        );
+        assert_eq!(
+            outer.to_value().to_string(),
+            "{ inner = [{ kept = (known after apply), left_out = null }], text = null }"
+        );
     }
 }

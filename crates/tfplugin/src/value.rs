@@ -79,6 +79,12 @@ impl fmt::Display for Number {
 }
 
 impl Value {
+    /// An object or map of these members, in any order.
+    pub(crate) fn object(members: Vec<(String, Value)>) -> Self {
+        // Inserting one at a time shifts the others, which is very slow with musl's `memmove`.
+        Self::Map(BTreeMap::from_iter(members))
+    }
+
     /// A member of an object or map; null if there is none.
     pub fn get(&self, name: &str) -> &Value {
         self.as_map()
@@ -88,8 +94,10 @@ impl Value {
 
     /// Sets a member of an object or map. Does nothing to any other value.
     pub fn set(&mut self, name: &str, value: Value) {
-        if let Self::Map(map) = self {
-            map.insert(name.to_owned(), value);
+        let Self::Map(map) = self else { return };
+        match map.get_mut(name) {
+            Some(held) => *held = value,
+            None => _ = map.insert(name.to_owned(), value),
         }
     }
 
@@ -164,18 +172,17 @@ impl Value {
     }
 
     /// The value with null wherever it was unknown, as a state must be.
-    pub(crate) fn without_unknowns(self) -> Value {
+    pub(crate) fn without_unknowns(mut self) -> Value {
+        self.clear_unknowns();
+        self
+    }
+
+    fn clear_unknowns(&mut self) {
         match self {
-            Self::Unknown => Self::Null,
-            Self::List(items) => {
-                Self::List(items.into_iter().map(Self::without_unknowns).collect())
-            }
-            Self::Map(map) => Self::Map(
-                map.into_iter()
-                    .map(|(k, v)| (k, v.without_unknowns()))
-                    .collect(),
-            ),
-            known => known,
+            Self::Unknown => *self = Self::Null,
+            Self::List(items) => items.iter_mut().for_each(Self::clear_unknowns),
+            Self::Map(map) => map.values_mut().for_each(Self::clear_unknowns),
+            _ => {}
         }
     }
 }

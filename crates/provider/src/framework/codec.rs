@@ -39,7 +39,7 @@ pub fn is_other(schema: &Schema, key: &str) -> bool {
 
 /// The arguments that are set, as the server takes them.
 pub fn encode<M: Model>(model: &M) -> Template {
-    let (mut template, object) = (Template::new(), model.to_value());
+    let (mut template, object) = (Template::new(), model.to_sparse_value());
     for (key, member) in arguments(M::schema()) {
         let value = object.get(member.name);
         let vectors: Vec<Vector> = match (member.block_schema(), &member.ty) {
@@ -69,12 +69,12 @@ pub fn encode<M: Model>(model: &M) -> Template {
 
 /// One block's arguments, as a vector called `name`.
 pub fn encode_vector<M: Model>(name: &str, model: &M) -> Vector {
-    vector(name, M::schema(), &model.to_value())
+    vector(name, M::schema(), &model.to_sparse_value())
 }
 
 /// One block's outputs, which say what the server held.
 pub fn outputs<M: Model>(name: &str, model: &M) -> Vector {
-    let (mut vector, block) = (Vector::new(name), model.to_value());
+    let (mut vector, block) = (Vector::new(name), model.to_sparse_value());
     let outputs = keyed(M::schema()).filter(|(_, member)| member.presence == Presence::Output);
     vector.extend(
         outputs.filter_map(|(key, member)| Some((key, text(member, block.get(member.name))?))),

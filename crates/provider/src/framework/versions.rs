@@ -17,7 +17,7 @@ pub async fn check<M: Model>(cx: &Context, plan: &Plan<M>) -> Result<()> {
     if !has_any(M::schema()) || !cx.provider.is_reachable() {
         return Ok(());
     }
-    let uses_of = |model: &M| uses(M::schema(), &model.to_value(), &Path::default());
+    let uses_of = |model: &M| uses(M::schema(), &model.to_sparse_value(), &Path::default());
     let mut new = uses_of(&plan.planned);
     if let Some(prior) = &plan.prior
         && !new.is_empty()

@@ -264,6 +264,14 @@ pub(super) fn filled(member: &Member, value: &Value) -> Value {
             Value::List(objects.iter().map(|object| fill(schema, object)).collect())
         }
         (Type::Object(schema), _, Value::Map(_)) => fill(schema, value),
+        (Type::Map(_), Some(schema), Value::Map(objects)) => {
+            let entries = objects.iter();
+            Value::object(
+                entries
+                    .map(|(key, it)| (key.clone(), fill(schema, it)))
+                    .collect(),
+            )
+        }
         _ => value.clone(),
     }
 }

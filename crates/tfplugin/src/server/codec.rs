@@ -3,8 +3,6 @@
 //! Terraform sends a number as an integer or a float only if that is exact, and as a string
 //! otherwise. Only the type tells such a string from text.
 
-use std::collections::BTreeMap;
-
 use rmp::encode::{self as write, ByteBuf};
 use rmp::{Marker, decode as read};
 use serde_json::Value as Json;
@@ -118,12 +116,12 @@ fn decode(shape: Shape<'_>, bytes: &mut &[u8]) -> Option<Value> {
             Value::List(items.collect::<Option<_>>()?)
         }
         (_, Shape::Map(_) | Shape::Object(_)) => {
-            let mut entries = BTreeMap::new();
+            let mut entries = Vec::new();
             for _ in 0..read::read_map_len(bytes).ok()? {
                 let key = text(bytes)?;
-                entries.insert(key.to_owned(), decode(shape.entry(key)?, bytes)?);
+                entries.push((key.to_owned(), decode(shape.entry(key)?, bytes)?));
             }
-            Value::Map(entries)
+            Value::object(entries)
         }
     })
 }
@@ -153,7 +151,7 @@ fn convert(shape: Shape<'_>, json: Json) -> Option<Value> {
                 let value = convert(shape.entry(&key)?, json)?;
                 Some((key, value))
             });
-            Value::Map(entries.collect::<Option<_>>()?)
+            Value::object(entries.collect::<Option<_>>()?)
         }
         _ => return None,
     })

@@ -43,9 +43,8 @@ impl VirtualMachine {
         // Those inside sections differ only if the sections do.
         let mut arguments = create_only::arguments(Machine::schema());
         arguments.retain(|argument| argument.path == argument.member.name.into());
-        arguments
-            .iter()
-            .any(|it| it.value_in(&prior.attributes()) != it.value_in(&self.attributes()))
+        let (before, after) = (prior.attributes(), self.attributes());
+        (arguments.iter()).any(|it| it.value_in(&before) != it.value_in(&after))
     }
 
     /// What its keyed arguments and custom sections say.

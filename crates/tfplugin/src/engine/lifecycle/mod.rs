@@ -253,7 +253,7 @@ impl<R: Resource> Lifecycle<R> {
                 planner.replacements(schema, prior, &state)
             },
         };
-        let before = typed.planned.to_value();
+        let before = typed.planned.to_sparse_value();
         if let Err(error) = R::plan(&cx, &mut typed).await {
             cx.report(error);
         }
@@ -263,7 +263,7 @@ impl<R: Resource> Lifecycle<R> {
             &mut state,
             &Refinement {
                 before: &before,
-                after: &typed.planned.to_value(),
+                after: &typed.planned.to_sparse_value(),
             },
         );
         let replace: Vec<Path> = typed.replace;

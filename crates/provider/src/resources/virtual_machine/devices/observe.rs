@@ -239,7 +239,7 @@ pub fn import<B: Model>(device: &Vector) -> B {
 
 /// A block with its outputs, and each argument that it sets, as `device` has them.
 pub fn as_held<B: Model>(block: &B, device: &Vector) -> B {
-    let mut value = block.to_value();
+    let mut value = block.to_sparse_value();
     if let Some(member) = codec::others(B::schema()) {
         let is_held = |(key, wanted): &(&String, &Value)| {
             same_text(
