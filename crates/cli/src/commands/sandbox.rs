@@ -128,7 +128,7 @@ fn warn_of_objects_in_state() {
     if resources.any(|it| it.our_type().is_some() && !it.instances.is_empty()) {
         eprintln!(
             "warning: {LOCAL_STATE} still lists objects of this sandbox. Never use it with a real cloud: \
-             an apply would change or destroy the objects that have the same IDs there."
+             an apply could change or destroy the objects that have the same IDs there."
         );
     }
 }

@@ -41,3 +41,4 @@ mod teams;
 mod tenants;
 mod text;
 mod traffic;
+mod wrong_cloud;

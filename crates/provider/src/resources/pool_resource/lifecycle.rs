@@ -4,6 +4,7 @@ use opennebula_client::{Client, Id, Object, Template};
 use opennebula_runtime::marker;
 use tfplugin::{Member, OnChange, Presence, Value};
 
+use super::recognition::recognize;
 use super::{PoolResource, renaming, retagging};
 use crate::arguments::{Access, CustomSections, Identity, Lock, Tags, parse_id};
 use crate::framework::in_use::wait_to_delete;
@@ -67,6 +68,7 @@ pub async fn read<M: PoolResource>(cx: &Context, expected: &M) -> Result<Option<
         return Ok(None);
     };
     let mut model = expected.clone();
+    recognize(cx, &mut model, &object)?;
     *model.name() = object.name.as_str().into();
     if let Some(access) = model.part_mut() {
         *access = Access::of(&object);
@@ -122,6 +124,7 @@ async fn try_to_update<M: PoolResource>(
         Failure::new("It was deleted after the plan was made.")
             .advise("Apply again to create it anew.")
     })?;
+    recognize(op.cx, prior, &object)?;
     retagging::skip_if_refused(op.cx, &object, prior, planned);
     let before = prior.part::<Lock>().cloned().unwrap_or_default();
     let after = planned.part::<Lock>().cloned().unwrap_or_default();
@@ -227,11 +230,12 @@ pub async fn delete<M: PoolResource>(cx: &Context, prior: &M) -> Result<()> {
 async fn try_to_delete<M: PoolResource>(op: &Operation<'_>, prior: &M) -> Result<()> {
     let id = id_of(prior)?;
     let _guard = op.exclusive(id).await;
-    match op.find(id).await? {
-        None => Ok(()),
-        Some(Object {
-            lock: Some(level), ..
-        }) => Err(Lock::refusal::<M::Kind>(level)),
-        Some(object) => prior.delete(op, &object).await,
+    let Some(object) = op.find(id).await? else {
+        return Ok(());
+    };
+    recognize(op.cx, &mut prior.clone(), &object)?;
+    match object.lock {
+        Some(level) => Err(Lock::refusal::<M::Kind>(level)),
+        None => prior.delete(op, &object).await,
     }
 }

@@ -6,6 +6,7 @@
 mod adapter;
 mod declaration;
 mod lifecycle;
+mod recognition;
 mod renaming;
 mod retagging;
 pub mod unwritten;
