@@ -2,6 +2,8 @@
 //!
 //! A boot is dear, so each test takes one guest through several.
 
+use std::net::Ipv4Addr;
+
 use opennebula_client::VmState;
 use opennebula_client::kind::Vm;
 
@@ -107,6 +109,35 @@ fn addresses_answer_after_tuning() {
         }
         assert_eq!(guest.addresses(), addresses);
     }
+    assert_eq!(guest.boot_id(), boot);
+}
+
+#[test]
+fn a_new_nic_leaves_the_next_its_fixed_address() {
+    let guests = Guests::from_env();
+    let case = Case::new();
+    let edit = |more: &str| {
+        let lines = format!(
+            r#"{BOOT}; context = {{ NETWORK = "YES" }}; keep_nic_order = true; nic {{ {LAN} }}; {more}"#
+        );
+        support(&guests) + &machine(&lines)
+    };
+    case.apply(&edit(""));
+    let guest = booted(&guests);
+    let boot = guest.boot_id();
+
+    let fixed = guests.address(1);
+    case.apply(&edit(&format!(
+        r#"nic {{ {LAN} }}; nic {{ {LAN}; ip = "{fixed}" }}"#
+    )));
+    let vm = case.object::<Vm>(VM);
+    let leased: Vec<Ipv4Addr> = vm.nics().filter_map(|nic| nic.parsed("IP")).collect();
+    assert_eq!(leased, [guests.address(0), guests.address(2), fixed]);
+    guest.wait_until("to have just those NICs", |guest| {
+        let mut held = Vec::from_iter(guest.addresses().into_values());
+        held.sort();
+        held == [0, 1, 2].map(|index| [guests.address(index)])
+    });
     assert_eq!(guest.boot_id(), boot);
 }
 
