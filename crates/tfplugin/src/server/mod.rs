@@ -17,9 +17,9 @@ mod proto {
     }
 }
 
+use std::env;
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::{env, thread};
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -34,8 +34,6 @@ use crate::Plugin;
 const PROTOCOL: u8 = 6;
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 const MESSAGE_LIMIT: usize = 256 << 20;
-/// The work is mostly waiting, and every thread adds to the time of a start.
-const MOST_THREADS: usize = 4;
 
 /// Whether Terraform or OpenTofu started this process as a plugin.
 pub fn is_plugin_process() -> bool {
@@ -134,9 +132,9 @@ async fn run(
 
 fn block_on(work: impl Future<Output = io::Result<()>>) -> io::Result<()> {
     logging::start();
-    let cores = thread::available_parallelism().map_or(1, usize::from);
+    // Terraform spends over ten times our CPU time on each resource. More threads would only cost memory.
     let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(cores.min(MOST_THREADS))
+        .worker_threads(1)
         .enable_all()
         .build()?;
     let result = runtime.block_on(work);
