@@ -3,7 +3,7 @@
 /// musl's own hands pages back so eagerly that a large plan spends a quarter of its time in the kernel.
 #[cfg(target_env = "musl")]
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
 fn main() -> std::process::ExitCode {
     terraform_provider_opennebula::main()
