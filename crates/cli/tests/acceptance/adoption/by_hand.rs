@@ -156,7 +156,7 @@ pub fn everything(case: &Case) -> Made<'_> {
     );
     maker.make::<BackupJob>(
         "*nightly",
-        &format!("KEEP_LAST=3\nDATASTORE_ID={backups}"),
+        &format!("KEEP_LAST=3\nDATASTORE_ID={backups}\nSCHED_ACTION=[TIME=2100000000]"),
         &[],
     );
     maker.make::<NetworkTemplate>(

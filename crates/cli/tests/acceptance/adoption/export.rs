@@ -129,6 +129,7 @@ fn a_cloud_made_by_hand_imports_with_no_change() {
         "= null",
         "persistent = false",
         "TF_MARKER",
+        "SCHED_ACTION",
         "timeout",
         "\"600\"",
     ] {

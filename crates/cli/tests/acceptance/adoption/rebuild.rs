@@ -26,6 +26,7 @@ fn is_incidental(key: &str) -> bool {
         "BRIDGE",
         "NIC/TARGET",
         "NIC_ALIAS/TARGET",
+        "SCHED_ACTION/ID",
         "SNAPSHOT/TIME",
         "MAC",
         "PORT",

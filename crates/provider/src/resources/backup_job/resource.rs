@@ -13,6 +13,7 @@ impl PoolResource for BackupJob {
     type Kind = kind::BackupJob;
 
     const NAME: &'static str = "opennebula_backup_job";
+    const RESERVED: &'static [&'static str] = &["SCHED_ACTION"];
 
     fn name(&mut self) -> &mut Attr<String> {
         &mut self.name
