@@ -1,5 +1,9 @@
 //! The one binary: a plugin when Terraform or OpenTofu starts it, and otherwise a few subcommands.
 
+// These print as the standard ones do, but a reader that has gone does not stop the work halfway.
+#[macro_use(eprintln, println)]
+extern crate anstream;
+
 mod commands;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]

@@ -184,6 +184,23 @@ fn one_project_switches_and_comes_back_while_another_stays() {
 }
 
 #[test]
+fn a_reader_that_has_gone_does_not_stop_it_halfway() {
+    let home = Home::new();
+    home.official_project("web", "~> 1.4", "1.5.0");
+    let run_unread = |command| {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut run = home.command(PROVIDER, "");
+        run.args([command, "--project", "web"]).stdout(writer);
+        assert!(run.status().unwrap().success());
+    };
+    run_unread("install");
+    assert_eq!(home.init("web"), Binary::Ours);
+    run_unread("uninstall");
+    assert_eq!(home.running("web"), Binary::Official);
+}
+
+#[test]
 fn other_providers_keep_their_lock_entries_and_copies() {
     let home = Home::new();
     let others = "terraform {\nrequired_providers {\na = { source = \"acme/a\" }\nz = { source = \"zeta/z\" }\n}\n}\n";

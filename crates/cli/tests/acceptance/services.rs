@@ -9,7 +9,7 @@ use crate::cases::step;
 use crate::examples::load;
 use crate::rig::{Case, Workspace};
 
-const SERVICE: &str = "opennebula_service.app";
+pub const SERVICE: &str = "opennebula_service.app";
 const TEMPLATE: &str = "opennebula_service_template.app";
 
 /// Two roles on the networks `front` and `back`. The template has values of its own for both.
@@ -57,7 +57,7 @@ const RESERVING: &str = r#"networks_values = [{
   back  = { reserve_from = local.pool, extra = "NAME=acc-back\nSIZE=3" }
 }]"#;
 
-fn with_service(extra: &str) -> String {
+pub fn with_service(extra: &str) -> String {
     format!(
         r#"{BASE}
         resource "opennebula_service" "app" {{

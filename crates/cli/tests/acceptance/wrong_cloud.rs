@@ -1,10 +1,15 @@
 //! A state meets other objects under its IDs, as it does in another cloud.
 
-use opennebula_client::kind::{SecurityGroup, Vm, VmTemplate};
+use std::thread;
+use std::time::Duration;
+
+use opennebula_client::kind::{SecurityGroup, Service, Vm, VmTemplate};
 use opennebula_client::{Kind, Template, UpdateMode};
+use opennebula_sandbox::Options;
 
 use crate::machines::{VM, resource, small_vm};
 use crate::rig::Case;
+use crate::services;
 
 const MARKER: &str = "TF_MARKER";
 const GROUP: &str = "opennebula_security_group.web";
@@ -29,13 +34,14 @@ fn rename<K: Kind>(case: &Case, address: &str, name: &str) {
     case.cloud.call(client.rename(id, &case.name(name)));
 }
 
-/// With or without a refresh, neither an edit nor a destroy reaches the object.
+/// With or without a refresh, no edit, replacement or destroy reaches the object.
 fn assert_untouchable<K: Kind>(case: &Case, address: &str, edited: &str) {
     let phrases = ["is not the one in the state", "endpoint", "state rm"];
     let before = case.object::<K>(address);
     case.plan_fails(edited).assert_error(&phrases);
-    for command in ["apply", "destroy"] {
-        let report = case.run(&[command, "-auto-approve", "-refresh=false"]);
+    let replace = format!("-replace={address}");
+    for command in [&["apply"][..], &["apply", &replace], &["destroy"]] {
+        let report = case.run(&[command, &["-auto-approve", "-refresh=false"]].concat());
         report.failed().assert_error(&phrases);
     }
     let after = case.object::<K>(address);
@@ -90,4 +96,43 @@ fn a_new_name_or_a_lost_marker_alone_is_drift() {
     mark::<VmTemplate>(&case, address, None);
     case.apply(&base);
     assert!(is_renamed_back());
+}
+
+/// Fills two clouds alike, a second apart, and gives the later one the state of the earlier.
+fn swap_states<K: Kind>(config: &str, address: &str, prepare: impl Fn(&Case), difference: &str) {
+    let [earlier, later] = [(); 2].map(|()| Case::on_sandbox(Options::default()));
+    earlier.apply(config);
+    prepare(&earlier);
+    thread::sleep(Duration::from_secs(1));
+    later.apply(config);
+    assert_eq!(earlier.id::<K>(address), later.id::<K>(address));
+    let own = later.state_file().to_string();
+    let mut foreign = earlier.state_file();
+    let resources = foreign["resources"].as_array_mut().unwrap();
+    resources.retain(|it| address.split('.').next() == it["type"].as_str());
+    later.write("terraform.tfstate", &foreign.to_string());
+    let report = later.run(&["destroy", "-auto-approve"]).failed();
+    report.assert_error(&["is not the one in the state", difference]);
+    later.write("terraform.tfstate", &own);
+    later.assert_empty_plan();
+}
+
+#[test]
+fn sandbox_only_a_vm_without_a_marker_is_known_by_when_it_was_made() {
+    let vm = small_vm("vm", "");
+    let unmark = |case: &Case| {
+        mark::<Vm>(case, VM, None);
+        case.apply(&vm);
+    };
+    swap_states::<Vm>(&vm, VM, unmark, "another time");
+}
+
+#[test]
+fn sandbox_only_a_service_is_known_by_its_marker() {
+    swap_states::<Service>(
+        &services::with_service(""),
+        services::SERVICE,
+        |_| {},
+        MARKER,
+    );
 }

@@ -28,6 +28,9 @@ pub(crate) struct Private {
     /// Why the planned update must not be made. It travels with a plan, and means nothing in a state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<Refusal>,
+    /// In the plan of a replacement, that of the old object. Terraform gives both halves the same bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaced: Option<Box<Private>>,
 }
 
 impl Private {

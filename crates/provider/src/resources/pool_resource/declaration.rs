@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use opennebula_client::{Id, Kind, Object, Template, UpdateMode};
+use opennebula_runtime::marker;
 use tfplugin::{Attr, Diagnostics, Model, Plan};
 
 use crate::framework::{Context, Operation, Pairs, Result, Timeouts, codec};
@@ -102,6 +103,11 @@ pub trait PoolResource: Model {
         object: &Object<Self::Kind>,
     ) -> impl Future<Output = Result<Vec<String>>> + Send {
         async { Ok(super::unwritten::in_template(self, object)) }
+    }
+
+    /// The marker that the object was made with, if it still has it.
+    fn marker(object: &Object<Self::Kind>) -> Option<String> {
+        object.editable().get(marker::KEY).map(str::to_owned)
     }
 
     /// Where its tags and sections are read from.

@@ -145,7 +145,10 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
     ) -> BoxFuture<'a, Result<Outcome>> {
         Box::pin(async move {
             let Change { prior, config, .. } = change;
-            let private = change.private();
+            let mut private = change.private();
+            if prior.is_null() && !change.private.is_empty() {
+                private.replaced = Some(Private::decode(&change.private).into());
+            }
             if config.is_null() {
                 let cx = session.context_for(Purpose::Plan, timeouts::DEFAULT, &private)?;
                 R::plan_deletion(&cx, &R::Model::from_value(prior)).await;
@@ -179,7 +182,8 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
             if !planned.is_null() {
                 return self.write(session, change, planned).await;
             }
-            let (model, private) = (R::Model::from_value(&change.prior), change.private());
+            let (model, mut private) = (R::Model::from_value(&change.prior), change.private());
+            let private = private.replaced.take().map_or(private, |old| *old);
             let limit = timeouts::limit::<R>(Operation::Delete, &change.prior, &model);
             let cx = session.context_for(Purpose::Apply, limit, &private)?;
             let failure = guarded(R::delete(&cx, &model)).await.err();
