@@ -45,7 +45,7 @@ pub trait DeviceLists: Model {
 
     /// Whether a block asks for no device at all.
     fn is_blank(block: &Self::Block) -> bool {
-        let value = block.to_value();
+        let value = block.to_sparse_value();
         codec::arguments(Self::Block::schema()).all(|(_, member)| value.get(member.name).is_null())
     }
 
@@ -89,7 +89,7 @@ pub fn recorded_id<K: DeviceLists>(block: &K::Block) -> Option<u32> {
 
 /// The keys of a block's arguments whose values are unknown.
 pub fn unknown_keys<B: Model>(block: &B) -> Vec<&'static str> {
-    let value = block.to_value();
+    let value = block.to_sparse_value();
     let members = B::schema().members.iter();
     members
         .filter(|member| member.presence != Presence::Output)
