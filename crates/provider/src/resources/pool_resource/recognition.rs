@@ -10,7 +10,7 @@ use crate::framework::{Context, Failure, Result};
 
 const NOTE: &str = "seen";
 
-const ADVICE: &str = "Nothing was changed. Check that the provider's endpoint is the cloud and zone that this state belongs to. If it is, take the resource out of the state with `terraform state rm`, and import the object if it is the one you mean.";
+const ADVICE: &str = "It was left as it is. Check that the provider's endpoint is the cloud and zone that this state belongs to. If it is, take the resource out of the state with `terraform state rm`, and import the object if it is the one you mean.";
 
 /// What an object keeps for all its life.
 #[derive(Serialize, Deserialize)]
