@@ -147,6 +147,20 @@ fn a_cloud_made_by_hand_imports_with_no_change() {
 }
 
 #[test]
+fn the_end_of_a_backup_schedule_is_named_as_unwritten() {
+    let case = Case::new();
+    let action = "TIME=2100000000, REPEAT=3, DAYS=6, END_TYPE=1, END_VALUE=5";
+    let job = format!(
+        "NAME={}\nDATASTORE_ID=1\nSCHED_ACTION=[{action}]",
+        case.name("job")
+    );
+    (case.cloud).allocate::<opennebula_client::kind::BackupJob>(serde_json::json!([job]));
+    let workspace = Workspace::new(&case.cloud);
+    let run = export(&case, &workspace, &["--name-regex", &case.cloud.prefix]).exits_with(0);
+    assert!(run.stdout.contains("schedule has an end"), "{}", run.stdout);
+}
+
+#[test]
 fn sandbox_only_a_whole_cloud_exports_without_what_is_built_in() {
     let case = Case::new();
     let workspace = Workspace::new(&case.cloud);

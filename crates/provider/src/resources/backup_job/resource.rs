@@ -7,7 +7,7 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Path};
 use super::schedule::Schedule;
 use super::{BackupJob, schedule};
 use crate::framework::{Failure, Operation, Result, codec};
-use crate::resources::pool_resource::PoolResource;
+use crate::resources::pool_resource::{PoolResource, unwritten};
 
 impl PoolResource for BackupJob {
     type Kind = kind::BackupJob;
@@ -68,6 +68,20 @@ impl PoolResource for BackupJob {
         self.priority = backup.parsed("PRIORITY").into();
         self.schedule = schedule::observe(backup, self.schedule.items());
         Ok(())
+    }
+
+    async fn unwritten(
+        &self,
+        _: &Operation<'_>,
+        backup: &Object<kind::BackupJob>,
+    ) -> Result<Vec<String>> {
+        let mut sentences = unwritten::in_template(self, backup);
+        // 1 is a number of runs, and 2 a date.
+        let mut actions = backup.template.vectors("SCHED_ACTION");
+        if actions.any(|action| matches!(action.get("END_TYPE"), Some("1" | "2"))) {
+            sentences.push("Its schedule has an end, which no argument can say.".to_owned());
+        }
+        Ok(sentences)
     }
 
     async fn change(
