@@ -9,7 +9,7 @@ use super::networking::{NETWORK, ROUTER};
 use crate::data_sources::kind::from_pool;
 use crate::data_sources::{Entry, LookupKind};
 use crate::framework::{Operation, Result};
-use crate::resources::service_template::creation::MARKER;
+use crate::resources::service_template::creation::marker_of;
 
 pub fn lookup_kinds() -> Vec<LookupKind> {
     vec![
@@ -33,8 +33,7 @@ fn document<K: Kind>(document: &Object<K>) -> Candidate {
     let mut candidate = Candidate::of(document);
     // The body may hold what users typed in, passwords included.
     candidate.tags.remove("BODY");
-    let body = document.flow_body().unwrap_or_default();
-    candidate.marker = body[MARKER].as_str().map(str::to_owned);
+    candidate.marker = marker_of(document);
     candidate
 }
 

@@ -8,7 +8,7 @@ use super::model::Role;
 use super::{Service, extra, launch, scale, status, teardown};
 use crate::framework::{Context, Failure, Operation, Result, Timeouts, minutes};
 use crate::resources::pool_resource::{PoolResource, unwritten};
-use crate::resources::service_template::creation::MARKER;
+use crate::resources::service_template::creation::marker_of;
 use crate::resources::service_template::{ServiceAccess, json};
 
 impl PoolResource for Service {
@@ -80,7 +80,7 @@ impl PoolResource for Service {
     }
 
     fn marker(service: &Object<kind::Service>) -> Option<String> {
-        Some(service.flow_body().ok()?[MARKER].as_str()?.to_owned())
+        marker_of(service)
     }
 
     async fn unwritten(&self, _: &Operation<'_>, _: &Object<kind::Service>) -> Result<Vec<String>> {

@@ -1,15 +1,20 @@
 //! Making a service or a service template exactly once.
 
-use opennebula_client::{Client, Id, Kind, Result};
+use opennebula_client::{Client, Id, Kind, Object, Result};
 use opennebula_runtime::create;
 
 /// The key in a body that holds our marker. OneFlow keeps keys that it does not know.
 pub const MARKER: &str = "tf_marker";
 
+/// The marker in a document's body.
+pub fn marker_of<K: Kind>(document: &Object<K>) -> Option<String> {
+    Some(document.flow_body().ok()?[MARKER].as_str()?.to_owned())
+}
+
 /// The documents that were given `mark`, oldest first.
 pub async fn marked<K: Kind>(client: &Client, mark: &str) -> Result<Vec<Id<K>>> {
     let mut pool = client.fresh_pool::<K>().await?;
-    pool.retain(|found| found.flow_body().is_ok_and(|body| body[MARKER] == mark));
+    pool.retain(|found| marker_of(found).as_deref() == Some(mark));
     Ok(pool.iter().map(|found| found.id).collect())
 }
 
