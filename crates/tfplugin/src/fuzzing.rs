@@ -19,7 +19,11 @@ pub fn value(plugin: &Plugin, resource: &str, bytes: &[u8]) {
     for value in values.iter().flatten() {
         let packed = codec::to_msgpack(value);
         assert!(codec::from_msgpack(schema, &packed).is_some(), "{value:?}");
-        plugin.validate_resource(resource, value);
+        let sparse = codec::sparse_from_msgpack(schema, &packed);
+        assert_eq!(
+            sparse.map(|sparse| plugin.validate_resource(resource, &sparse)),
+            Some(plugin.validate_resource(resource, value))
+        );
     }
 }
 

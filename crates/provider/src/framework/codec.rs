@@ -15,8 +15,19 @@ pub fn keyed(schema: &Schema) -> impl Iterator<Item = (&'static str, &Member)> {
     schema
         .members
         .iter()
-        .filter_map(|member| Some((member.key?.split('=').next()?, member)))
+        .filter_map(|member| Some((split_key(member)?.0, member)))
         .filter(|(key, _)| *key != OTHERS)
+}
+
+/// A member's name on the server, and the one value that it stands for if it is such a flag.
+fn split_key(member: &Member) -> Option<(&'static str, Option<&'static str>)> {
+    let key = member.key?;
+    // This runs for each member of each block, and only flags need the search.
+    let flag = match member.ty {
+        Type::Bool => key.split_once('='),
+        _ => None,
+    };
+    Some(flag.map_or((key, None), |(key, value)| (key, Some(value))))
 }
 
 /// Those of them that a configuration sets.
@@ -125,7 +136,7 @@ fn separator(member: &Member) -> &'static str {
 }
 
 fn flag_value(member: &Member) -> Option<&'static str> {
-    Some(member.key?.split_once('=')?.1)
+    split_key(member)?.1
 }
 
 /// `model` with each keyed member as `template` has it.
@@ -198,12 +209,24 @@ pub fn decode_vector<M: Model>(vector: &Vector) -> M {
 
 /// `model` with each keyed member replaced by what `value_of` makes of its key and present value.
 pub fn overlay<M: Model>(model: &M, mut value_of: impl FnMut(&str, &Member, &Value) -> Value) -> M {
-    let mut object = model.to_value();
-    for (key, member) in keyed(M::schema()) {
-        let value = value_of(key, member, object.get(member.name));
-        object.set(member.name, value);
-    }
-    M::from_value(&object)
+    let object = model.to_sparse_value();
+    M::from_value(&overlay_object(M::schema(), &object, &mut value_of))
+}
+
+/// The same for an untyped object.
+pub fn overlay_object(
+    schema: &Schema,
+    object: &Value,
+    value_of: &mut dyn FnMut(&str, &Member, &Value) -> Value,
+) -> Value {
+    let changes = keyed(schema).filter_map(|(key, member)| {
+        let old = object.get(member.name);
+        let new = Some(value_of(key, member, old)).filter(|new| new != old)?;
+        Some((member.name.to_owned(), new))
+    });
+    let mut members = object.as_map().cloned().unwrap_or_default();
+    members.append(&mut changes.collect());
+    Value::Map(members)
 }
 
 /// One value as the server gave it; null if it is missing or does not fit the type.

@@ -289,13 +289,22 @@ pub(super) fn with_write_only(schema: &Schema, planned: &Value, config: &Value) 
 
 /// The configuration without the outputs that `ignore_changes` has copied into its blocks.
 pub(super) fn without_outputs(schema: &Schema, config: &Value) -> Value {
-    overlay(schema, config, config, &|member, _| {
-        if member.presence == Presence::Output {
-            Some(Value::Null)
-        } else {
-            None
-        }
-    })
+    if config.as_map().is_none() {
+        return config.clone();
+    }
+    let kept = config.entries().filter_map(|(name, value)| {
+        let member = schema.member(name)?;
+        let value = match (member.block_schema(), &member.ty, value) {
+            (Some(schema), Type::List(_), Value::List(blocks)) => {
+                let blocks = blocks.iter().map(|block| without_outputs(schema, block));
+                Value::List(blocks.collect())
+            }
+            _ if member.presence == Presence::Output => return None,
+            _ => value.clone(),
+        };
+        Some((name.clone(), value))
+    });
+    Value::object(kept.collect())
 }
 
 /// The plan without the values that the server chose, which a write makes no promise about.

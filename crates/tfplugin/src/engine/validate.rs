@@ -26,10 +26,13 @@ impl Validator<'_> {
             .iter()
             .filter(|member| member.presence != Presence::Output)
         {
-            let (value, path) = (config.get(member.name), path.attribute(member.name));
+            let value = config.get(member.name);
+            if value.is_null() {
+                continue;
+            }
+            let path = path.attribute(member.name);
             let is_constrained = member.check.is_some() || !member.one_of.is_empty();
             let needs_value = member.presence == Presence::Required
-                && !value.is_null()
                 && (is_constrained || matches!(member.ty, Type::Id));
             if is_given(member, value) {
                 self.company(schema, member, config, &path);

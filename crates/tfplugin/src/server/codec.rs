@@ -10,15 +10,19 @@ use serde_json::Value as Json;
 use crate::{Number, Schema, Type, Value};
 
 /// An object of `schema`, or null or unknown. `None` if the bytes do not fit it.
-pub(crate) fn from_msgpack(schema: &Schema, mut bytes: &[u8]) -> Option<Value> {
-    let value = decode(Shape::Object(schema), &mut bytes)?;
-    if bytes.is_empty() { Some(value) } else { None }
+pub(crate) fn from_msgpack(schema: &Schema, bytes: &[u8]) -> Option<Value> {
+    decode_all(Shape::Object(schema), bytes)
 }
 
-/// The same for one value of any type.
-pub(crate) fn value_from_msgpack(ty: &Type, mut bytes: &[u8]) -> Option<Value> {
-    let value = decode(Shape::of(ty), &mut bytes)?;
-    if bytes.is_empty() { Some(value) } else { None }
+/// The same without its null members and those of its blocks, which are most of a configuration.
+/// An attribute's value stays whole, since a plan hands it back to Terraform.
+pub(crate) fn sparse_from_msgpack(schema: &Schema, bytes: &[u8]) -> Option<Value> {
+    decode_all(Shape::SparseBlock(schema), bytes)
+}
+
+/// One value of any type.
+pub(crate) fn value_from_msgpack(ty: &Type, bytes: &[u8]) -> Option<Value> {
+    decode_all(Shape::of(ty), bytes)
 }
 
 /// A value whose declared type is [`Type::Any`] travels beside its own type.
@@ -50,6 +54,9 @@ enum Shape<'a> {
     Sequence(&'a Type),
     Map(&'a Type),
     Object(&'a Schema),
+    /// An object whose null members are left out.
+    SparseBlock(&'a Schema),
+    SparseBlocks(&'a Schema),
     Any,
 }
 
@@ -70,9 +77,22 @@ impl<'a> Shape<'a> {
         match self {
             Self::Map(element) => Some(Self::of(element)),
             Self::Object(schema) => Some(Self::of(&schema.member(key)?.ty)),
+            Self::SparseBlock(schema) => {
+                let member = schema.member(key)?;
+                Some(match (member.block_schema(), Self::of(&member.ty)) {
+                    (Some(schema), Self::Object(_)) => Self::SparseBlock(schema),
+                    (Some(schema), Self::Sequence(_)) => Self::SparseBlocks(schema),
+                    (_, shape) => shape,
+                })
+            }
             _ => None,
         }
     }
+}
+
+fn decode_all(shape: Shape<'_>, mut bytes: &[u8]) -> Option<Value> {
+    let value = decode(shape, &mut bytes)?;
+    if bytes.is_empty() { Some(value) } else { None }
 }
 
 fn decode(shape: Shape<'_>, bytes: &mut &[u8]) -> Option<Value> {
@@ -110,20 +130,26 @@ fn decode(shape: Shape<'_>, bytes: &mut &[u8]) -> Option<Value> {
             let int: i128 = read::read_int(bytes).ok()?;
             i64::try_from(int).map_or_else(|_| digits(&int.to_string()), Value::from)
         }
-        (_, Shape::Sequence(element)) => {
-            let length = read::read_array_len(bytes).ok()?;
-            let items = (0..length).map(|_| decode(Shape::of(element), bytes));
-            Value::List(items.collect::<Option<_>>()?)
-        }
-        (_, Shape::Map(_) | Shape::Object(_)) => {
+        (_, Shape::Sequence(element)) => sequence(Shape::of(element), bytes)?,
+        (_, Shape::SparseBlocks(schema)) => sequence(Shape::SparseBlock(schema), bytes)?,
+        (_, Shape::Map(_) | Shape::Object(_) | Shape::SparseBlock(_)) => {
             let mut entries = Vec::new();
             for _ in 0..read::read_map_len(bytes).ok()? {
                 let key = text(bytes)?;
-                entries.push((key.to_owned(), decode(shape.entry(key)?, bytes)?));
+                match (shape, bytes.strip_prefix(&[Null.to_u8()])) {
+                    (Shape::SparseBlock(_), Some(rest)) => *bytes = rest,
+                    _ => entries.push((key.to_owned(), decode(shape.entry(key)?, bytes)?)),
+                }
             }
             Value::object(entries)
         }
     })
+}
+
+fn sequence(element: Shape<'_>, bytes: &mut &[u8]) -> Option<Value> {
+    let length = read::read_array_len(bytes).ok()?;
+    let items = (0..length).map(|_| decode(element, bytes));
+    Some(Value::List(items.collect::<Option<_>>()?))
 }
 
 fn text<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {
@@ -248,6 +274,35 @@ mod tests {
             assert_eq!(from_msgpack(&schema, &object(member)), None, "{member:?}");
         }
         assert_eq!(from_msgpack(&schema, b"\x81\xa1b\xc0"), None);
+    }
+
+    #[test]
+    fn the_sparse_form_keeps_the_nulls_within_an_attribute() {
+        let inner: &Schema = Box::leak(Box::new(schema(Type::String)));
+        let objects = || Type::List(Box::new(Type::Object(inner)));
+        let outer = Schema {
+            description: "",
+            members: vec![
+                Member::new("attribute", "", objects()),
+                Member::new("blocks", "", objects()).block(),
+                Member::new("map", "", Type::Map(Box::new(Type::String))),
+                Member::new("one", "", Type::Object(inner)).block(),
+                Member::new("unknown", "", Type::String),
+                Member::new("unset", "", Type::String),
+            ],
+        };
+        let blank = || inner.object(|_| Value::Null);
+        let bytes = to_msgpack(&outer.object(|member| match member.name {
+            "attribute" | "blocks" => Value::List(vec![blank()]),
+            "map" | "one" => blank(),
+            "unknown" => Value::Unknown,
+            _ => Value::Null,
+        }));
+        assert_eq!(
+            sparse_from_msgpack(&outer, &bytes).unwrap().to_string(),
+            "{ attribute = [{ a = null }], blocks = [{  }], map = { a = null }, one = {  }, \
+             unknown = (known after apply) }"
+        );
     }
 
     #[test]

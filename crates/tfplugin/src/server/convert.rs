@@ -9,9 +9,22 @@ use crate::{
 };
 
 pub(super) fn decode(schema: &Schema, encoded: Option<proto::Encoded>) -> Result<Value> {
+    decode_with(codec::from_msgpack, schema, encoded)
+}
+
+/// For a resource's configuration, which never goes back to Terraform as it is.
+pub(super) fn decode_sparse(schema: &Schema, encoded: Option<proto::Encoded>) -> Result<Value> {
+    decode_with(codec::sparse_from_msgpack, schema, encoded)
+}
+
+fn decode_with(
+    from_msgpack: fn(&Schema, &[u8]) -> Option<Value>,
+    schema: &Schema,
+    encoded: Option<proto::Encoded>,
+) -> Result<Value> {
     let proto::Encoded { msgpack, json } = encoded.unwrap_or_default();
     let value = match (msgpack.is_empty(), json.is_empty()) {
-        (false, _) => codec::from_msgpack(schema, &msgpack),
+        (false, _) => from_msgpack(schema, &msgpack),
         (true, false) => codec::from_json(schema, &json),
         (true, true) => Some(Value::Null),
     };

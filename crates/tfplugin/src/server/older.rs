@@ -18,13 +18,13 @@ pub(super) fn refuse_write_only(schema: &Schema, config: &Value) -> Diagnostics 
 fn write_only(schema: &Schema, config: &Value, parent: &Path) -> Vec<Path> {
     let mut paths = Vec::new();
     for member in &schema.members {
-        let (value, path) = (config.get(member.name), parent.attribute(member.name));
+        let (value, path) = (config.get(member.name), || parent.attribute(member.name));
         if let Some(schema) = member.block_schema() {
             for (index, block) in value.items().iter().enumerate() {
-                paths.extend(write_only(schema, block, &path.index(index)));
+                paths.extend(write_only(schema, block, &path().index(index)));
             }
         } else if member.is_write_only && !matches!(value, Value::Null | Value::Unknown) {
-            paths.push(path);
+            paths.push(path());
         }
     }
     paths

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 
-use super::convert::{self, decode, diagnostics, encode};
+use super::convert::{self, decode, decode_sparse, diagnostics, encode};
 use super::extensions::{self, Events};
 use super::proto::controller::{self, grpc_controller_server::GrpcController};
 use super::proto::{self, provider_server::Provider};
@@ -57,7 +57,7 @@ impl Provider for Service {
         let request = request.into_inner();
         let capabilities = request.client_capabilities.unwrap_or_default();
         let found = (self.0.resource_schema(&request.type_name)).and_then(|schema| {
-            let config = decode(schema, request.config)?;
+            let config = decode_sparse(schema, request.config)?;
             let mut found = self.0.validate_resource(&request.type_name, &config);
             if !capabilities.write_only_attributes_allowed {
                 found.extend(super::older::refuse_write_only(schema, &config));
@@ -130,7 +130,7 @@ impl Provider for Service {
             let schema = self.0.resource_schema(name)?;
             let change = Change {
                 prior: decode(schema, request.prior)?,
-                config: decode(schema, request.config)?,
+                config: decode_sparse(schema, request.config)?,
                 private: request.private,
             };
             Ok(self.0.plan(name, &change).await)
@@ -157,7 +157,7 @@ impl Provider for Service {
             let planned = decode(schema, request.planned)?;
             let change = Change {
                 prior: decode(schema, request.prior)?,
-                config: decode(schema, request.config)?,
+                config: decode_sparse(schema, request.config)?,
                 private: request.private,
             };
             Ok(self.0.apply(name, &change, &planned).await)

@@ -221,7 +221,7 @@ impl<R: Resource> Lifecycle<R> {
         };
         let dialect = Self::DIALECT;
         let mut reconciler = Reconciler::for_refresh(&dialect, private.baseline.as_ref());
-        let state = reconciler.merge(self.schema(), expected, &observed.to_value());
+        let state = reconciler.merge(self.schema(), expected, &observed.to_sparse_value());
         private.baseline = Some(reconciler.baseline);
         Ok(state.without_unknowns())
     }

@@ -251,7 +251,7 @@ pub fn as_held<B: Model>(block: &B, device: &Vector) -> B {
         let held = held.map(|(key, wanted)| (key.clone(), wanted.clone()));
         value.set(member.name, Value::Map(held.collect()));
     }
-    codec::overlay(&B::from_value(&value), |key, member, expected| {
+    let held = codec::overlay_object(B::schema(), &value, &mut |key, member, expected| {
         let (held, text) = (
             codec::parse(member, device.get(key)),
             codec::text(member, expected),
@@ -274,5 +274,6 @@ pub fn as_held<B: Model>(block: &B, device: &Vector) -> B {
             _ if stands => expected.clone(),
             _ => held,
         }
-    })
+    });
+    B::from_value(&held)
 }
