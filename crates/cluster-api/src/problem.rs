@@ -95,6 +95,11 @@ impl From<opennebula_runtime::Error> for Problem {
     fn from(error: opennebula_runtime::Error) -> Self {
         use Nature::{Failed, Unknown};
         let (nature, reason, advice) = match error.kind() {
+            ErrorKind::Unreachable if error.to_string().contains("invalid peer certificate") => (
+                Unknown,
+                "CloudUnavailable",
+                "\nA private authority's certificate goes in the Secret, as ONE_CA_CERT.",
+            ),
             ErrorKind::Unreachable | ErrorKind::ServerFault | ErrorKind::OutcomeUnknown => {
                 (Unknown, "CloudUnavailable", "")
             }

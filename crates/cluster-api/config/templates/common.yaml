@@ -6,7 +6,11 @@ metadata:
     cluster.x-k8s.io/cluster-name: "${CLUSTER_NAME}"
 stringData:
   ONE_XMLRPC: "${ONE_XMLRPC}"
-  ONE_AUTH: "${ONE_AUTH}"
+  # In a block, a password's quotes and backslashes stay as they are.
+  ONE_AUTH: |-
+    ${ONE_AUTH}
+data:
+  ONE_CA_CERT: ${ONE_CA_CERT_B64:=""}
 ---
 # OpenNebula's cloud provider gives each Node its provider ID, and each Service its load balancer.
 apiVersion: addons.cluster.x-k8s.io/v1beta2
@@ -35,7 +39,10 @@ stringData:
     stringData:
       config.yaml: |
         opennebula:
-          endpoint: {ONE_XMLRPC: "${ONE_XMLRPC}", ONE_AUTH: "${ONE_AUTH}"}
+          endpoint:
+            ONE_XMLRPC: "${ONE_XMLRPC}"
+            ONE_AUTH: |-
+              ${ONE_AUTH}
           virtualRouter: {templateName: "${ROUTER_TEMPLATE_NAME}"}
           publicNetwork: {name: "${PUBLIC_NETWORK_NAME}"}
           privateNetwork: {name: "${PRIVATE_NETWORK_NAME}"}

@@ -201,7 +201,7 @@ async fn the_secret_can_name_the_clouds_authority() {
     let complaint = site
         .complaint("ONECluster", CLUSTER, "CloudUnavailable")
         .await;
-    assert!(complaint.contains("certificate"), "{complaint}");
+    assert!(complaint.contains("ONE_CA_CERT"), "{complaint}");
     site.kube
         .patch(
             "Secret",

@@ -60,14 +60,7 @@ impl<'a> Demo<'a> {
             ("CCM_IMG", "localhost/cloud-provider:test"),
         ];
         for template in ["common"].iter().chain(templates) {
-            let path = format!(
-                "{}/config/templates/{template}.yaml",
-                env!("CARGO_MANIFEST_DIR")
-            );
-            let generated = management
-                .clusterctl(&["generate", "yaml", "--from", &path], &variables)
-                .await;
-            for mut object in documents(&generated) {
+            for mut object in generate(management, template, &variables).await {
                 use_external_etcd(&mut object);
                 eventually("the webhooks answer", async || {
                     kube.try_create(object.clone()).await
@@ -208,6 +201,20 @@ impl<'a> Demo<'a> {
     }
 }
 
+/// What clusterctl makes of a released template.
+async fn generate(
+    management: &Management,
+    template: &str,
+    variables: &[(&str, &str)],
+) -> Vec<Value> {
+    let path = format!(
+        "{}/config/templates/{template}.yaml",
+        env!("CARGO_MANIFEST_DIR")
+    );
+    let arguments = ["generate", "yaml", "--from", &path];
+    documents(&management.clusterctl(&arguments, variables).await)
+}
+
 /// The control plane's manager would otherwise ask each node's etcd how it is.
 fn use_external_etcd(object: &mut Value) {
     let paths = ["/spec", "/spec/template/spec"]
@@ -217,6 +224,30 @@ fn use_external_etcd(object: &mut Value) {
             let external = json!({"endpoints": ["https://127.0.0.1:1"], "caFile": "/ca", "certFile": "/crt", "keyFile": "/key"});
             configuration["etcd"] = json!({"external": external});
         }
+    }
+}
+
+#[tokio::test]
+#[ignore = "`cargo xtask test --cluster-api DIR` runs it"]
+async fn the_secrets_have_the_password_and_the_authority_as_given() {
+    let management = Management::start().await;
+    for password in [r#"ann:a"b\c"#, r"ann:a\tb", "ann:it's #1: {$x} ü"] {
+        let variables = [
+            ("CLUSTER_NAME", "demo"),
+            ("ONE_XMLRPC", "https://one.example.com/RPC2"),
+            ("ONE_AUTH", password),
+            ("ONE_CA_CERT_B64", "UEVN"),
+            ("PUBLIC_NETWORK_NAME", "public"),
+            ("PRIVATE_NETWORK_NAME", "private"),
+            ("ROUTER_TEMPLATE_NAME", "router"),
+            ("CCM_IMG", "localhost/cloud-provider:test"),
+        ];
+        let objects = generate(&management, "common", &variables).await;
+        assert_eq!(objects[0]["stringData"]["ONE_AUTH"], password);
+        assert_eq!(objects[0]["data"]["ONE_CA_CERT"], "UEVN");
+        let resources = documents(text(&objects[2]["stringData"]["resources.yaml"]));
+        let config = documents(text(&resources[0]["stringData"]["config.yaml"]));
+        assert_eq!(config[0]["opennebula"]["endpoint"]["ONE_AUTH"], password);
     }
 }
 
