@@ -219,13 +219,17 @@ pub fn overlay_object(
     object: &Value,
     value_of: &mut dyn FnMut(&str, &Member, &Value) -> Value,
 ) -> Value {
-    let changes = keyed(schema).filter_map(|(key, member)| {
+    let mut changes = Vec::new();
+    for (key, member) in keyed(schema) {
         let old = object.get(member.name);
-        let new = Some(value_of(key, member, old)).filter(|new| new != old)?;
-        Some((member.name.to_owned(), new))
-    });
+        let new = value_of(key, member, old);
+        if new != *old {
+            changes.push((member.name.to_owned(), new));
+        }
+    }
+    // Merging all at once is much cheaper than setting each.
     let mut members = object.as_map().cloned().unwrap_or_default();
-    members.append(&mut changes.collect());
+    members.append(&mut changes.into_iter().collect());
     Value::Map(members)
 }
 
