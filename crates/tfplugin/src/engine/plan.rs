@@ -368,3 +368,33 @@ pub(super) fn released(
     }
     names
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sparse_object_is_filled_alone_and_in_each_collection() {
+        let schema: &Schema = Box::leak(Box::new(Schema {
+            description: "",
+            members: vec![Member::new("size", "", Type::Integer)],
+        }));
+        let (object, empty) = (Type::Object(schema), Value::object(Vec::new()));
+        let (list, map) = (
+            Value::List(vec![empty.clone()]),
+            Value::object(vec![("key".to_owned(), empty.clone())]),
+        );
+        for (ty, sparse, whole) in [
+            (Type::List(object.clone().into()), list, "[{ size = 0 }]"),
+            (
+                Type::Map(object.clone().into()),
+                map,
+                "{ key = { size = 0 } }",
+            ),
+            (object, empty, "{ size = 0 }"),
+        ] {
+            let member = Member::new("parts", "", ty);
+            assert_eq!(filled(&member, &sparse).to_string(), whole);
+        }
+    }
+}
