@@ -1,7 +1,9 @@
 //! Clusters and their hosts and datastores.
 
+use std::time::Duration;
+
 use opennebula_client::kind::{Cluster, Datastore, Host};
-use opennebula_client::{Template, UpdateMode};
+use opennebula_client::{HostStatus, Template, UpdateMode};
 use serde_json::json;
 
 use crate::cases::step;
@@ -188,4 +190,28 @@ resource "opennebula_marketplace_appliance" "empty" {
         .assert_error(&["`custom` or a `ceph` block"])
         .assert_error(&["dockerhub driver", "6.10"])
         .assert_error(&["the image to upload"]);
+}
+
+#[test]
+fn sandbox_only_overcommit_waits_for_a_host_that_was_just_enabled_by_hand() {
+    let host = |settings: &str| {
+        format!(
+            r#"
+resource "opennebula_host" "node" {{
+  name = "acc-node.example.com"
+  type = "kvm"
+  {settings}
+}}
+"#
+        )
+    };
+    let case = Case::new();
+    case.cloud.sandbox().set_delay(Duration::from_secs(5));
+    case.apply(&host(r#"status = "offline""#));
+    let id = case.id::<Host>(HOST);
+    case.cloud
+        .call(case.cloud.client.host_set_status(id, HostStatus::Enabled));
+    case.apply(&host("overcommit { cpu = 6400 }"));
+    let held = case.cloud.object(id);
+    assert_eq!(held.field("HOST_SHARE/MAX_CPU"), Some("6400"));
 }

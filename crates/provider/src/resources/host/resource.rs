@@ -182,9 +182,15 @@ impl PoolResource for Host {
                 _ => host,
             };
         }
-        let host = &host;
         let written = if op.cx.is_unclaimed { None } else { prior };
         let written = written.cloned().unwrap_or_default();
+        let mut sizes = written.capacity().into_iter().zip(self.capacity());
+        let has_new_size = sizes.any(|(before, after)| after.is_some() && before != after);
+        // Something else may have added or enabled it a moment ago.
+        if has_new_size && total(&host, "CPU").is_none() && status::name_of(&host) != "offline" {
+            host = wait_for_report(op, host.id).await?;
+        }
+        let host = &host;
         // Adding moves a host. Removing would also take it out of a cluster that it has since joined.
         let cluster = self
             .cluster_id
