@@ -3,7 +3,7 @@
 use opennebula_client::{Client, Progress, VmId};
 
 use super::state::{Vm, describe};
-use super::transition::wait_until_at_rest;
+use super::transition::wait_until_error_is_old;
 use crate::{Result, conditions, wait};
 
 /// The server's numbers for the actions that end a stretch of history.
@@ -35,7 +35,7 @@ where
     W: Future<Output = opennebula_client::Result<()>>,
 {
     let sequence = |vm: &Vm| vm.last_history().map(|stay| stay.sequence);
-    let before = &wait_until_at_rest(client, id).await?;
+    let before = &wait_until_error_is_old(client, id).await?;
     let has_arrived = |client: Client| async move {
         match client.info(id).await? {
             vm if !vm.is_stable() || sequence(&vm) > sequence(before) => Ok(Some(())),

@@ -30,4 +30,4 @@ pub use terminate::{
     Termination, check_disks_can_be_saved, terminate, wait_until_gone, wait_until_safe_to_end,
     wait_until_unused,
 };
-pub use transition::{Effect, Transition, act, wait_until_at_rest};
+pub use transition::{Effect, Transition, act, wait_until_at_rest, wait_until_error_is_old};

@@ -14,14 +14,12 @@ use opennebula_client::{
 use super::device::{groups, id_of, is_firewall_driver, network_groups};
 use super::hotplug::{change, find_by_id};
 use super::state::Vm;
-use super::transition::wait_until_at_rest;
+use super::transition::{wait_until_at_rest, wait_until_error_is_old};
 use crate::rollout::OPEN_FIREWALL;
 use crate::{Error, ErrorKind, Result, conditions, wait};
 
 /// Nothing shows when a host has dropped a group's rules, so it gets this long to do that or to fail.
 const REMOVAL_TIME: Duration = Duration::from_secs(10);
-/// A VM's error is dated to the second, and only that tells it from the same error before it.
-const ERROR_RESOLUTION: Duration = Duration::from_secs(1);
 const NO_REASON: &str = "its driver gave no reason";
 
 type Limits = BTreeMap<String, String>;
@@ -83,7 +81,6 @@ impl Nic<'_> {
             let Some(failure) = self.send_group(vm, group, is_added).await? else {
                 continue;
             };
-            self.client.sleep(ERROR_RESOLUTION).await?;
             let aftermath = match self.send_group(vm, group, !is_added).await {
                 Ok(None) => {
                     "The NIC has its old groups again, and its host reported no failure with those."
@@ -115,6 +112,9 @@ impl Nic<'_> {
                 client.vm_detach_security_group(vm_id, self.id, group).await
             }
         };
+        if !is_added {
+            *vm = wait_until_error_is_old(client, vm_id).await?;
+        }
         let old_error = vm.error().map(str::to_owned);
         change(client, vm, "to change its security groups", &is_done, write).await?;
         let has_failed = if !vm.is_running() {

@@ -11,6 +11,8 @@ use crate::{Error, ErrorKind, Result, conditions, wait};
 /// A hot-plug shows at once, but an action waits in the server's queue.
 const IMMEDIATE_SIGN: Duration = Duration::from_secs(2);
 pub(super) const QUEUED_SIGN: Duration = Duration::from_secs(30);
+/// A VM's error is dated to the second, and only that tells it from the same error before it.
+const ERROR_RESOLUTION: Duration = Duration::from_secs(1);
 
 /// Whether a VM shows what a call was meant to do.
 pub type Effect<'a> = &'a (dyn Fn(&Vm) -> bool + Sync);
@@ -24,6 +26,18 @@ pub async fn wait_until_at_rest(client: &Client, id: VmId) -> Result<Vm> {
         conditions::vm_at_rest,
     )
     .await
+}
+
+/// Waits until the VM is at rest, and any further failure would change its ERROR.
+///
+/// Use it before a call whose failure shows in nothing else.
+pub async fn wait_until_error_is_old(client: &Client, id: VmId) -> Result<Vm> {
+    let vm = wait_until_at_rest(client, id).await?;
+    if vm.error().is_none() {
+        return Ok(vm);
+    }
+    client.sleep(ERROR_RESOLUTION).await?;
+    wait_until_at_rest(client, id).await
 }
 
 /// Sends an action exactly once, and waits until `is_done`.

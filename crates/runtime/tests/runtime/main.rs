@@ -7,6 +7,7 @@ mod create;
 mod errors;
 mod filter;
 mod late_calls;
+mod repeated_failures;
 mod rollout;
 mod secret;
 mod vm;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use opennebula_client::kind::Vm;
-use opennebula_sandbox::DriverAction::{GuestBoot, Resize};
+use opennebula_sandbox::DriverAction::{GuestBoot, Resize, UpdateConf};
 
 use super::{LAN, guest, lan};
 use crate::machines::{VM, on_host, resource, small_vm};
@@ -55,6 +55,19 @@ fn sandbox_only_failed_live_resize_half_applied() {
     case.apply(&edit(&format!("{larger}; {OFF}")));
     case.apply(&edit(&format!(r#"{larger}; desired_state = "running""#)));
     assert_eq!((guest(&case).memory, guest(&case).vcpu), (384, 2));
+}
+
+/// The applies are quick enough for two failures to get the same date.
+#[test]
+fn sandbox_only_each_context_that_misses_the_guest_is_an_error() {
+    let case = Case::new();
+    let edit = |value: u32| small_vm("vm", &format!(r#"context = {{ A = "{value}" }}"#));
+    case.apply(&edit(0));
+    case.cloud.sandbox().set_failing(UpdateConf, true);
+    for value in 1..=4 {
+        case.apply_fails(&edit(value))
+            .assert_error(&["could not give it to the running guest"]);
+    }
 }
 
 #[test]

@@ -215,7 +215,7 @@ async fn send(
     if let Some((sent, held)) = sent.vector_mut("CONTEXT").zip(held.vector("CONTEXT")) {
         context_files::keep(op, sent, held, mode).await?;
     }
-    let before = vm::wait_until_at_rest(op, id).await?;
+    let before = vm::wait_until_error_is_old(op, id).await?;
     let unchanged = &self::held(&before);
     let has_arrived = |client: Client| async move {
         match client.info(id).await? {
