@@ -186,8 +186,9 @@ impl PoolResource for Host {
         let written = written.cloned().unwrap_or_default();
         let mut sizes = written.capacity().into_iter().zip(self.capacity());
         let has_new_size = sizes.any(|(before, after)| after.is_some() && before != after);
+        let is_offline = opennebula_runtime::host::status(&host) == HostStatus::Offline;
         // Something else may have added or enabled it a moment ago.
-        if has_new_size && total(&host, "CPU").is_none() && status::name_of(&host) != "offline" {
+        if has_new_size && total(&host, "CPU").is_none() && !is_offline {
             host = wait_for_report(op, host.id).await?;
         }
         let host = &host;
