@@ -40,6 +40,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let piped = arguments.states.iter().filter(|path| *path == "-");
+    if piped.count() > 1 {
+        bail!("standard input can be read only once, so give - only once");
+    }
     let mut managed = Managed::default();
     for path in &arguments.states {
         match StateFile::read(path)? {

@@ -28,11 +28,17 @@ pub fn option(criterion: &Member) -> Arg {
         scalar => (option, scalar),
     };
     match ty {
-        Type::String => option
-            .value_name("TEXT")
-            .value_parser(|text: &str| Ok::<_, String>(Value::from(text))),
+        Type::String => option.value_name("TEXT").value_parser(text),
         _ => option.value_name("NUMBER").value_parser(number),
     }
+}
+
+/// An unset shell variable must not turn a criterion into none, which all objects meet.
+fn text(text: &str) -> Result<Value, &'static str> {
+    if text.trim().is_empty() {
+        return Err("it cannot be empty");
+    }
+    Ok(text.into())
 }
 
 fn pair(text: &str) -> Result<Value, &'static str> {
@@ -80,6 +86,12 @@ pub fn given<'a>(
         };
         // An amount of 0 is kept, to be refused.
         let is_amount = value.as_number().is_some() && criterion.id_type.is_none();
+        if !is_amount && value.as_number().is_some() && criterion.is_unset(&value) {
+            return Err(Diagnostic::invalid(
+                criterion.name,
+                "An ID cannot be negative.",
+            ));
+        }
         if is_amount || !criterion.is_unset(&value) {
             given.set(criterion.name, value);
         }

@@ -166,6 +166,11 @@ fn show_progress(done: usize, total: usize) {
 
 /// Writes all the files, or none if any of their names is taken.
 fn write(folder: &Path, export: &Export) -> Result<()> {
+    ensure!(
+        !folder.is_file(),
+        "{} is a file, and --out takes a folder.",
+        folder.display()
+    );
     for path in export.files.keys().map(|name| folder.join(name)) {
         let is_free = path.symlink_metadata().is_err();
         ensure!(

@@ -81,6 +81,9 @@ fn mistakes_on_the_command_line_exit_with_2() {
             "does not apply to image",
         ),
         ("export --out unused --cidr everything", "not a block"),
+        ("export --out unused --owner=", "cannot be empty"),
+        ("find vm --name=", "cannot be empty"),
+        ("find vm --id=-1", "cannot be negative"),
     ];
     for (arguments, reason) in mistakes {
         let run = Run::new(&case.cloud, &Vec::from_iter(arguments.split(' '))).exits_with(2);
