@@ -9,6 +9,9 @@ use anyhow::{Error, Result, anyhow};
 pub struct Version([u32; 3]);
 
 impl Version {
+    /// This provider's first release.
+    pub const FIRST: Self = Self([1, 6, 0]);
+
     pub fn ours() -> Self {
         let padded = Self::padded(env!("CARGO_PKG_VERSION"));
         padded.map_or(Self([0; 3]), |(version, _)| version)

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::lock_file;
-use super::{Machine, Project, Sources, entries};
+use super::{LockEntry, Machine, Project, Sources, entries};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -26,6 +26,10 @@ enum Change {
 }
 
 impl Change {
+    fn unlocks(&self, project: &Project) -> bool {
+        matches!(self, Self::Unlock { file, addresses, .. } if *file == project.lock_file() && *addresses == project.addresses)
+    }
+
     fn is_only_for(&self, given: &[String]) -> bool {
         match self {
             Self::Folder(folder) => entries(folder).next().is_none(),
@@ -94,9 +98,16 @@ impl Journal {
     /// Makes the project's next `init` choose this provider's version and binary afresh.
     pub fn release(&mut self, project: &Project) -> Result<()> {
         let file = project.lock_file();
-        let locked = project.lock_entries()?.into_iter().map(|entry| entry.text);
-        let entries = locked.collect::<Vec<_>>().join("\n");
+        let locked = project.lock_entries()?;
+        let entries = Vec::from_iter(locked.iter().map(|entry| entry.text.as_str())).join("\n");
         let is_locked = !entries.is_empty();
+        // A project that had no entry at the first run may have got the official one since.
+        if locked.iter().any(LockEntry::has_official_version) {
+            self.changes.retain(|change| {
+                !change.unlocks(project)
+                    || matches!(change, Change::Unlock { entries, .. } if !entries.is_empty())
+            });
+        }
         if !self.has_released(project) {
             let backup = file.with_added_extension("backup");
             if is_locked && !backup.exists() {
@@ -126,10 +137,7 @@ impl Journal {
     }
 
     pub fn has_released(&self, project: &Project) -> bool {
-        let lock = project.lock_file();
-        self.changes.iter().any(|change| {
-            matches!(change, Change::Unlock { file, addresses, .. } if *file == lock && *addresses == project.addresses)
-        })
+        self.changes.iter().any(|change| change.unlocks(project))
     }
 
     /// Drops the lock entry and cached copy of a project that has no earlier ones to go back to.
@@ -205,10 +213,16 @@ fn relock(file: &Path, addresses: &[String], entries: &str) -> Result<()> {
         return Ok(());
     }
     lock_file::replace_entries(file, addresses, entries)?;
-    println!(
-        "Put this provider's entry in {} back as it was",
-        file.display()
-    );
+    match entries {
+        "" => println!(
+            "Left {} with no entry for this provider, as it was",
+            file.display()
+        ),
+        _ => println!(
+            "Put this provider's entry in {} back as it was",
+            file.display()
+        ),
+    }
     let backup = file.with_added_extension("backup");
     if fs::read(&backup).ok() == fs::read(file).ok() {
         remove(&backup)?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::Version;
 
@@ -16,6 +16,11 @@ pub struct LockEntry {
 }
 
 impl LockEntry {
+    /// Whether its version is older than this provider's first.
+    pub fn has_official_version(&self) -> bool {
+        self.version.is_some_and(|version| version < Version::FIRST)
+    }
+
     /// Whether `init` accepts the package with this hash.
     pub fn admits(&self, hash: &str) -> bool {
         self.text.contains(&format!("\"{hash}\""))
@@ -23,10 +28,21 @@ impl LockEntry {
 }
 
 pub fn read(file: &Path) -> Result<String> {
-    match fs::read_to_string(file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
-        read => read.with_context(|| format!("cannot read {}", file.display())),
-    }
+    let lock = match fs::read_to_string(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+        read => read.with_context(|| format!("cannot read {}", file.display()))?,
+    };
+    let file = file.display();
+    ensure!(
+        !lock.lines().any(|line| line.starts_with("<<<<<<<")),
+        "{file} has a merge conflict."
+    );
+    let last_block = lock.rsplit_once("provider \"").map(|(_, block)| block);
+    ensure!(
+        last_block.is_none_or(|block| block.contains('}')),
+        "{file} ends in the middle of an entry."
+    );
+    Ok(lock)
 }
 
 /// Puts `entries` in place of this provider's blocks, and leaves every other byte of the file.
@@ -34,12 +50,17 @@ pub fn replace_entries(file: &Path, addresses: &[String], entries: &str) -> Resu
     let old = read(file)?;
     let (_, mut rest) = split(&old, addresses);
     // The tools sort the blocks by address, with an empty line between them.
+    let gap = if entries.ends_with("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
+    };
     let mut headers = rest.match_indices("provider \"").map(|(at, _)| at);
     match headers.find(|&at| rest[at..] > *entries) {
         _ if entries.is_empty() => {}
-        Some(next) => rest.insert_str(next, &format!("{entries}\n")),
+        Some(next) => rest.insert_str(next, &format!("{entries}{gap}")),
         None if rest.is_empty() => rest += entries,
-        None => rest += &format!("\n{entries}"),
+        None => rest += &format!("{gap}{entries}"),
     }
     if rest != old {
         fs::write(file, rest).with_context(|| format!("cannot write {}", file.display()))?;

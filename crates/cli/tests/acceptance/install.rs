@@ -184,6 +184,46 @@ fn one_project_switches_and_comes_back_while_another_stays() {
 }
 
 #[test]
+fn an_official_entry_that_comes_after_the_first_run_is_put_back() {
+    let home = Home::new();
+    home.official_project("web", "~> 1.4", "1.5.0");
+    let file = format!("web/{LOCK}");
+    let lock = home.read(&file);
+    fs::remove_file(home.path(&file)).unwrap();
+    home.provider("install --project web", 0);
+
+    home.write(&file, &lock);
+    home.provider("install --project web", 0);
+    assert_eq!(home.read(&format!("{file}.backup")), lock);
+    assert_eq!(home.init("web"), Binary::Ours);
+    home.provider("uninstall", 0);
+    assert_eq!(home.read(&file), lock);
+}
+
+#[test]
+fn a_lock_file_keeps_its_line_ends_and_a_damaged_one_is_named() {
+    let home = Home::new();
+    home.official_project("web", "~> 1.4", "1.5.0");
+    let file = format!("web/{LOCK}");
+    let lock = home.read(&file).replace('\n', "\r\n");
+    home.write(&file, &lock);
+    home.provider("install --project web", 0);
+    home.provider("uninstall", 0);
+    assert_eq!(home.read(&file), lock);
+    assert!(!home.path(&format!("{file}.backup")).exists());
+
+    let cut = lock.split_once("hashes").unwrap().0;
+    let unmerged = format!("<<<<<<< HEAD\n{lock}=======\n>>>>>>> main\n");
+    for (damaged, cause) in [(cut, "middle of an entry"), (&unmerged, "merge conflict")] {
+        home.write(&file, damaged);
+        let said = home.provider("install --project web", 1);
+        assert!(said.contains(cause), "{said}");
+        assert_eq!(home.read(&file), damaged);
+        assert_eq!(home.diagnosis("web"), "failed");
+    }
+}
+
+#[test]
 fn a_reader_that_has_gone_does_not_stop_it_halfway() {
     let home = Home::new();
     home.official_project("web", "~> 1.4", "1.5.0");

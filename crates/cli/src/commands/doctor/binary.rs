@@ -23,7 +23,13 @@ pub fn check(folder: Option<&Path>, sources: Sources) -> Result<Finding> {
         return Ok(machine.override_obstacle().map_or(ours, failure));
     }
     if let Some(project) = &project {
-        let entries = project.lock_entries()?;
+        let entries = match project.lock_entries() {
+            Ok(entries) => entries,
+            Err(error) => {
+                let remedy = "Restore the lock file, or delete it and run `init`.";
+                return Ok(Finding::failed(format!("{error:#}"), remedy));
+            }
+        };
         let is_cached = |it: &&LockEntry| !Package::all(&project.cache(), &it.address).is_empty();
         if let Some(entry) = entries.iter().find(is_cached).or(entries.first()) {
             let hash = Contents::of(&env::current_exe()?, &platform())?.hash();
