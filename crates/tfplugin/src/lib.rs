@@ -58,7 +58,8 @@ pub use model::Model as Object;
 pub use outcome::{Change, Outcome};
 pub use plugin::Plugin;
 pub use resource::{
-    Context, DataSource, Dialect, DynamicDataSource, Operation, Plan, Provider, Purpose, Resource,
+    Context, DataSource, Dialect, DynamicDataSource, EXPORTED, Operation, Plan, Provider, Purpose,
+    Resource,
 };
 pub use schema::{Check, Member, OnChange, Presence, Schema, Type};
 pub use server::{is_plugin_process, serve, serve_reattached};

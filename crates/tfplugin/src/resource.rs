@@ -26,7 +26,14 @@ pub trait Provider: Sized + Send + Sync + 'static {
     fn may_lag(&self) -> bool {
         false
     }
+
+    /// Takes out of a resource's imported state what an export does not write. See [`EXPORTED`].
+    fn tidy_export(_resource: &str, _state: &mut Value) {}
 }
+
+/// Ends the ID in an `import` block that an export wrote. If the configuration agrees with such an
+/// import, it has claimed all of it, and a line that is deleted later is a change like any other.
+pub const EXPORTED: &str = "/exported";
 
 /// How a server treats the text in every argument.
 #[derive(Clone, Copy)]
@@ -217,8 +224,11 @@ pub struct Context<P> {
     pub provider: Arc<P>,
     /// Why the engine calls.
     pub purpose: Purpose,
-    /// Whether the prior state came from an import, so that we wrote none of it.
+    /// Whether the prior state came from an import, so that what the configuration lacks is not ours to remove.
     pub is_unclaimed: bool,
+    /// Whether the prior state came from an import, which cannot tell how the object was made.
+    /// Unlike `is_unclaimed`, this still holds once an export's configuration has agreed with it.
+    pub is_imported: bool,
     /// Fires when Terraform asks the provider to stop.
     pub cancellation: CancellationToken,
     pub(crate) deadline: Instant,
@@ -234,6 +244,7 @@ impl<P> Context<P> {
             provider: Arc::new(provider),
             purpose: Purpose::Plan,
             is_unclaimed: false,
+            is_imported: false,
             cancellation: CancellationToken::new(),
             deadline: Instant::now() + limit,
             diagnostics: Mutex::default(),

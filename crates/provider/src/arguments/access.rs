@@ -13,10 +13,10 @@ pub struct Access {
     #[arg(server_default, check = checks::permissions, on_change = Update)]
     pub permissions: Attr<String>,
     /// The name of the user who owns it. Unset, the owner is left as it is.
-    #[arg(sticky, on_change = Update)]
+    #[arg(sticky, stays, on_change = Update)]
     pub owner: Attr<String>,
     /// The name of the group that it belongs to. Unset, the group is left as it is.
-    #[arg(sticky, on_change = Update)]
+    #[arg(sticky, stays, on_change = Update)]
     pub group: Attr<String>,
     /// The ID of its owner.
     #[output(follows(owner, user))]

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use opennebula_client::{Client, check_value};
 use opennebula_runtime::image::Route;
 use opennebula_runtime::text::same_text;
-use tfplugin::{Attr, Dialect};
+use tfplugin::{Attr, Dialect, Value};
 
 use super::Pairs;
 use super::activity::Activity;
@@ -14,6 +14,7 @@ use super::lease_turns::LeaseTurns;
 use super::readings::Readings;
 use super::settings::Settings;
 use super::upcoming::Upcoming;
+use crate::data_sources::lookup_kinds;
 
 /// The configured provider.
 pub struct Provider {
@@ -63,6 +64,12 @@ impl tfplugin::Provider for Provider {
 
     fn may_lag(&self) -> bool {
         self.client.as_ref().is_some_and(Client::may_lag)
+    }
+
+    fn tidy_export(resource: &str, state: &mut Value) {
+        if let Some(kind) = lookup_kinds().iter().find(|it| it.resource == resource) {
+            (kind.tidy)(state);
+        }
     }
 }
 

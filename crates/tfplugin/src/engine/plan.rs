@@ -11,6 +11,8 @@ pub(super) struct Planner<'a> {
     pub is_unclaimed: bool,
     /// Leave imported values alone where the configuration is silent.
     pub keeps_imported: bool,
+    /// The import holds little more than an export writes, so silence is an edit.
+    pub is_exported: bool,
     /// Of the arguments that the server or another provider may have filled in, those whose values are the user's.
     pub configured: &'a BTreeSet<String>,
 }
@@ -88,7 +90,9 @@ impl Planner<'_> {
             };
         }
         let is_same = self.dialect.same(member, config, prior);
-        let is_sticky = is_nested || member.is_sticky || member.on_change == OnChange::Replace;
+        let is_sticky = member.is_sticky && (member.stays || !self.is_exported);
+        let is_open_on_import =
+            is_sticky || (is_nested && !self.is_exported) || member.on_change == OnChange::Replace;
         let is_inherited = member.was_computed
             && config.is_null()
             && !self.is_unclaimed
@@ -97,8 +101,8 @@ impl Planner<'_> {
             && match member.presence {
                 _ if is_inherited => true,
                 Presence::Output | Presence::ServerDefault => true,
-                Presence::Optional => self.keeps_imported && is_sticky,
-                Presence::Default(_) => self.keeps_imported && member.is_sticky,
+                Presence::Optional => self.keeps_imported && is_open_on_import,
+                Presence::Default(_) => self.keeps_imported && is_sticky,
                 Presence::Required => false,
             };
         // Terraform lets the prior stand in for a configured value unless it is null,
@@ -346,6 +350,7 @@ pub(super) fn released(
     schema: &Schema,
     prior: &Value,
     planned: &Value,
+    path: &Path,
 ) -> Vec<String> {
     let mut names = Vec::new();
     for member in schema
@@ -354,7 +359,7 @@ pub(super) fn released(
         .filter(|member| member.presence == Presence::Optional)
     {
         let (prior, planned) = (prior.get(member.name), planned.get(member.name));
-        let path = Path::from(member.name);
+        let path = path.attribute(member.name);
         if member.is_sticky || member.on_change == OnChange::Replace || *planned == Value::Unknown {
             continue;
         } else if matches!(member.ty, Type::Map(_)) {
@@ -364,6 +369,18 @@ pub(super) fn released(
             names.extend(keys.map(|(key, _)| path.key(key).to_string()));
         } else if member.is_unset(planned) && !member.is_unset(prior) {
             names.push(path.to_string());
+        } else if let (Some(schema), Type::List(_)) = (member.block_schema(), &member.ty)
+            && prior.items().len() == planned.items().len()
+        {
+            for (index, (prior, planned)) in prior.items().iter().zip(planned.items()).enumerate() {
+                names.extend(released(
+                    dialect,
+                    schema,
+                    prior,
+                    planned,
+                    &path.index(index),
+                ));
+            }
         }
     }
     names

@@ -16,6 +16,9 @@ pub(crate) struct Private {
     /// The state came from an import, and no update has claimed it yet.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unclaimed: bool,
+    /// How far that import has come, if an export asked for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub export: Option<Export>,
     /// None until this provider has seen the object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
@@ -33,7 +36,34 @@ pub(crate) struct Private {
     pub replaced: Option<Box<Private>>,
 }
 
+/// Terraform stores nothing of a plan without changes, so only a later run can tell that it was one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Export {
+    /// This run imports it. The configuration may have been edited, or be out of date.
+    Importing,
+    /// That run needed no update, so the configuration said all that the state has.
+    Agreed,
+}
+
 impl Private {
+    /// Notes a refresh that is about to begin. The run that imports makes only one.
+    pub fn note_refresh(&mut self) {
+        if self.export.is_some() && self.baseline.is_some() {
+            self.export = Some(Export::Agreed);
+        }
+    }
+
+    /// Notes that an update is needed, which shows that the configuration disagreed with its import.
+    pub fn note_update(&mut self) {
+        self.export.take_if(|export| *export == Export::Importing);
+    }
+
+    /// Whether the state may hold values that no configuration has ever had.
+    pub fn has_foreign_values(&self) -> bool {
+        self.unclaimed && self.export != Some(Export::Agreed)
+    }
+
     pub fn decode(bytes: &[u8]) -> Self {
         serde_json::from_slice(bytes).unwrap_or_default()
     }

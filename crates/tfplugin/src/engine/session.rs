@@ -33,6 +33,7 @@ impl Session {
             provider: provider.ok_or_else(unconfigured)?,
             purpose,
             is_unclaimed: false,
+            is_imported: false,
             cancellation: self.cancellation.clone(),
             deadline: Instant::now() + limit,
             diagnostics: Default::default(),
@@ -49,7 +50,8 @@ impl Session {
     ) -> Result<Context<P>> {
         let notes = private.notes.clone().into();
         Ok(Context {
-            is_unclaimed: private.unclaimed,
+            is_unclaimed: private.has_foreign_values(),
+            is_imported: private.unclaimed,
             notes,
             ..self.context(purpose, limit)?
         })

@@ -372,6 +372,30 @@ async fn an_import_is_never_replaced_for_what_the_configuration_leaves_out() {
 }
 
 #[tokio::test]
+async fn an_export_claims_its_import_only_by_agreeing_with_it() {
+    let (whole, trimmed) = (json!({ "note": "found" }), json!({}));
+    let left_alone = vec!["Imported values will be left alone"];
+    let mut run = Run::new("").await;
+    run.last = run.plugin.import("thing", "7/exported").await;
+    assert!(run.is_settled(&whole).await);
+    let (_, plan) = run.plan(&trimmed).await;
+    assert_eq!(summaries(&plan.diagnostics), [""; 0]);
+
+    run.last = run.plugin.import("thing", "7/exported").await;
+    let (_, plan) = run.plan(&trimmed).await;
+    assert_eq!(summaries(&plan.diagnostics), left_alone);
+
+    let mut run = Run::new("halfway").await;
+    run.last = run.plugin.import("thing", "7/exported").await;
+    assert_eq!(
+        summaries(&run.apply(&trimmed).await.diagnostics),
+        ["Failed"]
+    );
+    let (_, plan) = run.plan(&trimmed).await;
+    assert_eq!(summaries(&plan.diagnostics), left_alone);
+}
+
+#[tokio::test]
 async fn validation_names_the_path_and_takes_spelled_out_blanks_as_unset() {
     let plugin = Run::new("").await.plugin;
     let paths = |json| -> Vec<String> {

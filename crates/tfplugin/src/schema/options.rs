@@ -50,6 +50,7 @@ impl Member {
     }
 
     /// With [`server_default`](Self::server_default): deleting its line leaves the value as it is.
+    /// With [`sticky`](Self::sticky): that is no change after an export's import either.
     pub fn stays(self) -> Self {
         Self {
             stays: true,

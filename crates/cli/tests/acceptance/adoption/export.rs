@@ -54,6 +54,13 @@ pub fn adopt(workspace: &Workspace, run: &Run) -> String {
     let format = format.args(files).output().unwrap();
     assert!(format.status.success(), "{format:?}");
 
+    let imports = read("imports.tf");
+    assert_eq!(
+        imports.matches("/exported\"").count(),
+        imports.matches("import {").count(),
+        "{imports}"
+    );
+
     let applied = workspace.run(&["apply", "-auto-approve"]).succeeded();
     let objects = report["objects"].as_array().unwrap().iter();
     let imports = objects.map(|object| (object["address"].as_str().unwrap(), "import"));

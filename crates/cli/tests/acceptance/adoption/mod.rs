@@ -3,6 +3,7 @@
 mod audit;
 mod by_hand;
 mod cases;
+mod edits;
 mod export;
 mod find;
 mod official_lookups;

@@ -12,7 +12,7 @@ use super::export::export;
 use crate::rig::{Case, Cloud};
 
 /// The arguments' defaults, which a new object gets where the old one had nothing.
-const DEFAULTS: [&str; 5] = [
+pub const DEFAULTS: [&str; 5] = [
     "MTU=1500",
     "KEYMAP=en-us",
     "READ_LENGTH=100",
@@ -90,7 +90,7 @@ fn held<K: Kind>(cloud: &Cloud, all: &mut BTreeMap<String, Vec<String>>) {
     }
 }
 
-fn everything_in(cloud: &Cloud) -> BTreeMap<String, Vec<String>> {
+pub fn everything_in(cloud: &Cloud) -> BTreeMap<String, Vec<String>> {
     let mut all = BTreeMap::new();
     let kinds = [
         held::<Appliance>,

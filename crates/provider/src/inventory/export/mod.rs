@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 use opennebula_runtime::text::listed;
-use tfplugin::{Change, Diagnostic, Plugin, Purpose, Result, Schema, Severity, Value};
+use tfplugin::{Change, Diagnostic, EXPORTED, Plugin, Purpose, Result, Schema, Severity, Value};
 
 use super::{Inventory, ObjectKind};
 use crate::data_sources::{AT_ONCE, Entry, LookupKind};
@@ -157,6 +157,22 @@ impl Inventory {
     }
 
     async fn adopt_by<'a>(
+        &self,
+        plugin: &'a Plugin,
+        lookup_kind: &'static LookupKind,
+        entry: &Entry,
+        id: String,
+        implied: &arguments::Implied,
+    ) -> Result<Adopted<'a>> {
+        let by = |id| self.adopt_by_exactly(plugin, lookup_kind, entry, id, implied);
+        match by(id.clone() + EXPORTED).await {
+            Ok(adopted) => Ok(adopted),
+            // A plain import lets the configuration leave out more, such as a secret in a block.
+            Err(_) => by(id).await,
+        }
+    }
+
+    async fn adopt_by_exactly<'a>(
         &self,
         plugin: &'a Plugin,
         lookup_kind: &'static LookupKind,

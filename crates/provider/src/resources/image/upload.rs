@@ -93,7 +93,7 @@ pub async fn plan(cx: &Context, plan: &mut Plan<Image>) -> Result<()> {
             cx.report(Diagnostic::warning(summary, error.to_string()).at("source_file"));
         }
         Ok(sha256) if sha256 == *held => {}
-        Ok(_) if cx.is_unclaimed && held.is_unset() => {
+        Ok(_) if cx.is_imported && held.is_unset() => {
             plan.planned.upload.source_sha256 = Attr::Unknown
         }
         // The apply plans again, and refuses it then.

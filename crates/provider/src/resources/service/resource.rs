@@ -33,7 +33,7 @@ impl PoolResource for Service {
                 return Ok(());
             }
             // An import cannot tell what the service was started with.
-            let is_in_place = cx.is_unclaimed
+            let is_in_place = cx.is_imported
                 || (!after.is_unknown() && extra::is_scaling(before.text(), after.text()));
             if !is_in_place {
                 plan.replace.push("extra_template".into());

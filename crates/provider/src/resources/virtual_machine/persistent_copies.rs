@@ -44,7 +44,7 @@ pub fn check_unchanged(
     prior: &VirtualMachine,
     planned: &VirtualMachine,
 ) -> Result<()> {
-    if planned.persistent_copies.is_true() && !prior.persistent_copies.is_true() && !cx.is_unclaimed
+    if planned.persistent_copies.is_true() && !prior.persistent_copies.is_true() && !cx.is_imported
     {
         return Err(
             Failure::new("Only a new VM can be given persistent copies.")

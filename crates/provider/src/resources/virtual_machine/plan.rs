@@ -96,7 +96,7 @@ fn decide_replacement(cx: &Context, plan: &mut Plan<VirtualMachine>, prior: &Vir
             held.is_some_and(|held| held.eq_ignore_ascii_case(value))
         })
     };
-    if (cx.is_unclaimed && wanted.vector("TOPOLOGY").is_some_and(is_held))
+    if (cx.is_imported && wanted.vector("TOPOLOGY").is_some_and(is_held))
         || plan
             .planned
             .machine

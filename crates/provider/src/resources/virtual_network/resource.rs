@@ -210,7 +210,7 @@ impl PoolResource for Network {
             }
         }
         // A generated configuration must not spell out what a reservation cannot set.
-        let is_shown = !is_reservation || !op.cx.is_unclaimed;
+        let is_shown = !is_reservation || !op.cx.is_imported;
         self.link.bridge = if is_shown {
             network.field("BRIDGE").into()
         } else {

@@ -8,14 +8,14 @@ use std::sync::{OnceLock, PoisonError};
 use futures::future::BoxFuture;
 
 use super::plan::{self, Planner, Refinement};
-use super::private::Private;
+use super::private::{Export, Private};
 use super::reconcile::{self, Reconciler};
 use super::refusal::Refusal;
 use super::session::{Session, guarded};
 use super::{timeouts, upgrade, validate};
 use crate::{
-    Change, Context, Diagnostic, Diagnostics, Dialect, Model, Operation, Outcome, Path, Plan,
-    Provider, Purpose, Resource, Result, Schema, Value,
+    Change, Context, Diagnostic, Diagnostics, Dialect, EXPORTED, Model, Operation, Outcome, Path,
+    Plan, Provider, Purpose, Resource, Result, Schema, Value,
 };
 
 /// A [`Resource`] without its types.
@@ -89,6 +89,7 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
     ) -> BoxFuture<'a, Result<Outcome>> {
         Box::pin(async move {
             let mut private = Private::decode(private);
+            private.note_refresh();
             let cx = session.context_for::<R::Provider>(
                 Purpose::Refresh,
                 timeouts::DEFAULT,
@@ -117,8 +118,11 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
         purpose: Purpose,
     ) -> BoxFuture<'a, Result<Outcome>> {
         Box::pin(async move {
+            let bare = id.strip_suffix(EXPORTED);
+            let id = bare.unwrap_or(id);
             let private = Private {
                 unclaimed: true,
+                export: bare.map(|_| Export::Importing),
                 ..Private::default()
             };
             let cx = session.context_for(purpose, timeouts::DEFAULT, &private)?;
@@ -130,11 +134,12 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
                         format!("There is no {} with the ID {id:?}.", R::NAME),
                     )
                 })?;
-            Ok(outcome(
-                &cx,
-                reconcile::adopt(self.schema(), &observed.to_value(), false),
-                private,
-            ))
+            let mut state = reconcile::adopt(self.schema(), &observed.to_value(), false);
+            if private.export.is_some() {
+                R::Provider::tidy_export(R::NAME, &mut state);
+                state = reconcile::adopt(self.schema(), &state, false);
+            }
+            Ok(outcome(&cx, state, private))
         })
     }
 
@@ -162,8 +167,14 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
                 }
             }
             let mut outcome = self.plan_once(session, change, &private, false).await?;
-            if private.unclaimed && outcome.replace.is_empty() {
-                let released = plan::released(&Self::DIALECT, self.schema(), prior, &outcome.state);
+            if private.has_foreign_values() && outcome.replace.is_empty() {
+                let released = plan::released(
+                    &Self::DIALECT,
+                    self.schema(),
+                    prior,
+                    &outcome.state,
+                    &Path::default(),
+                );
                 if !released.is_empty() {
                     outcome.diagnostics.push(release_warning(&released));
                 }
@@ -240,6 +251,7 @@ impl<R: Resource> Lifecycle<R> {
             dialect: &Self::DIALECT,
             is_unclaimed: private.unclaimed,
             keeps_imported,
+            is_exported: private.export.is_some(),
             configured: &private.configured,
         };
         let mut state = planner.plan(schema, config, prior);
@@ -316,7 +328,7 @@ fn outcome<P>(cx: &Context<P>, state: Value, private: Private) -> Outcome {
 
 fn release_warning(released: &[String]) -> Diagnostic {
     let detail = format!(
-        "The import found {}, which the configuration leaves out. They go from the state and stay as they are on the server. To manage one, add it to the configuration.",
+        "The import found {}, which the configuration leaves out. They go from the state and stay as they are on the server. To manage one, add it to the configuration. To remove one from the server, keep it in the configuration until some other change of the resource has been applied.",
         released.join(", ")
     );
     Diagnostic::warning("Imported values will be left alone", detail)

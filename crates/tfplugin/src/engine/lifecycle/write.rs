@@ -33,6 +33,7 @@ impl<R: Resource> Lifecycle<R> {
     ) -> Result<Outcome> {
         let is_new = change.prior.is_null();
         let mut private = change.private();
+        private.note_update();
         if let Some(refusal) = private.refusal.take() {
             return Ok(refusal.into_outcome(&change.prior, private.encode()));
         }
@@ -119,6 +120,7 @@ impl<R: Resource> Lifecycle<R> {
             state.without_unknowns(),
             Private {
                 unclaimed: false,
+                export: None,
                 baseline: Some(baseline),
                 configured,
                 ..private

@@ -96,7 +96,7 @@ fn edit_in_place(assignment: &mut Assignment, draft: &mut Draft) {
         let edit = NicEdit {
             owner,
             held: device.held.clone(),
-            written: device.written.clone(),
+            written: device.written_before(wanted),
             wanted: wanted.clone(),
             has_record: device.origin != Origin::NoBlock,
         };

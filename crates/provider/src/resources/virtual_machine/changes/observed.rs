@@ -90,6 +90,7 @@ impl Observed {
     fn with_notes(self, cx: &Context) -> Self {
         let origin = match cx.note(OWN_BLOCKS_NOTE) {
             _ if cx.is_unclaimed => Origin::Imported,
+            _ if cx.is_imported => Origin::Configured,
             Some(true) => Origin::Configured,
             _ => Origin::Official,
         };

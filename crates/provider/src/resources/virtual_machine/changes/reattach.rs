@@ -58,7 +58,7 @@ pub fn request(device: &Device, wanted: &Vector, observed: &Observed) -> Vector 
         request.set("NAME", name);
     }
     let key = "SECURITY_GROUPS";
-    let mut kept = &groups(held.get(key)) - &groups(device.written.get(key));
+    let mut kept = &groups(held.get(key)) - &groups(device.written_before(wanted).get(key));
     if let Some(network) = observed.catalog.found_network(held) {
         kept = &kept - &network_groups(network, held);
     }

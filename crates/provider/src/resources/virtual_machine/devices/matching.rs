@@ -31,6 +31,8 @@ pub struct Device {
     pub origin: Origin,
     /// Where the state does not say what its block asked for: the keys that tell it from its like.
     pub traits: Vec<&'static str>,
+    /// The security groups that an import found.
+    pub imported_groups: Option<String>,
 }
 
 /// Where the state's block for a device came from.
@@ -89,12 +91,22 @@ impl Device {
         self.origin == Origin::Configured && name.is_some_and(|name| !is_numbered(name))
     }
 
+    /// What is ours to undo for `wanted`. A block that lists security groups takes over those that an import found.
+    pub fn written_before(&self, wanted: &Vector) -> Vector {
+        let mut written = self.written.clone();
+        if let (Some(groups), Some(_)) = (&self.imported_groups, wanted.get("SECURITY_GROUPS")) {
+            written.set("SECURITY_GROUPS", groups);
+        }
+        written
+    }
+
     pub fn without_block(held: &Vector) -> Self {
         Self {
             held: held.clone(),
             written: Vector::new(held.name()),
             origin: Origin::NoBlock,
             traits: Vec::new(),
+            imported_groups: None,
         }
     }
 }
@@ -216,7 +228,8 @@ impl DesiredDevice {
                 wanted > held
             }
             "SECURITY_GROUPS" => {
-                let [wanted, written, held] = [wanted, written, held].map(groups);
+                let written = device.written_before(&self.wanted);
+                let [wanted, written, held] = [wanted, written.get(key), held].map(groups);
                 !wanted.is_subset(&held) || !(&written - &wanted).is_disjoint(&held)
             }
             _ if member.overridden.is_some() && member.on_change != OnChange::Reattach => false,

@@ -50,12 +50,15 @@ impl Device {
             Origin::Official if held.get(marker::KEY).is_some() => Origin::Configured,
             origin => origin,
         };
+        let mut imported_groups = None;
         if origin == Origin::Imported {
+            imported_groups = written.remove("SECURITY_GROUPS");
             written = Vector::new(held.name());
         }
         Self {
             written,
             origin,
+            imported_groups,
             ..Self::without_block(held)
         }
     }

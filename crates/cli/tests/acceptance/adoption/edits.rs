@@ -1,0 +1,197 @@
+//! The first edit of a configuration after its import.
+
+use std::fs;
+
+use opennebula_client::Id;
+use opennebula_client::kind::{Network, SecurityGroup, Vm};
+use serde_json::json;
+
+use super::by_hand;
+use super::export::{adopt, export};
+use super::rebuild::{DEFAULTS, everything_in};
+use crate::machines::{VM, small_vm, summary};
+use crate::rig::{Case, Workspace};
+
+/// A VM made by hand, whose first NIC has two security groups of its own.
+struct Made {
+    vm: Id<Vm>,
+    network: Id<Network>,
+    groups: [Id<SecurityGroup>; 2],
+}
+
+impl Made {
+    fn new(case: &Case) -> Self {
+        let cloud = &case.cloud;
+        let groups = ["ssh", "web"].map(|name| {
+            let rule = "RULE=[PROTOCOL=TCP,RULE_TYPE=inbound]";
+            cloud.allocate(json!([format!("NAME={}\n{rule}", case.name(name))]))
+        });
+        let network = format!(
+            "NAME={}\nVN_MAD=dummy\nBRIDGE=br0\nAR=[TYPE=IP4,IP=192.0.2.10,SIZE=8]",
+            case.name("lan")
+        );
+        let network = cloud.allocate::<Network>(json!([network, -1]));
+        cloud.wait_until(network, |it| it.state().is_stable());
+        let [ssh, web] = groups;
+        let vm = format!(
+            "NAME={}\nCPU=0.01\nMEMORY=8\nTIER=old\nCONTEXT=[KEPT=1,OLD_KEY=2]\n\
+             NIC=[NETWORK_ID={network},SECURITY_GROUPS=\"{ssh},{web}\"]\nNIC=[NETWORK_ID={network}]",
+            case.name("vm")
+        );
+        let vm = cloud.allocate::<Vm>(json!([vm, false]));
+        cloud.wait_until(vm, |vm| vm.is_running());
+        Self {
+            vm,
+            network,
+            groups,
+        }
+    }
+
+    /// Which of the two groups the first NIC has.
+    fn groups_held(&self, case: &Case) -> [bool; 2] {
+        let held = summary(case.cloud.object(self.vm).nics(), &["SECURITY_GROUPS"]).remove(0);
+        (self.groups).map(|group| held.split(',').any(|id| id == group.to_string()))
+    }
+}
+
+fn edit(workspace: &Workspace, file: &str, change: impl Fn(&str) -> String) {
+    let path = workspace.path().join(file);
+    let changed = change(&fs::read_to_string(&path).unwrap());
+    fs::write(path, changed).unwrap();
+}
+
+fn without_lines(text: &str, keys: &[&str]) -> String {
+    let is_kept = |line: &&str| !keys.contains(&line.split_whitespace().next().unwrap_or(""));
+    text.split_inclusive('\n').filter(is_kept).collect()
+}
+
+/// An exported VM without a tag, a variable, its security groups and its last NIC.
+fn trimmed(text: &str) -> String {
+    let (before, last_nic) = text.rsplit_once("nic {").unwrap();
+    let text = before.to_owned() + last_nic.split_once('}').unwrap().1;
+    without_lines(&text, &["TIER", "OLD_KEY", "security_groups"])
+}
+
+/// Whether the VM has each of the things that [`trimmed`] takes out.
+fn still_held(case: &Case, made: &Made) -> [bool; 5] {
+    let vm = case.cloud.object(made.vm);
+    assert_eq!(vm.field("TEMPLATE/CONTEXT/KEPT"), Some("1"));
+    assert_eq!(summary(vm.nics(), &["NIC_ID", "IP"])[0], "0 192.0.2.10");
+    let [ssh, web] = made.groups_held(case);
+    let [tag, variable] = ["USER_TEMPLATE/TIER", "TEMPLATE/CONTEXT/OLD_KEY"].map(|it| vm.field(it));
+    [
+        tag.is_some(),
+        variable.is_some(),
+        ssh,
+        web,
+        vm.nics().count() == 2,
+    ]
+}
+
+#[test]
+fn lines_that_are_deleted_after_an_exports_import_go_from_the_cloud() {
+    let case = Case::new();
+    let (made, workspace) = (Made::new(&case), Workspace::new(&case.cloud));
+    let run = export(&case, &workspace, &["vm", "--name", &case.name("vm")]);
+    adopt(&workspace, &run.exits_with(0));
+    edit(&workspace, "virtual_machine.tf", trimmed);
+    workspace.run(&["apply", "-auto-approve"]).succeeded();
+    workspace.assert_empty_plan();
+    assert_eq!(still_held(&case, &made), [false; 5]);
+}
+
+#[test]
+fn a_line_of_a_block_alone_is_a_change_after_an_exports_import() {
+    let case = Case::new();
+    let (made, workspace) = (Made::new(&case), Workspace::new(&case.cloud));
+    let run = export(&case, &workspace, &["vm", "--name", &case.name("vm")]);
+    adopt(&workspace, &run.exits_with(0));
+    edit(&workspace, "virtual_machine.tf", |text| {
+        without_lines(text, &["security_groups"])
+    });
+    workspace.run(&["apply", "-auto-approve"]).succeeded();
+    workspace.assert_empty_plan();
+    assert_eq!(still_held(&case, &made), [true, true, false, false, true]);
+}
+
+#[test]
+fn lines_that_are_deleted_before_an_exports_import_are_left_alone() {
+    let case = Case::new();
+    let (made, workspace) = (Made::new(&case), Workspace::new(&case.cloud));
+    export(&case, &workspace, &["vm", "--name", &case.name("vm")]).exits_with(0);
+    edit(&workspace, "virtual_machine.tf", trimmed);
+    let applied = workspace.run(&["apply", "-auto-approve"]).succeeded();
+    applied.assert_warning(&["Imported values will be left alone", "TIER", "OLD_KEY"]);
+    workspace.assert_empty_plan();
+    assert_eq!(still_held(&case, &made), [true; 5]);
+}
+
+#[test]
+fn an_imported_nic_gets_just_the_security_groups_that_its_block_lists() {
+    let case = Case::new();
+    let Made {
+        vm,
+        network,
+        groups: [_, web],
+    } = &Made::new(&case);
+    let nics = format!(
+        "nic {{ network_id = {network}; security_groups = [{web}] }}; nic {{ network_id = {network} }}"
+    );
+    let import = format!("import {{\nto = {VM}\nid = \"{vm}\"\n}}\n");
+    case.apply(&(small_vm("vm", &nics) + &import));
+    let held = summary(
+        case.cloud.object(*vm).nics(),
+        &["NIC_ID", "SECURITY_GROUPS"],
+    );
+    assert_eq!(held, [format!("0 0,{web}"), "1 0".to_owned()]);
+}
+
+#[test]
+fn an_imported_nic_keeps_its_security_groups_if_its_block_lists_none() {
+    let case = Case::new();
+    let made = Made::new(&case);
+    let Made { vm, network, .. } = made;
+    let nics = format!(
+        "nic {{ network_id = {network}; ip = \"192.0.2.10\" }}; nic {{ network_id = {network} }}"
+    );
+    let import = format!("import {{\nto = {VM}\nid = \"{vm}\"\n}}\n");
+    let applied = case.apply(&(small_vm("vm", &nics) + &import));
+    applied.assert_warning(&["left alone", "nic[0].security_groups"]);
+    assert_eq!(made.groups_held(&case), [true; 2]);
+}
+
+#[test]
+fn sandbox_only_a_tag_that_is_deleted_from_a_whole_export_is_all_that_goes() {
+    let case = Case::new();
+    let _made = by_hand::everything(&case);
+    let workspace = Workspace::new(&case.cloud);
+    let run = export(&case, &workspace, &[]).exits_with(0);
+    adopt(&workspace, &run);
+    let before = everything_in(&case.cloud);
+
+    // The server refuses to edit a VM group that has VMs.
+    let files = run.json()["files"].as_array().unwrap().clone();
+    for file in files.iter().filter(|it| *it != "virtual_machine_group.tf") {
+        edit(&workspace, file.as_str().unwrap(), |text| {
+            without_lines(text, &["FOR"])
+        });
+    }
+    let applied = workspace.run(&["apply", "-auto-approve"]).succeeded();
+    assert!(applied.changes().len() > 15);
+    assert!(applied.changes().values().all(|action| *action == "update"));
+    workspace.assert_empty_plan();
+
+    let (after, mut untagged) = (everything_in(&case.cloud), 0);
+    for ((object, before), after) in before.iter().zip(after.values()) {
+        let is_default = |fact: &String| DEFAULTS.iter().any(|it| fact.ends_with(it));
+        let gained = after
+            .iter()
+            .filter(|it| !before.contains(it) && !is_default(it));
+        assert_eq!(Vec::from_iter(gained), [""; 0], "{object}");
+        for lost in before.iter().filter(|it| !after.contains(it)) {
+            assert_eq!(lost, "FOR=null", "{object}");
+            untagged += 1;
+        }
+    }
+    assert_eq!(untagged, applied.changes().len());
+}
