@@ -1,0 +1,4 @@
+import {
+  to = opennebula_scheduled_action.weekly_reboot
+  id = "7:2"
+}
