@@ -210,9 +210,11 @@ fn restore(path: &Path, backup: &Path) -> Result<()> {
 fn relock(file: &Path, addresses: &[String], entries: &str) -> Result<()> {
     // The project may be gone.
     if !file.is_file() {
+        println!("{} is gone, so nothing was put back in it", file.display());
         return Ok(());
     }
-    lock_file::replace_entries(file, addresses, entries)?;
+    lock_file::replace_entries(file, addresses, entries)
+        .context("cannot finish. Mend the lock file or delete it, and run this command again")?;
     match entries {
         "" => println!(
             "Left {} with no entry for this provider, as it was",

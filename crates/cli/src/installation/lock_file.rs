@@ -50,13 +50,10 @@ pub fn replace_entries(file: &Path, addresses: &[String], entries: &str) -> Resu
     let old = read(file)?;
     let (_, mut rest) = split(&old, addresses);
     // The tools sort the blocks by address, with an empty line between them.
-    let gap = if entries.ends_with("\r\n") {
-        "\r\n"
-    } else {
-        "\n"
-    };
+    let gap = if old.contains("\r\n") { "\r\n" } else { "\n" };
+    let entries = &String::from_iter(entries.lines().flat_map(|line| [line, gap]));
     let mut headers = rest.match_indices("provider \"").map(|(at, _)| at);
-    match headers.find(|&at| rest[at..] > *entries) {
+    match headers.find(|&at| rest[at..] > **entries) {
         _ if entries.is_empty() => {}
         Some(next) => rest.insert_str(next, &format!("{entries}{gap}")),
         None if rest.is_empty() => rest += entries,
