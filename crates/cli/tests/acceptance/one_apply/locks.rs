@@ -79,7 +79,8 @@ for_both_roles!(a_locked_vm_takes_its_parts_and_gives_none_up);
 
 #[test]
 fn an_image_keeps_its_lock_when_its_use_starts_and_ends() {
-    let case = Case::new();
+    // Other tests' runs would put back the administrator's lock too.
+    let case = Case::as_user();
     // Under the official binary the lock is lost, so our first plan rightly puts it back.
     case.forgo_round_trips();
     let image = |lock: &str| {

@@ -103,7 +103,11 @@ fn limits_change_in_place_along_with_the_size() {
             + &service(&format!(r#"roles = [{{ name = "web", {role} }}]"#))
     };
     let held = || {
-        let body = body(&case);
+        let mut body = body(&case);
+        // OneFlow 6 fills in its default whenever it next stores the service.
+        if body["roles"][0]["cooldown"] == 300 {
+            body["roles"][0]["cooldown"].take();
+        }
         json!(["cardinality", "min_vms", "max_vms", "cooldown"].map(|key| &body["roles"][0][key]))
     };
     case.apply(&edit(""));

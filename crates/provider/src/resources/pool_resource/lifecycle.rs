@@ -137,6 +137,8 @@ async fn try_to_update<M: PoolResource>(
     image_locks.note(id, None).await;
     if object.lock.is_some() {
         op.unlock(id).await?;
+        // The run's first reading of the locks may have come in between.
+        image_locks.note(id, None).await;
     }
     let outcome = converge(op, &object, Some(prior), planned).await;
     let locked = match (&outcome, after.level(), object.lock) {
