@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use opennebula_client::{Attribute, Template, UpdateMode, Vector};
 use opennebula_runtime::text::same_text;
-use tfplugin::{Member, Schema, Type};
+use tfplugin::{Member, Presence, Schema, Type};
 
 use crate::framework::codec;
 
@@ -36,7 +36,11 @@ impl Patch<'_> {
             }
         }
         for (key, value) in self.after.singles() {
-            if !current.get(key).is_some_and(|held| same_text(held, value)) {
+            let is_held = match current.get(key) {
+                Some(held) => same_text(held, value),
+                None => self.before.get(key) == Some(value) && is_default(self.schema, key, value),
+            };
+            if !is_held {
                 next.set(key, value);
             }
         }
@@ -134,10 +138,16 @@ impl Patch<'_> {
             // What the server holds for such a value is its own doing, so only an edit sends it again.
             let is_settled = member.is_some_and(|member| member.is_rewritten(key, value))
                 && (self.is_unclaimed || before.get(key) == Some(value));
-            if !held
-                .get(key)
-                .is_some_and(|held| is_settled || same_text(held, value))
-            {
+            let schema = member.and_then(Member::block_schema);
+            let is_held = match held.get(key) {
+                Some(held) => is_settled || same_text(held, value),
+                None => {
+                    !held.is_empty()
+                        && before.get(key) == Some(value)
+                        && schema.is_some_and(|schema| is_default(schema, key, value))
+                }
+            };
+            if !is_held {
                 vector.set(key, value);
             }
         }
@@ -167,6 +177,18 @@ impl Patch<'_> {
             None
         }
     }
+}
+
+/// A state has the default where the server has nothing, and only an edit is to write it there.
+fn is_default(schema: &Schema, key: &str, text: &str) -> bool {
+    (schema.members.iter()).any(|member| match (&member.presence, member.block_schema()) {
+        (Presence::Default(default), _) => {
+            member.key == Some(key) && codec::text(member, default).as_deref() == Some(text)
+        }
+        // A block without a key of its own keeps its arguments beside the others.
+        (_, Some(schema)) => member.key.is_none() && is_default(schema, key, text),
+        _ => false,
+    })
 }
 
 /// Whether `held` says all that `wanted` does.

@@ -4,6 +4,7 @@
 mod compare;
 pub(crate) mod lifecycle;
 pub(crate) mod lookup;
+mod omissions;
 mod plan;
 pub(crate) mod private;
 mod reconcile;

@@ -344,48 +344,6 @@ fn overlay(schema: &Schema, planned: &Value, config: &Value, pick: &Pick) -> Val
     })
 }
 
-/// The imported arguments, keys and blocks that a plan stops tracking.
-pub(super) fn released(
-    dialect: &Dialect,
-    schema: &Schema,
-    prior: &Value,
-    planned: &Value,
-    path: &Path,
-) -> Vec<String> {
-    let mut names = Vec::new();
-    for member in schema
-        .members
-        .iter()
-        .filter(|member| member.presence == Presence::Optional)
-    {
-        let (prior, planned) = (prior.get(member.name), planned.get(member.name));
-        let path = path.attribute(member.name);
-        if member.is_sticky || member.on_change == OnChange::Replace || *planned == Value::Unknown {
-            continue;
-        } else if matches!(member.ty, Type::Map(_)) {
-            let keys = prior
-                .entries()
-                .filter(|(key, _)| dialect.entry(planned, key).is_null());
-            names.extend(keys.map(|(key, _)| path.key(key).to_string()));
-        } else if member.is_unset(planned) && !member.is_unset(prior) {
-            names.push(path.to_string());
-        } else if let (Some(schema), Type::List(_)) = (member.block_schema(), &member.ty)
-            && prior.items().len() == planned.items().len()
-        {
-            for (index, (prior, planned)) in prior.items().iter().zip(planned.items()).enumerate() {
-                names.extend(released(
-                    dialect,
-                    schema,
-                    prior,
-                    planned,
-                    &path.index(index),
-                ));
-            }
-        }
-    }
-    names
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

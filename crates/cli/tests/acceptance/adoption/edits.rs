@@ -2,14 +2,14 @@
 
 use std::fs;
 
-use opennebula_client::Id;
-use opennebula_client::kind::{Network, SecurityGroup, Vm};
+use opennebula_client::kind::{Image, Network, SecurityGroup, Vm};
+use opennebula_client::{Id, ImageState};
 use serde_json::json;
 
 use super::by_hand;
 use super::export::{adopt, export};
-use super::rebuild::{DEFAULTS, everything_in};
-use crate::machines::{VM, small_vm, summary};
+use super::rebuild::everything_in;
+use crate::machines::{VM, resource, small_vm, summary};
 use crate::rig::{Case, Workspace};
 
 /// A VM made by hand, whose first NIC has two security groups of its own.
@@ -35,7 +35,7 @@ impl Made {
         let [ssh, web] = groups;
         let vm = format!(
             "NAME={}\nCPU=0.01\nMEMORY=8\nTIER=old\nCONTEXT=[KEPT=1,OLD_KEY=2]\n\
-             NIC=[NETWORK_ID={network},SECURITY_GROUPS=\"{ssh},{web}\"]\nNIC=[NETWORK_ID={network}]",
+             NIC=[NETWORK_ID={network},MODEL=virtio,SECURITY_GROUPS=\"{ssh},{web}\"]\nNIC=[NETWORK_ID={network}]",
             case.name("vm")
         );
         let vm = cloud.allocate::<Vm>(json!([vm, false]));
@@ -156,8 +156,52 @@ fn an_imported_nic_keeps_its_security_groups_if_its_block_lists_none() {
     );
     let import = format!("import {{\nto = {VM}\nid = \"{vm}\"\n}}\n");
     let applied = case.apply(&(small_vm("vm", &nics) + &import));
-    applied.assert_warning(&["left alone", "nic[0].security_groups"]);
+    applied.assert_warning(&["nic[0] lists no `security_groups`", "left alone"]);
     assert_eq!(made.groups_held(&case), [true; 2]);
+}
+
+#[test]
+fn a_block_takes_the_imported_nic_that_has_its_security_group() {
+    let case = Case::new();
+    let Made {
+        vm,
+        network,
+        groups: [_, web],
+    } = &Made::new(&case);
+    let nic = format!("nic {{ network_id = {network}; security_groups = [{web}] }}");
+    let import = format!("import {{\nto = {VM}\nid = \"{vm}\"\n}}\n");
+    case.apply(&(small_vm("vm", &nic) + &import));
+    let held = summary(
+        case.cloud.object(*vm).nics(),
+        &["NIC_ID", "SECURITY_GROUPS"],
+    );
+    assert_eq!(held, [format!("0 0,{web}"), "1 0".to_owned()]);
+}
+
+#[test]
+fn a_plan_names_the_imported_values_that_silence_overwrites() {
+    let case = Case::new();
+    let image = format!(
+        "NAME={}\nTYPE=DATABLOCK\nSIZE=8\nPERSISTENT=YES",
+        case.name("it")
+    );
+    let image = case.cloud.allocate::<Image>(json!([image, 1]));
+    case.cloud
+        .wait_until(image, |it| it.state() == ImageState::Ready);
+    let rules = "RULE=[PROTOCOL=TCP,RULE_TYPE=inbound]\nRULE=[PROTOCOL=UDP,RULE_TYPE=inbound]";
+    let group = json!([format!("NAME={}\n{rules}", case.name("it"))]);
+    let group = case.cloud.allocate::<SecurityGroup>(group);
+    let imported = |kind: &str, id: u32, lines: &str| {
+        resource(kind, "it", lines)
+            + &format!("import {{\nto = opennebula_{kind}.it\nid = \"{id}\"\n}}\n")
+    };
+    let rule = r#"rule { protocol = "TCP"; rule_type = "INBOUND" }"#;
+    case.apply(
+        &(imported("image", image.get(), "datastore_id = 1")
+            + &imported("security_group", group.get(), rule)),
+    )
+    .assert_warning(&["will be overwritten", "changes persistent on"])
+    .assert_warning(&["will be overwritten", "rule (from 2 blocks to 1)"]);
 }
 
 #[test]
@@ -183,10 +227,8 @@ fn sandbox_only_a_tag_that_is_deleted_from_a_whole_export_is_all_that_goes() {
 
     let (after, mut untagged) = (everything_in(&case.cloud), 0);
     for ((object, before), after) in before.iter().zip(after.values()) {
-        let is_default = |fact: &String| DEFAULTS.iter().any(|it| fact.ends_with(it));
-        let gained = after
-            .iter()
-            .filter(|it| !before.contains(it) && !is_default(it));
+        // An update must spell out the version that the server chose, or it would be emptied.
+        let gained = (after.iter()).filter(|it| !before.contains(it) && *it != "VERSION=0.0");
         assert_eq!(Vec::from_iter(gained), [""; 0], "{object}");
         for lost in before.iter().filter(|it| !after.contains(it)) {
             assert_eq!(lost, "FOR=null", "{object}");

@@ -12,7 +12,7 @@ use super::export::export;
 use crate::rig::{Case, Cloud};
 
 /// The arguments' defaults, which a new object gets where the old one had nothing.
-pub const DEFAULTS: [&str; 5] = [
+const DEFAULTS: [&str; 5] = [
     "MTU=1500",
     "KEYMAP=en-us",
     "READ_LENGTH=100",

@@ -7,6 +7,7 @@ use std::sync::{OnceLock, PoisonError};
 
 use futures::future::BoxFuture;
 
+use super::omissions::Omissions;
 use super::plan::{self, Planner, Refinement};
 use super::private::{Export, Private};
 use super::reconcile::{self, Reconciler};
@@ -168,16 +169,14 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
             }
             let mut outcome = self.plan_once(session, change, &private, false).await?;
             if private.has_foreign_values() && outcome.replace.is_empty() {
-                let released = plan::released(
-                    &Self::DIALECT,
-                    self.schema(),
+                let omissions = Omissions {
+                    dialect: &Self::DIALECT,
+                    schema: self.schema(),
+                    config,
                     prior,
-                    &outcome.state,
-                    &Path::default(),
-                );
-                if !released.is_empty() {
-                    outcome.diagnostics.push(release_warning(&released));
-                }
+                    planned: &outcome.state,
+                };
+                outcome.diagnostics.extend(omissions.warnings());
             }
             Ok(outcome)
         })
@@ -324,12 +323,4 @@ fn outcome<P>(cx: &Context<P>, state: Value, private: Private) -> Outcome {
         replace: Vec::new(),
         diagnostics: cx.take_diagnostics(),
     }
-}
-
-fn release_warning(released: &[String]) -> Diagnostic {
-    let detail = format!(
-        "The import found {}, which the configuration leaves out. They go from the state and stay as they are on the server. To manage one, add it to the configuration. To remove one from the server, keep it in the configuration until some other change of the resource has been applied.",
-        released.join(", ")
-    );
-    Diagnostic::warning("Imported values will be left alone", detail)
 }

@@ -54,6 +54,15 @@ pub fn on_devices(assignment: &Assignment) -> Vec<Cost> {
             );
         }
     }
+    for (index, block, kept) in assignment.kept() {
+        if let (Some(groups), None) = (
+            &kept.device.imported_groups,
+            block.wanted.get("SECURITY_GROUPS"),
+        ) && !groups.is_empty()
+        {
+            texts.push(format!("{} lists no `security_groups`, so those that the import found will be left alone: {groups}.", kind.path(index)));
+        }
+    }
     for device in assignment.released.iter().map(describe) {
         texts.push(format!("The imported {device} will be left alone. No block matches it, so it moves to `unmanaged_{}` and stays attached. A matching block adopts it at any time.", kind.block()));
     }

@@ -62,6 +62,8 @@ pub struct Match {
     pub is_named: bool,
     /// The device has a name that some block once gave it, and this one gives none.
     pub has_stray_name: bool,
+    /// The device was imported without a security group that the block lists.
+    pub lacks_group: bool,
     /// An unknown value may yet ask for another device.
     pub may_fail: bool,
     /// An unknown value may yet need it attached again.
@@ -230,6 +232,7 @@ impl DesiredDevice {
             "SECURITY_GROUPS" => {
                 let written = device.written_before(&self.wanted);
                 let [wanted, written, held] = [wanted, written.get(key), held].map(groups);
+                found.lacks_group = device.origin == Origin::Imported && !wanted.is_subset(&held);
                 !wanted.is_subset(&held) || !(&written - &wanted).is_disjoint(&held)
             }
             _ if member.overridden.is_some() && member.on_change != OnChange::Reattach => false,

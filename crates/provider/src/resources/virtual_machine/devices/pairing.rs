@@ -212,7 +212,7 @@ impl Table<'_> {
                 DETACH * u32::from(!found.tuning.is_empty() || found.has_stray_name)
                     + EDITED_BLOCK * u32::from(!found.is_unedited())
                     + SHRINK * u32::from(found.shrinks)
-                    + EDIT * found.edits.len() as u32
+                    + EDIT * (found.edits.len() as u32 + u32::from(found.lacks_group))
                     + REWORDING * found.rewording
                     + u32::from(aligned[block] != Some(device)),
             )
