@@ -234,7 +234,15 @@ impl Workspace {
     /// Writes a file beside the configuration, with the unique prefix for `acc-`.
     pub fn write(&self, name: &str, text: &str) {
         let mut written = String::new();
-        for line in text.replace("acc-", &self.prefix).split_inclusive('\n') {
+        let mut parts = text.split("acc-");
+        let mut text = parts.next().unwrap().to_owned();
+        for part in parts {
+            // A state's random lineage can have those letters too.
+            let is_in_number = text.ends_with(|last: char| last.is_ascii_hexdigit());
+            text += if is_in_number { "acc-" } else { &self.prefix };
+            text += part;
+        }
+        for line in text.split_inclusive('\n') {
             written += line;
             if self.admin.is_some() && line.trim_start().starts_with(ADMIN_ONLY) {
                 written += "  provider = opennebula.admin\n";

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use opennebula_client::Object;
+use opennebula_client::kind::Host;
 use serde_json::Value;
 
 use super::round_trip::{Trip, changes, official, tally};
@@ -83,6 +85,15 @@ fn round_trip(resource: &str, fixture: &Fixture, official: &Path) {
     };
     let mut faults = Vec::new();
     if let Some(mut trip) = trip {
+        if resource == "opennebula_host" {
+            // It sets `overcommit` against a size of 0, which shows only once the host has reported.
+            for address in case.states().keys().filter(|it| it.starts_with(resource)) {
+                let has_size =
+                    |host: &Object<Host>| host.field("HOST_SHARE/TOTAL_MEM") != Some("0");
+                case.cloud.wait_until(case.id(address), has_size);
+            }
+            trip.note_unsettled();
+        }
         let mut state = Saved::of(&case);
         trip.plan_with_ours();
         state.changed = trip.changed.clone();

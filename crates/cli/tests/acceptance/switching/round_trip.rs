@@ -201,6 +201,11 @@ impl<'a> Trip<'a> {
         })
     }
 
+    /// Takes anew what the official binary plans for its own work.
+    pub fn note_unsettled(&mut self) {
+        self.unsettled = changes(self.workspace, &[]).unwrap_or_else(|report| panic!("{report}"));
+    }
+
     pub fn plan_with_ours(&mut self) {
         self.workspace.use_provider(Path::new(PROVIDER));
         for (address, change) in self.plan("ours") {
