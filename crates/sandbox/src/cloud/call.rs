@@ -22,7 +22,7 @@ impl<'a> Call<'a> {
     pub(super) fn new(session: &'a Session, params: &'a [Value]) -> Self {
         Self {
             session,
-            request_id: fastrand::i32(0..10_000),
+            request_id: fastrand::i32(1..10_000),
             params,
         }
     }
