@@ -30,6 +30,7 @@ mod attr;
 mod diagnostics;
 mod engine;
 mod ephemeral;
+mod export;
 mod function;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
@@ -50,6 +51,7 @@ pub use action::{Action, Narrator};
 pub use attr::Attr;
 pub use diagnostics::{Diagnostic, Diagnostics, Path, Result, Severity, Step};
 pub use ephemeral::EphemeralResource;
+pub use export::{EXPORTED, exported_id};
 pub use function::Function;
 pub use list::{ListResource, Listed};
 pub use model::Model;
@@ -58,8 +60,7 @@ pub use model::Model as Object;
 pub use outcome::{Change, Outcome};
 pub use plugin::Plugin;
 pub use resource::{
-    Context, DataSource, Dialect, DynamicDataSource, EXPORTED, Operation, Plan, Provider, Purpose,
-    Resource,
+    Context, DataSource, Dialect, DynamicDataSource, Operation, Plan, Provider, Purpose, Resource,
 };
 pub use schema::{Check, Member, OnChange, Presence, Schema, Type};
 pub use server::{is_plugin_process, serve, serve_reattached};

@@ -27,13 +27,9 @@ pub trait Provider: Sized + Send + Sync + 'static {
         false
     }
 
-    /// Takes out of a resource's imported state what an export does not write. See [`EXPORTED`].
+    /// Takes out of a resource's imported state what an export does not write. See [`EXPORTED`](crate::EXPORTED).
     fn tidy_export(_resource: &str, _state: &mut Value) {}
 }
-
-/// Ends the ID in an `import` block that an export wrote. If the configuration agrees with such an
-/// import, it has claimed all of it, and a line that is deleted later is a change like any other.
-pub const EXPORTED: &str = "/exported";
 
 /// How a server treats the text in every argument.
 #[derive(Clone, Copy)]
@@ -229,6 +225,9 @@ pub struct Context<P> {
     /// Whether the prior state came from an import, which cannot tell how the object was made.
     /// Unlike `is_unclaimed`, this still holds once an export's configuration has agreed with it.
     pub is_imported: bool,
+    /// Whether this run imports an export. If it stops before the update, the next one takes what the
+    /// configuration lacks for deleted. So a plan must fail rather than leave out what would be lost for good.
+    pub is_importing_export: bool,
     /// Fires when Terraform asks the provider to stop.
     pub cancellation: CancellationToken,
     pub(crate) deadline: Instant,
@@ -245,6 +244,7 @@ impl<P> Context<P> {
             purpose: Purpose::Plan,
             is_unclaimed: false,
             is_imported: false,
+            is_importing_export: false,
             cancellation: CancellationToken::new(),
             deadline: Instant::now() + limit,
             diagnostics: Mutex::default(),

@@ -13,13 +13,16 @@ pub(super) struct Omissions<'a> {
 
 impl Omissions<'_> {
     /// The plan shows both kinds alike, so these tell them apart.
-    pub fn warnings(&self) -> Vec<Diagnostic> {
+    pub fn warnings(&self, is_exported: bool) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
         let released = self.released().join(", ");
         if !released.is_empty() {
-            let detail = format!(
+            let mut detail = format!(
                 "The import found {released}, which the configuration leaves out. They go from the state and stay as they are on the server. To manage one, add it to the configuration. To remove one from the server, keep it in the configuration until some other change of the resource has been applied."
             );
+            if is_exported {
+                detail += "\n\nIf the apply stops before it reaches this resource, the next plan removes them. To rule that out, delete the ending from `/exported` on in its import's ID.";
+            }
             warnings.push(Diagnostic::warning(
                 "Imported values will be left alone",
                 detail,

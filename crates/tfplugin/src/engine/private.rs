@@ -16,7 +16,7 @@ pub(crate) struct Private {
     /// The state came from an import, and no update has claimed it yet.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unclaimed: bool,
-    /// How far that import has come, if an export asked for it.
+    /// How far that import has come, if it found just what an export wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub export: Option<Export>,
     /// None until this provider has seen the object.
@@ -40,9 +40,9 @@ pub(crate) struct Private {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Export {
-    /// This run imports it. The configuration may have been edited, or be out of date.
+    /// This run imports it. The configuration may have been edited.
     Importing,
-    /// That run needed no update, so the configuration said all that the state has.
+    /// That run started no update: the configuration agreed, or the run stopped first.
     Agreed,
 }
 
@@ -57,6 +57,10 @@ impl Private {
     /// Notes that an update is needed, which shows that the configuration disagreed with its import.
     pub fn note_update(&mut self) {
         self.export.take_if(|export| *export == Export::Importing);
+    }
+
+    pub fn is_importing_export(&self) -> bool {
+        self.export == Some(Export::Importing)
     }
 
     /// Whether the state may hold values that no configuration has ever had.

@@ -376,23 +376,62 @@ async fn an_export_claims_its_import_only_by_agreeing_with_it() {
     let (whole, trimmed) = (json!({ "note": "found" }), json!({}));
     let left_alone = vec!["Imported values will be left alone"];
     let mut run = Run::new("").await;
-    run.last = run.plugin.import("thing", "7/exported").await;
+    let found = run.plugin.import("thing", "7/exported").await;
+    let id = exported_id("7", Thing::schema(), &found.state);
+    run.last = run.plugin.import("thing", &id).await;
     assert!(run.is_settled(&whole).await);
     let (_, plan) = run.plan(&trimmed).await;
     assert_eq!(summaries(&plan.diagnostics), [""; 0]);
 
-    run.last = run.plugin.import("thing", "7/exported").await;
+    run.last = run.plugin.import("thing", &id).await;
     let (_, plan) = run.plan(&trimmed).await;
     assert_eq!(summaries(&plan.diagnostics), left_alone);
 
     let mut run = Run::new("halfway").await;
-    run.last = run.plugin.import("thing", "7/exported").await;
+    run.last = run.plugin.import("thing", &id).await;
     assert_eq!(
         summaries(&run.apply(&trimmed).await.diagnostics),
         ["Failed"]
     );
     let (_, plan) = run.plan(&trimmed).await;
     assert_eq!(summaries(&plan.diagnostics), left_alone);
+}
+
+#[tokio::test]
+async fn an_export_of_something_else_claims_nothing() {
+    let older = exported_id("7", Thing::schema(), &config(&json!({ "size": 5 })));
+    for id in [older.as_str(), "7/exported"] {
+        let mut run = Run::new("").await;
+        run.last = run.plugin.import("thing", id).await;
+        assert!(run.is_settled(&json!({ "note": "found" })).await);
+        let (_, plan) = run.plan(&json!({})).await;
+        let warnings = summaries(&plan.diagnostics);
+        assert_eq!(warnings, ["Imported values will be left alone"]);
+    }
+}
+
+#[test]
+fn an_exports_id_tells_parts_apart_but_not_texts_or_outputs() {
+    let id = |json| exported_id("7", Thing::schema(), &config(&json));
+    assert_eq!(
+        id(json!({ "note": "a", "tags": { "A": "1" }, "cost": 1 })),
+        id(json!({ "note": "b", "tags": { "A": "2" }, "cost": 2 }))
+    );
+    let ids = [
+        json!({}),
+        json!({ "note": "a" }),
+        json!({ "source": 1 }),
+        json!({ "source": 2 }),
+        json!({ "tags": { "A": "1" } }),
+        json!({ "tags": { "B": "1" } }),
+        json!({ "part": [{ "label": "a" }] }),
+        json!({ "part": [{ "label": "a" }, { "label": "a" }] }),
+    ]
+    .map(id);
+    assert_eq!(
+        std::collections::BTreeSet::from(ids.clone()).len(),
+        ids.len()
+    );
 }
 
 #[tokio::test]

@@ -47,6 +47,36 @@ impl Made {
         }
     }
 
+    /// A configuration that imports it by its plain ID, with a NIC block for each of `lines`.
+    fn imported_with_nics(&self, lines: &[&str]) -> String {
+        let Self { vm, network, .. } = self;
+        let nic = |line| format!("nic {{ network_id = {network}; {line} }}\n");
+        small_vm("vm", &String::from_iter(lines.iter().map(nic)))
+            + &format!("import {{\nto = {VM}\nid = \"{vm}\"\n}}\n")
+    }
+
+    fn gain_a_disk_and_a_tag(&self, case: &Case) {
+        let disk = "DISK=[TYPE=fs,FORMAT=raw,SIZE=8]";
+        case.cloud.rpc("one.vm.attach", json!([self.vm, disk]));
+        case.cloud.wait_until(self.vm, |vm| vm.is_running());
+        case.cloud
+            .rpc("one.vm.update", json!([self.vm, "LATER=1", 1]));
+    }
+
+    fn assert_gains_are_held(&self, case: &Case) {
+        let vm = case.cloud.object(self.vm);
+        assert_eq!(vm.field("TEMPLATE/DISK/SIZE"), Some("8"));
+        assert_eq!(vm.field("USER_TEMPLATE/LATER"), Some("1"));
+    }
+
+    /// The ID and the security groups of each NIC.
+    fn nics(&self, case: &Case) -> Vec<String> {
+        summary(
+            case.cloud.object(self.vm).nics(),
+            &["NIC_ID", "SECURITY_GROUPS"],
+        )
+    }
+
     /// Which of the two groups the first NIC has.
     fn groups_held(&self, case: &Case) -> [bool; 2] {
         let held = summary(case.cloud.object(self.vm).nics(), &["SECURITY_GROUPS"]).remove(0);
@@ -58,6 +88,23 @@ fn edit(workspace: &Workspace, file: &str, change: impl Fn(&str) -> String) {
     let path = workspace.path().join(file);
     let changed = change(&fs::read_to_string(&path).unwrap());
     fs::write(path, changed).unwrap();
+}
+
+/// Applies twice. The first run stores the VM's import, and fails before its update.
+fn apply_after_a_stopped_run(workspace: &Workspace) {
+    let first = |command: &str| {
+        let step = format!("provisioner \"local-exec\" {{\ncommand = \"{command}\"\n}}");
+        format!("resource \"terraform_data\" \"first\" {{\n{step}\n}}\n")
+    };
+    edit(workspace, "virtual_machine.tf", |text| {
+        text.replacen("{\n", "{\ndepends_on = [terraform_data.first]\n", 1)
+    });
+    workspace.write("first.tf", &first("exit 1"));
+    workspace.run(&["apply", "-auto-approve"]).failed();
+    assert_eq!(workspace.states().len(), 2);
+    workspace.write("first.tf", &first("exit 0"));
+    workspace.run(&["apply", "-auto-approve"]).succeeded();
+    workspace.assert_empty_plan();
 }
 
 fn without_lines(text: &str, keys: &[&str]) -> String {
@@ -119,43 +166,75 @@ fn lines_that_are_deleted_before_an_exports_import_are_left_alone() {
     let case = Case::new();
     let (made, workspace) = (Made::new(&case), Workspace::new(&case.cloud));
     export(&case, &workspace, &["vm", "--name", &case.name("vm")]).exits_with(0);
-    edit(&workspace, "virtual_machine.tf", trimmed);
+    edit(&workspace, "virtual_machine.tf", |text| {
+        without_lines(text, &["TIER", "OLD_KEY", "security_groups"])
+    });
     let applied = workspace.run(&["apply", "-auto-approve"]).succeeded();
-    applied.assert_warning(&["Imported values will be left alone", "TIER", "OLD_KEY"]);
+    applied.assert_warning(&[
+        "will be left alone",
+        "TIER",
+        "OLD_KEY",
+        "If the apply stops",
+    ]);
     workspace.assert_empty_plan();
     assert_eq!(still_held(&case, &made), [true; 5]);
 }
 
 #[test]
+fn a_device_that_is_deleted_before_an_exports_import_needs_a_plain_id() {
+    let case = Case::new();
+    let (made, workspace) = (Made::new(&case), Workspace::new(&case.cloud));
+    export(&case, &workspace, &["vm", "--name", &case.name("vm")]).exits_with(0);
+    edit(&workspace, "virtual_machine.tf", trimmed);
+    let refused = workspace.run(&["plan"]).failed();
+    refused.assert_error(&["An exported device is missing", "NIC 1", "`/exported`"]);
+
+    edit(&workspace, "imports.tf", |text| {
+        let (start, ending) = text.split_once("/exported").unwrap();
+        start.to_owned() + &ending[ending.find('"').unwrap()..]
+    });
+    apply_after_a_stopped_run(&workspace);
+    assert_eq!(still_held(&case, &made), [true; 5]);
+}
+
+#[test]
+fn what_is_added_after_an_export_outlives_a_first_apply_that_stops() {
+    let case = Case::new();
+    let (made, workspace) = (Made::new(&case), Workspace::new(&case.cloud));
+    export(&case, &workspace, &["vm", "--name", &case.name("vm")]).exits_with(0);
+    made.gain_a_disk_and_a_tag(&case);
+    apply_after_a_stopped_run(&workspace);
+    made.assert_gains_are_held(&case);
+}
+
+#[test]
+fn what_is_added_after_an_exports_import_outlives_the_first_edit() {
+    let case = Case::new();
+    let (made, workspace) = (Made::new(&case), Workspace::new(&case.cloud));
+    let run = export(&case, &workspace, &["vm", "--name", &case.name("vm")]);
+    adopt(&workspace, &run.exits_with(0));
+    made.gain_a_disk_and_a_tag(&case);
+    workspace.run(&["apply", "-auto-approve"]).succeeded();
+    edit(&workspace, "virtual_machine.tf", trimmed);
+    workspace.run(&["apply", "-auto-approve"]).succeeded();
+    assert_eq!(still_held(&case, &made), [false; 5]);
+    made.assert_gains_are_held(&case);
+}
+
+#[test]
 fn an_imported_nic_gets_just_the_security_groups_that_its_block_lists() {
     let case = Case::new();
-    let Made {
-        vm,
-        network,
-        groups: [_, web],
-    } = &Made::new(&case);
-    let nics = format!(
-        "nic {{ network_id = {network}; security_groups = [{web}] }}; nic {{ network_id = {network} }}"
-    );
-    let import = format!("import {{\nto = {VM}\nid = \"{vm}\"\n}}\n");
-    case.apply(&(small_vm("vm", &nics) + &import));
-    let held = summary(
-        case.cloud.object(*vm).nics(),
-        &["NIC_ID", "SECURITY_GROUPS"],
-    );
-    assert_eq!(held, [format!("0 0,{web}"), "1 0".to_owned()]);
+    let made = Made::new(&case);
+    let web = made.groups[1];
+    case.apply(&made.imported_with_nics(&[&format!("security_groups = [{web}]"), ""]));
+    assert_eq!(made.nics(&case), [format!("0 0,{web}"), "1 0".to_owned()]);
 }
 
 #[test]
 fn an_imported_nic_keeps_its_security_groups_if_its_block_lists_none() {
     let case = Case::new();
     let made = Made::new(&case);
-    let Made { vm, network, .. } = made;
-    let nics = format!(
-        "nic {{ network_id = {network}; ip = \"192.0.2.10\" }}; nic {{ network_id = {network} }}"
-    );
-    let import = format!("import {{\nto = {VM}\nid = \"{vm}\"\n}}\n");
-    let applied = case.apply(&(small_vm("vm", &nics) + &import));
+    let applied = case.apply(&made.imported_with_nics(&[r#"ip = "192.0.2.10""#, ""]));
     applied.assert_warning(&["nic[0] lists no `security_groups`", "left alone"]);
     assert_eq!(made.groups_held(&case), [true; 2]);
 }
@@ -163,19 +242,10 @@ fn an_imported_nic_keeps_its_security_groups_if_its_block_lists_none() {
 #[test]
 fn a_block_takes_the_imported_nic_that_has_its_security_group() {
     let case = Case::new();
-    let Made {
-        vm,
-        network,
-        groups: [_, web],
-    } = &Made::new(&case);
-    let nic = format!("nic {{ network_id = {network}; security_groups = [{web}] }}");
-    let import = format!("import {{\nto = {VM}\nid = \"{vm}\"\n}}\n");
-    case.apply(&(small_vm("vm", &nic) + &import));
-    let held = summary(
-        case.cloud.object(*vm).nics(),
-        &["NIC_ID", "SECURITY_GROUPS"],
-    );
-    assert_eq!(held, [format!("0 0,{web}"), "1 0".to_owned()]);
+    let made = Made::new(&case);
+    let web = made.groups[1];
+    case.apply(&made.imported_with_nics(&[&format!("security_groups = [{web}]")]));
+    assert_eq!(made.nics(&case), [format!("0 0,{web}"), "1 0".to_owned()]);
 }
 
 #[test]

@@ -56,7 +56,7 @@ pub fn adopt(workspace: &Workspace, run: &Run) -> String {
 
     let imports = read("imports.tf");
     assert_eq!(
-        imports.matches("/exported\"").count(),
+        imports.matches("/exported-").count(),
         imports.matches("import {").count(),
         "{imports}"
     );

@@ -14,7 +14,9 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 use opennebula_runtime::text::listed;
-use tfplugin::{Change, Diagnostic, EXPORTED, Plugin, Purpose, Result, Schema, Severity, Value};
+use tfplugin::{
+    Change, Diagnostic, EXPORTED, Plugin, Purpose, Result, Schema, Severity, Value, exported_id,
+};
 
 use super::{Inventory, ObjectKind};
 use crate::data_sources::{AT_ONCE, Entry, LookupKind};
@@ -132,16 +134,20 @@ impl Inventory {
         implied: &arguments::Implied,
     ) -> Result<Adopted<'a>> {
         let id = entry.full_id.clone();
-        let mut adopted = self
-            .adopt_by(plugin, lookup_kind, &entry, id.clone(), implied)
-            .await;
+        let adopt_by = async |id: String| {
+            let by = |ending| self.adopt_by(plugin, lookup_kind, &entry, [&id, ending], implied);
+            match by(EXPORTED).await {
+                // A plain import lets the configuration leave out more, such as a secret in a block.
+                Err(_) => by("").await,
+                adopted => adopted,
+            }
+        };
+        let mut adopted = adopt_by(id.clone()).await;
         let has_template = |it: &Adopted| !it.config.get("template_id").is_null();
         if lookup_kind.resource == "opennebula_virtual_machine"
             && adopted.as_ref().map_or(true, has_template)
         {
-            let id = id.clone() + over_template::SUFFIX;
-            adopted = self
-                .adopt_by(plugin, lookup_kind, &entry, id, implied)
+            adopted = adopt_by(id.clone() + over_template::SUFFIX)
                 .await
                 .or(adopted);
         }
@@ -161,30 +167,20 @@ impl Inventory {
         plugin: &'a Plugin,
         lookup_kind: &'static LookupKind,
         entry: &Entry,
-        id: String,
-        implied: &arguments::Implied,
-    ) -> Result<Adopted<'a>> {
-        let by = |id| self.adopt_by_exactly(plugin, lookup_kind, entry, id, implied);
-        match by(id.clone() + EXPORTED).await {
-            Ok(adopted) => Ok(adopted),
-            // A plain import lets the configuration leave out more, such as a secret in a block.
-            Err(_) => by(id).await,
-        }
-    }
-
-    async fn adopt_by_exactly<'a>(
-        &self,
-        plugin: &'a Plugin,
-        lookup_kind: &'static LookupKind,
-        entry: &Entry,
-        import_id: String,
+        [id, ending]: [&str; 2],
         implied: &arguments::Implied,
     ) -> Result<Adopted<'a>> {
         let schema = plugin.resource_schema(lookup_kind.resource)?;
         let surveyor = plugin.surveyor(lookup_kind.resource);
         let surveyor =
             surveyor.ok_or_else(|| Diagnostic::error("Unknown resource", lookup_kind.resource))?;
-        let imported = surveyor.read(&self.cx, &import_id, Purpose::Survey).await?;
+        let imported = surveyor
+            .read(&self.cx, &format!("{id}{ending}"), Purpose::Survey)
+            .await?;
+        let import_id = match ending {
+            EXPORTED => exported_id(id, schema, &imported.state),
+            _ => id.to_owned(),
+        };
         let mut tidied = imported.state.clone();
         implied.drop_from(&mut tidied);
         (lookup_kind.tidy)(&mut tidied);

@@ -14,9 +14,10 @@ use super::reconcile::{self, Reconciler};
 use super::refusal::Refusal;
 use super::session::{Session, guarded};
 use super::{timeouts, upgrade, validate};
+use crate::export::{exported_id, plain_id};
 use crate::{
-    Change, Context, Diagnostic, Diagnostics, Dialect, EXPORTED, Model, Operation, Outcome, Path,
-    Plan, Provider, Purpose, Resource, Result, Schema, Value,
+    Change, Context, Diagnostic, Diagnostics, Dialect, Model, Operation, Outcome, Path, Plan,
+    Provider, Purpose, Resource, Result, Schema, Value,
 };
 
 /// A [`Resource`] without its types.
@@ -119,11 +120,9 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
         purpose: Purpose,
     ) -> BoxFuture<'a, Result<Outcome>> {
         Box::pin(async move {
-            let bare = id.strip_suffix(EXPORTED);
-            let id = bare.unwrap_or(id);
-            let private = Private {
+            let (whole_id, id) = (id, plain_id(id).unwrap_or(id));
+            let mut private = Private {
                 unclaimed: true,
-                export: bare.map(|_| Export::Importing),
                 ..Private::default()
             };
             let cx = session.context_for(purpose, timeouts::DEFAULT, &private)?;
@@ -136,9 +135,13 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
                     )
                 })?;
             let mut state = reconcile::adopt(self.schema(), &observed.to_value(), false);
-            if private.export.is_some() {
+            if id != whole_id {
                 R::Provider::tidy_export(R::NAME, &mut state);
                 state = reconcile::adopt(self.schema(), &state, false);
+                if purpose == Purpose::Survey || whole_id == exported_id(id, self.schema(), &state)
+                {
+                    private.export = Some(Export::Importing);
+                }
             }
             Ok(outcome(&cx, state, private))
         })
@@ -176,7 +179,9 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
                     prior,
                     planned: &outcome.state,
                 };
-                outcome.diagnostics.extend(omissions.warnings());
+                outcome
+                    .diagnostics
+                    .extend(omissions.warnings(private.is_importing_export()));
             }
             Ok(outcome)
         })
