@@ -224,6 +224,27 @@ fn a_lock_file_keeps_its_line_ends_and_a_damaged_one_is_named() {
 }
 
 #[test]
+fn uninstall_waits_for_a_damaged_lock_file_and_passes_over_a_deleted_one() {
+    let home = Home::new();
+    home.official_project("web", "~> 1.4", "1.5.0");
+    home.provider("install --project web", 0);
+    let file = format!("web/{LOCK}");
+    let unmerged = format!("<<<<<<< HEAD\n{}=======\n>>>>>>> main\n", home.read(&file));
+    home.write(&file, &unmerged);
+    let said = home.provider("uninstall", 1);
+    assert!(
+        said.contains("merge conflict") && said.contains("again"),
+        "{said}"
+    );
+    assert_eq!(home.read(&file), unmerged);
+
+    fs::remove_file(home.path(&file)).unwrap();
+    let said = home.provider("uninstall", 0);
+    assert!(said.contains("is gone"), "{said}");
+    assert!(!home.path(&file).exists() && !home.path(".terraform.d/plugins").exists());
+}
+
+#[test]
 fn a_reader_that_has_gone_does_not_stop_it_halfway() {
     let home = Home::new();
     home.official_project("web", "~> 1.4", "1.5.0");

@@ -159,6 +159,8 @@ fn a_file_that_is_no_state_is_refused_by_its_cause() {
     }
     let unpulled = Run::new(&case.cloud, &["audit", "-"]).exits_with(1);
     assert!(unpulled.stderr.contains("standard input is empty"));
+    let twice = Run::new(&case.cloud, &["audit", "-", "-"]).exits_with(1);
+    assert!(twice.stderr.contains("only once"), "{}", twice.stderr);
     let as_powershell_writes = "\u{feff}{\"version\": 4}\r\n".encode_utf16();
     let bytes = Vec::from_iter(as_powershell_writes.flat_map(u16::to_le_bytes));
     fs::write(case.path().join("terraform.tfstate"), bytes).unwrap();

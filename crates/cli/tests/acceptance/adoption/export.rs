@@ -297,6 +297,50 @@ fn a_secret_that_a_replacement_would_need_becomes_a_variable() {
 }
 
 #[test]
+fn a_secret_in_a_block_is_kept_by_a_plain_import() {
+    let case = Case::new();
+    let command = "root=http://app:hush@boot.example.com/";
+    let template = format!(
+        "NAME={}\nOS=[ARCH=x86_64,KERNEL_CMD={command:?}]",
+        case.name("base")
+    );
+    let id = case.cloud.allocate::<VmTemplate>(json!([template]));
+    let workspace = Workspace::new(&case.cloud);
+    export(
+        &case,
+        &workspace,
+        &["template", "--name", &case.name("base")],
+    )
+    .exits_with(0);
+    let read = |name| fs::read_to_string(workspace.path().join(name)).unwrap();
+    assert!(!read("template.tf").contains("hush"));
+    assert!(read("imports.tf").contains(&format!("\"{id}\"")));
+
+    workspace.run(&["apply", "-auto-approve"]).succeeded();
+    workspace.assert_empty_plan();
+    let held = case.cloud.object(id);
+    assert_eq!(held.field("TEMPLATE/OS/KERNEL_CMD"), Some(command));
+}
+
+#[test]
+fn a_file_in_place_of_the_folder_is_left_as_it_is() {
+    let case = Case::new();
+    case.write("cloud", "mine");
+    let file = case.path().join("cloud");
+    let arguments = [
+        "export",
+        "host",
+        "--name",
+        "dummy",
+        "--out",
+        file.to_str().unwrap(),
+    ];
+    let run = Run::new(&case.cloud, &arguments).exits_with(1);
+    assert!(run.stderr.contains("takes a folder"), "{}", run.stderr);
+    assert_eq!(fs::read_to_string(file).unwrap(), "mine");
+}
+
+#[test]
 fn secrets_are_withheld_by_their_names_and_forms() {
     let case = Case::new();
     let template = format!(

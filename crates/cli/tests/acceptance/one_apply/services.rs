@@ -1,5 +1,6 @@
 //! Services as marketplaces write them, and changes of their limits.
 
+use opennebula_client::Version;
 use opennebula_client::kind::{Service, ServiceTemplate};
 use serde_json::{Value, json};
 
@@ -102,10 +103,11 @@ fn limits_change_in_place_along_with_the_size() {
         template("", "cardinality = 1, min_vms = 1, max_vms = 1")
             + &service(&format!(r#"roles = [{{ name = "web", {role} }}]"#))
     };
+    let is_before_7 = case.cloud.call(case.cloud.client.version()) < Version::new(7, 0);
     let held = || {
         let mut body = body(&case);
         // OneFlow 6 fills in its default whenever it next stores the service.
-        if body["roles"][0]["cooldown"] == 300 {
+        if is_before_7 && body["roles"][0]["cooldown"] == 300 {
             body["roles"][0]["cooldown"].take();
         }
         json!(["cardinality", "min_vms", "max_vms", "cooldown"].map(|key| &body["roles"][0][key]))
