@@ -225,9 +225,6 @@ pub struct Context<P> {
     /// Whether the prior state came from an import, which cannot tell how the object was made.
     /// Unlike `is_unclaimed`, this still holds once an export's configuration has agreed with it.
     pub is_imported: bool,
-    /// Whether this run imports an export. If it stops before the update, the next one takes what the
-    /// configuration lacks for deleted. So a plan must fail rather than leave out what would be lost for good.
-    pub is_importing_export: bool,
     /// Fires when Terraform asks the provider to stop.
     pub cancellation: CancellationToken,
     pub(crate) deadline: Instant,
@@ -244,7 +241,6 @@ impl<P> Context<P> {
             purpose: Purpose::Plan,
             is_unclaimed: false,
             is_imported: false,
-            is_importing_export: false,
             cancellation: CancellationToken::new(),
             deadline: Instant::now() + limit,
             diagnostics: Mutex::default(),

@@ -124,7 +124,8 @@ impl Patch<'_> {
         inherited: Option<&Vector>,
     ) -> Vector {
         let mut vector = held.clone();
-        let may_remove = !self.is_unclaimed || member.is_some_and(Member::is_exact);
+        let may_remove =
+            !self.is_unclaimed || member.is_some_and(|it| it.is_exact() && !it.is_partial);
         for (key, _) in before
             .iter()
             .filter(|(key, _)| may_remove && after.get(key).is_none())

@@ -1,6 +1,7 @@
 //! What becomes of the imported values that a configuration leaves out.
 
-use crate::{Diagnostic, Dialect, OnChange, Path, Presence, Schema, Type, Value};
+use super::compare::partners;
+use crate::{Diagnostic, Dialect, Member, OnChange, Path, Presence, Result, Schema, Type, Value};
 
 /// The first plan that changes an imported object.
 pub(super) struct Omissions<'a> {
@@ -13,16 +14,13 @@ pub(super) struct Omissions<'a> {
 
 impl Omissions<'_> {
     /// The plan shows both kinds alike, so these tell them apart.
-    pub fn warnings(&self, is_exported: bool) -> Vec<Diagnostic> {
+    pub fn warnings(&self) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
         let released = self.released().join(", ");
         if !released.is_empty() {
-            let mut detail = format!(
+            let detail = format!(
                 "The import found {released}, which the configuration leaves out. They go from the state and stay as they are on the server. To manage one, add it to the configuration. To remove one from the server, keep it in the configuration until some other change of the resource has been applied."
             );
-            if is_exported {
-                detail += "\n\nIf the apply stops before it reaches this resource, the next plan removes them. To rule that out, delete the ending from `/exported` on in its import's ID.";
-            }
             warnings.push(Diagnostic::warning(
                 "Imported values will be left alone",
                 detail,
@@ -31,7 +29,7 @@ impl Omissions<'_> {
         let overwritten = self.overwritten(&Path::default()).join(", ");
         if !overwritten.is_empty() {
             let detail = format!(
-                "This plan changes {overwritten} on the server. An argument that is left out takes its default, and blocks stand for their whole list. To keep what the import found, add it to the configuration."
+                "This plan changes {overwritten} on the server. An argument that is left out takes its default, and a list or block that is given is written whole. To keep what the import found, add it to the configuration."
             );
             warnings.push(Diagnostic::warning(
                 "Imported values will be overwritten",
@@ -39,6 +37,77 @@ impl Omissions<'_> {
             ));
         }
         warnings
+    }
+
+    /// Refuses an export's import that the configuration lacks part of. Leaving that part alone could
+    /// not be promised: if the run stopped before the update, the next would take it for deleted.
+    pub fn check_export(&self) -> Result<()> {
+        let lacking = self.lacking(&Path::default()).join(", ");
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        let detail = format!(
+            "The configuration does not have {lacking} as the export wrote it. An import whose ID has `/exported` takes over the whole object.\n\nTo manage only what the configuration has, delete `/exported` and what follows it from the ID. To change or remove the rest, apply the resource as it was exported, and then edit it."
+        );
+        Err(Diagnostic::error("Part of an export is missing", detail))
+    }
+
+    /// The arguments, keys, values and blocks that the import has and the plan may not.
+    fn lacking(&self, path: &Path) -> Vec<String> {
+        let mut names = Vec::new();
+        for member in &self.schema.members {
+            let [config, prior, planned] =
+                [self.config, self.prior, self.planned].map(|it| it.get(member.name));
+            let path = path.attribute(member.name);
+            if member.presence == Presence::Output || member.is_unset(prior) || prior == planned {
+                continue;
+            }
+            match (member.block_schema(), &member.ty) {
+                (Some(schema), _) if member.max_items == Some(1) && planned.items().len() == 1 => {
+                    let [config, prior, planned] = [config, prior, planned].map(|it| it.item(0));
+                    let block = Omissions {
+                        schema,
+                        config,
+                        prior,
+                        planned,
+                        ..*self
+                    };
+                    names.extend(block.lacking(&path.index(0)));
+                }
+                (_, Type::List(_) | Type::Set(_)) => {
+                    // A block with unknown arguments may turn out to be another.
+                    let items = planned.items().iter().zip(config.items());
+                    let known = items.filter(|(_, config)| config.is_known());
+                    let known = Value::List(known.map(|(planned, _)| planned.clone()).collect());
+                    if self.loses_items(member, prior, &known) {
+                        names.push(path.to_string());
+                    }
+                }
+                (_, Type::Map(_)) => names.extend(self.lost_keys(&path, prior, planned)),
+                _ if member.presence == Presence::Optional
+                    && member.is_unset(config)
+                    && member.is_unset(planned) =>
+                {
+                    names.push(path.to_string());
+                }
+                _ => {}
+            }
+        }
+        names
+    }
+
+    fn loses_items(&self, member: &Member, prior: &Value, planned: &Value) -> bool {
+        let (Type::List(element) | Type::Set(element)) = &member.ty else {
+            return false;
+        };
+        let same = |a: &Value, b: &Value| self.dialect.same_typed(member, element, a, b);
+        partners(prior.items(), planned.items(), same).contains(&None)
+    }
+
+    fn lost_keys(&self, path: &Path, prior: &Value, planned: &Value) -> Vec<String> {
+        let keys = prior.entries().map(|(key, _)| key);
+        let lost = keys.filter(|key| self.dialect.entry(planned, key).is_null());
+        lost.map(|key| path.key(key).to_string()).collect()
     }
 
     /// The arguments, keys and blocks that the plan stops tracking.
@@ -53,18 +122,20 @@ impl Omissions<'_> {
             {
                 continue;
             } else if matches!(member.ty, Type::Map(_)) {
-                let keys = prior
-                    .entries()
-                    .filter(|(key, _)| self.dialect.entry(planned, key).is_null());
-                names.extend(keys.map(|(key, _)| path.key(key).to_string()));
+                names.extend(self.lost_keys(&path, prior, planned));
             } else if member.is_unset(planned) && !member.is_unset(prior) {
                 names.push(path.to_string());
+            } else if member.is_partial
+                && !member.is_block
+                && self.loses_items(member, prior, planned)
+            {
+                names.push(format!("more values of {path}"));
             }
         }
         names
     }
 
-    /// The arguments that go back to their defaults, and the lists that lose some of their blocks.
+    /// The arguments that go back to their defaults, and the lists and blocks that lose some of what they had.
     fn overwritten(&self, path: &Path) -> Vec<String> {
         let mut names = Vec::new();
         for member in &self.schema.members {
@@ -72,21 +143,35 @@ impl Omissions<'_> {
                 [self.config, self.prior, self.planned].map(|it| it.get(member.name));
             let path = path.attribute(member.name);
             let Some(schema) = member.block_schema() else {
-                if matches!(member.presence, Presence::Default(_))
-                    && matches!(member.on_change, OnChange::Update | OnChange::Restart)
+                let takes_default = matches!(member.presence, Presence::Default(_))
                     && config.is_null()
                     && !prior.is_null()
-                    && !self.dialect.same(member, prior, planned)
+                    && !self.dialect.same(member, prior, planned);
+                let shrinks = !member.is_partial
+                    && !planned.items().is_empty()
+                    && planned.is_known()
+                    && self.loses_items(member, prior, planned);
+                if matches!(member.on_change, OnChange::Update | OnChange::Restart)
+                    && (takes_default || shrinks)
                 {
                     names.push(path.to_string());
                 }
                 continue;
             };
             let (found, wanted) = (prior.items().len(), planned.items().len());
-            let is_written_whole = member.key.is_some() && member.on_change == OnChange::Update;
+            let is_each_whole = member.is_exact && !member.is_partial;
+            let is_written_whole =
+                is_each_whole || (member.key.is_some() && member.on_change == OnChange::Update);
             if is_written_whole && (1..found).contains(&wanted) {
                 names.push(format!("{path} (from {found} blocks to {wanted})"));
-            } else if found == wanted && (wanted == 1 || matches!(member.ty, Type::List(_))) {
+            } else if is_each_whole {
+                if wanted > 0 && self.loses_items(member, prior, planned) {
+                    names.push(path.to_string());
+                }
+            } else if !member.is_partial
+                && found == wanted
+                && (wanted == 1 || matches!(member.ty, Type::List(_)))
+            {
                 for index in 0..wanted {
                     let [config, prior, planned] =
                         [config, prior, planned].map(|it| it.item(index));

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::compare::partners;
 use crate::{Dialect, Member, OnChange, Path, Presence, Schema, Type, Value};
 
+#[derive(Clone, Copy)]
 pub(super) struct Planner<'a> {
     pub dialect: &'a Dialect,
     /// The prior state came from an import.
@@ -55,12 +56,17 @@ impl Planner<'_> {
     }
 
     fn blocks(&self, member: &Member, schema: &Schema, config: &Value, prior: &Value) -> Value {
+        // Any later update would remove what such a block leaves out, so the first plan must show it.
+        let planner = Self {
+            keeps_imported: self.keeps_imported && (!member.is_exact || member.is_partial),
+            ..*self
+        };
+        let plan = |config: &Value, prior: &Value| planner.block(schema, config, prior, true);
         let Value::List(blocks) = config else {
-            return self.block(schema, config, prior, true);
+            return plan(config, prior);
         };
         let priors: Vec<&Value> = if matches!(member.ty, Type::Set(_)) {
-            let is_unchanged =
-                |config: &Value, prior: &Value| self.block(schema, config, prior, true) == *prior;
+            let is_unchanged = |config: &Value, prior: &Value| plan(config, prior) == *prior;
             let partners = partners(blocks, prior.items(), is_unchanged);
             partners
                 .into_iter()
@@ -73,7 +79,7 @@ impl Planner<'_> {
             blocks
                 .iter()
                 .zip(priors)
-                .map(|(config, prior)| self.block(schema, config, prior, true))
+                .map(|(config, prior)| plan(config, prior))
                 .collect(),
         )
     }

@@ -40,9 +40,9 @@ pub(crate) struct Private {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Export {
-    /// This run imports it. The configuration may have been edited.
+    /// This run imports it, and fails to plan if the configuration lacks any of it.
     Importing,
-    /// That run started no update: the configuration agreed, or the run stopped first.
+    /// That run is over, so the configuration has had all that the state has.
     Agreed,
 }
 
@@ -52,11 +52,6 @@ impl Private {
         if self.export.is_some() && self.baseline.is_some() {
             self.export = Some(Export::Agreed);
         }
-    }
-
-    /// Notes that an update is needed, which shows that the configuration disagreed with its import.
-    pub fn note_update(&mut self) {
-        self.export.take_if(|export| *export == Export::Importing);
     }
 
     pub fn is_importing_export(&self) -> bool {

@@ -34,7 +34,6 @@ impl Session {
             purpose,
             is_unclaimed: false,
             is_imported: false,
-            is_importing_export: false,
             cancellation: self.cancellation.clone(),
             deadline: Instant::now() + limit,
             diagnostics: Default::default(),
@@ -53,7 +52,6 @@ impl Session {
         Ok(Context {
             is_unclaimed: private.has_foreign_values(),
             is_imported: private.unclaimed,
-            is_importing_export: private.is_importing_export(),
             notes,
             ..self.context(purpose, limit)?
         })

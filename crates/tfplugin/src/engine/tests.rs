@@ -374,7 +374,6 @@ async fn an_import_is_never_replaced_for_what_the_configuration_leaves_out() {
 #[tokio::test]
 async fn an_export_claims_its_import_only_by_agreeing_with_it() {
     let (whole, trimmed) = (json!({ "note": "found" }), json!({}));
-    let left_alone = vec!["Imported values will be left alone"];
     let mut run = Run::new("").await;
     let found = run.plugin.import("thing", "7/exported").await;
     let id = exported_id("7", Thing::schema(), &found.state);
@@ -385,16 +384,10 @@ async fn an_export_claims_its_import_only_by_agreeing_with_it() {
 
     run.last = run.plugin.import("thing", &id).await;
     let (_, plan) = run.plan(&trimmed).await;
-    assert_eq!(summaries(&plan.diagnostics), left_alone);
-
-    let mut run = Run::new("halfway").await;
-    run.last = run.plugin.import("thing", &id).await;
     assert_eq!(
-        summaries(&run.apply(&trimmed).await.diagnostics),
-        ["Failed"]
+        summaries(&plan.diagnostics),
+        ["Part of an export is missing"]
     );
-    let (_, plan) = run.plan(&trimmed).await;
-    assert_eq!(summaries(&plan.diagnostics), left_alone);
 }
 
 #[tokio::test]

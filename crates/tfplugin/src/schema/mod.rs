@@ -169,6 +169,8 @@ pub struct Member {
     pub is_inherited: bool,
     /// Whether a value that the server would otherwise choose stays when its line is deleted.
     pub stays: bool,
+    /// Whether a configuration may give part of what an import found, and the rest is left alone.
+    pub is_partial: bool,
     pub(crate) check: Option<Check>,
     pub(crate) check_keys: Option<Check>,
     pub(crate) same: Option<fn(&str, &str) -> bool>,
@@ -209,6 +211,7 @@ impl Member {
             is_create_only: false,
             is_inherited: false,
             stays: false,
+            is_partial: false,
             check: None,
             check_keys: None,
             same: None,

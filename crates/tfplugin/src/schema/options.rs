@@ -263,6 +263,15 @@ impl Member {
         }
     }
 
+    /// For a list, or an [`exact`](Self::exact) block: the values or arguments that an import found
+    /// and the configuration lacks are left alone. Otherwise it is written whole.
+    pub fn partial(self) -> Self {
+        Self {
+            is_partial: true,
+            ..self
+        }
+    }
+
     /// Leaving it unset after an import is no change.
     pub fn sticky(self) -> Self {
         Self {

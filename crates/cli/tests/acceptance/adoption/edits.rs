@@ -2,15 +2,15 @@
 
 use std::fs;
 
-use opennebula_client::kind::{Image, Network, SecurityGroup, Vm};
-use opennebula_client::{Id, ImageState};
+use opennebula_client::Id;
+use opennebula_client::kind::{Network, SecurityGroup, Vm};
 use serde_json::json;
 
 use super::by_hand;
 use super::export::{adopt, export};
 use super::rebuild::everything_in;
-use crate::machines::{VM, resource, small_vm, summary};
-use crate::rig::{Case, Workspace};
+use crate::machines::{VM, small_vm, summary};
+use crate::rig::{Case, Report, Workspace};
 
 /// A VM made by hand, whose first NIC has two security groups of its own.
 struct Made {
@@ -91,7 +91,7 @@ fn edit(workspace: &Workspace, file: &str, change: impl Fn(&str) -> String) {
 }
 
 /// Applies twice. The first run stores the VM's import, and fails before its update.
-fn apply_after_a_stopped_run(workspace: &Workspace) {
+fn apply_after_a_stopped_run(workspace: &Workspace) -> Report {
     let first = |command: &str| {
         let step = format!("provisioner \"local-exec\" {{\ncommand = \"{command}\"\n}}");
         format!("resource \"terraform_data\" \"first\" {{\n{step}\n}}\n")
@@ -103,8 +103,9 @@ fn apply_after_a_stopped_run(workspace: &Workspace) {
     workspace.run(&["apply", "-auto-approve"]).failed();
     assert_eq!(workspace.states().len(), 2);
     workspace.write("first.tf", &first("exit 0"));
-    workspace.run(&["apply", "-auto-approve"]).succeeded();
+    let applied = workspace.run(&["apply", "-auto-approve"]).succeeded();
     workspace.assert_empty_plan();
+    applied
 }
 
 fn without_lines(text: &str, keys: &[&str]) -> String {
@@ -117,6 +118,11 @@ fn trimmed(text: &str) -> String {
     let (before, last_nic) = text.rsplit_once("nic {").unwrap();
     let text = before.to_owned() + last_nic.split_once('}').unwrap().1;
     without_lines(&text, &["TIER", "OLD_KEY", "security_groups"])
+}
+
+fn with_unknown_network(text: &str) -> String {
+    let unknown = "nic {\nnetwork_id = length(timestamp())";
+    without_lines(text, &["network_id"]).replace("nic {", unknown)
 }
 
 /// Whether the VM has each of the things that [`trimmed`] takes out.
@@ -162,39 +168,46 @@ fn a_line_of_a_block_alone_is_a_change_after_an_exports_import() {
 }
 
 #[test]
-fn lines_that_are_deleted_before_an_exports_import_are_left_alone() {
+fn lines_that_are_deleted_before_an_exports_import_need_a_plain_id_and_are_left_alone() {
     let case = Case::new();
     let (made, workspace) = (Made::new(&case), Workspace::new(&case.cloud));
     export(&case, &workspace, &["vm", "--name", &case.name("vm")]).exits_with(0);
-    edit(&workspace, "virtual_machine.tf", |text| {
-        without_lines(text, &["TIER", "OLD_KEY", "security_groups"])
-    });
-    let applied = workspace.run(&["apply", "-auto-approve"]).succeeded();
-    applied.assert_warning(&[
-        "will be left alone",
-        "TIER",
-        "OLD_KEY",
-        "If the apply stops",
-    ]);
-    workspace.assert_empty_plan();
-    assert_eq!(still_held(&case, &made), [true; 5]);
-}
-
-#[test]
-fn a_device_that_is_deleted_before_an_exports_import_needs_a_plain_id() {
-    let case = Case::new();
-    let (made, workspace) = (Made::new(&case), Workspace::new(&case.cloud));
-    export(&case, &workspace, &["vm", "--name", &case.name("vm")]).exits_with(0);
-    edit(&workspace, "virtual_machine.tf", trimmed);
-    let refused = workspace.run(&["plan"]).failed();
-    refused.assert_error(&["An exported device is missing", "NIC 1", "`/exported`"]);
+    let whole = fs::read_to_string(workspace.path().join("virtual_machine.tf")).unwrap();
+    for (text, lacking) in [
+        (without_lines(&whole, &["TIER"]), r#"tags["TIER"]"#),
+        (without_lines(&whole, &["security_groups"]), "nic"),
+        (with_unknown_network(&whole), "nic"),
+        (trimmed(&whole), r#"context["OLD_KEY"]"#),
+    ] {
+        edit(&workspace, "virtual_machine.tf", |_| text.clone());
+        let refused = workspace.run(&["plan"]).failed();
+        refused.assert_error(&["Part of an export is missing", lacking, "`/exported`"]);
+    }
 
     edit(&workspace, "imports.tf", |text| {
         let (start, ending) = text.split_once("/exported").unwrap();
         start.to_owned() + &ending[ending.find('"').unwrap()..]
     });
-    apply_after_a_stopped_run(&workspace);
+    let applied = apply_after_a_stopped_run(&workspace);
+    applied.assert_warning(&["Imported values will be left alone", "TIER", "OLD_KEY"]);
     assert_eq!(still_held(&case, &made), [true; 5]);
+}
+
+#[test]
+fn an_export_takes_additions_and_new_values_before_its_import() {
+    let case = Case::new();
+    let (made, workspace) = (Made::new(&case), Workspace::new(&case.cloud));
+    export(&case, &workspace, &["vm", "--name", &case.name("vm")]).exits_with(0);
+    edit(&workspace, "virtual_machine.tf", |text| {
+        let nic = format!("nic {{\nnetwork_id = {}\n}}\n}}\n", made.network);
+        let text = text.replace(r#""old""#, "\"new\"\nMORE = \"1\"");
+        text.trim_end().strip_suffix('}').unwrap().to_owned() + &nic
+    });
+    apply_after_a_stopped_run(&workspace);
+    let vm = case.cloud.object(made.vm);
+    let tags = ["USER_TEMPLATE/TIER", "USER_TEMPLATE/MORE"].map(|it| vm.field(it));
+    assert_eq!((tags, vm.nics().count()), ([Some("new"), Some("1")], 3));
+    assert_eq!(made.groups_held(&case), [true; 2]);
 }
 
 #[test]
@@ -226,7 +239,8 @@ fn an_imported_nic_gets_just_the_security_groups_that_its_block_lists() {
     let case = Case::new();
     let made = Made::new(&case);
     let web = made.groups[1];
-    case.apply(&made.imported_with_nics(&[&format!("security_groups = [{web}]"), ""]));
+    case.apply(&made.imported_with_nics(&[&format!("security_groups = [{web}]"), ""]))
+        .assert_warning(&[&format!("does not list: {}.", made.groups[0])]);
     assert_eq!(made.nics(&case), [format!("0 0,{web}"), "1 0".to_owned()]);
 }
 
@@ -246,32 +260,6 @@ fn a_block_takes_the_imported_nic_that_has_its_security_group() {
     let web = made.groups[1];
     case.apply(&made.imported_with_nics(&[&format!("security_groups = [{web}]")]));
     assert_eq!(made.nics(&case), [format!("0 0,{web}"), "1 0".to_owned()]);
-}
-
-#[test]
-fn a_plan_names_the_imported_values_that_silence_overwrites() {
-    let case = Case::new();
-    let image = format!(
-        "NAME={}\nTYPE=DATABLOCK\nSIZE=8\nPERSISTENT=YES",
-        case.name("it")
-    );
-    let image = case.cloud.allocate::<Image>(json!([image, 1]));
-    case.cloud
-        .wait_until(image, |it| it.state() == ImageState::Ready);
-    let rules = "RULE=[PROTOCOL=TCP,RULE_TYPE=inbound]\nRULE=[PROTOCOL=UDP,RULE_TYPE=inbound]";
-    let group = json!([format!("NAME={}\n{rules}", case.name("it"))]);
-    let group = case.cloud.allocate::<SecurityGroup>(group);
-    let imported = |kind: &str, id: u32, lines: &str| {
-        resource(kind, "it", lines)
-            + &format!("import {{\nto = opennebula_{kind}.it\nid = \"{id}\"\n}}\n")
-    };
-    let rule = r#"rule { protocol = "TCP"; rule_type = "INBOUND" }"#;
-    case.apply(
-        &(imported("image", image.get(), "datastore_id = 1")
-            + &imported("security_group", group.get(), rule)),
-    )
-    .assert_warning(&["will be overwritten", "changes persistent on"])
-    .assert_warning(&["will be overwritten", "rule (from 2 blocks to 1)"]);
 }
 
 #[test]

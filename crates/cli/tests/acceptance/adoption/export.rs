@@ -74,7 +74,7 @@ pub fn adopt(workspace: &Workspace, run: &Run) -> String {
     }
     // Terraform 1.5 does so even for a variable that is left unset.
     let version = workspace.state_file()["terraform_version"].to_string();
-    if version.starts_with("\"1.5.") && text.contains("var.marketplace_") {
+    if version.starts_with("\"1.5.") && text.contains("variable \"marketplace_") {
         let updated = (changes.iter_mut()).filter(|(address, _)| address.ends_with("_bucket"));
         updated.for_each(|(_, action)| *action = "import");
     }

@@ -7,6 +7,7 @@ mod edits;
 mod export;
 mod find;
 mod official_lookups;
+mod omissions;
 mod query;
 mod rebuild;
 

@@ -128,7 +128,7 @@ pub struct LeaseSpec {
     /// The MAC address to lease. By default, only administrators may set it.
     #[arg(ignore_case, check = checks::mac, key = "MAC", on_change = Reattach)]
     pub mac: Attr<String>,
-    /// Security groups, beside those of the network.
+    /// Security groups, beside those of the network. Any that others add to a VM's NIC are left alone.
     #[arg(key = "SECURITY_GROUPS", on_change = Update)]
     pub security_groups: Attr<Vec<SecurityGroupId>>,
     /// The gateway for the guest, in place of the network's.

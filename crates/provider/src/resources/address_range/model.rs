@@ -38,7 +38,7 @@ pub struct AddressRange {
     #[arg(check_keys = checks::tag_key, on_change = Update)]
     pub custom: Attr<Pairs>,
     /// Addresses to hold, so that nothing leases them.
-    #[arg(check = checks::ip, same = same_ip, on_change = Update)]
+    #[arg(partial, check = checks::ip, same = same_ip, on_change = Update)]
     pub hold_ips: Attr<BTreeSet<String>>,
     /// All addresses that are on hold, whoever held them.
     #[output(follows(hold_ips))]

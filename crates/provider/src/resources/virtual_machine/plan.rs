@@ -4,7 +4,7 @@ use opennebula_client::{Template, Vector};
 use opennebula_runtime::text::listed;
 use opennebula_runtime::vm::device::{DeviceKind, describe, holds_own_data};
 use opennebula_runtime::vm::{Power, Vm};
-use tfplugin::{Attr, Diagnostic, Model, Path, Plan};
+use tfplugin::{Attr, Model, Path, Plan};
 
 use super::boot::Bootable;
 use super::changes::{Action, ChangeSet, Observed, REPLACE, replacement_for_unknown};
@@ -166,9 +166,6 @@ async fn plan_update(
         }
     };
     let changes = ChangeSet::between(prior, planned, &observed);
-    if cx.is_importing_export {
-        refuse_omitted_devices(cx, prior, &changes);
-    }
     let recreates = planned
         .machine
         .on_disk_change
@@ -203,22 +200,6 @@ async fn plan_update(
     }
     warning.into_iter().for_each(|warning| cx.report(warning));
     variables::warn_of_undefined(cx, Some(prior), planned, async || Ok(vm.editable())).await
-}
-
-/// Leaving them alone could not be promised: a run that follows a stopped one would detach them.
-fn refuse_omitted_devices(cx: &Context, prior: &VirtualMachine, changes: &ChangeSet) {
-    let omitted = [&changes.disks, &changes.nics, &changes.aliases]
-        .into_iter()
-        .flat_map(|it| (it.released.iter()).chain(it.undecided.iter().map(|it| &it.held)));
-    let omitted = listed(omitted.map(describe));
-    if omitted.is_empty() {
-        return;
-    }
-    let detail = format!(
-        "The export of {} had {omitted}, which no block matches now.\n\nTo leave a device attached and unmanaged, delete the ending from `/exported` on in the import's ID. To detach or replace it, apply the block as it was exported, and then edit it.",
-        subject(prior)
-    );
-    cx.report(Diagnostic::error("An exported device is missing", detail));
 }
 
 fn set_outputs(

@@ -63,13 +63,13 @@ pub struct Network {
     pub reservation_first_ip6: Attr<String>,
     /// A further range of a reservation, which comes and goes in place. One that asks for other
     /// addresses than it has is given back and reserved anew.
-    #[block(set, exact, on_change = Update)]
+    #[block(set, exact, partial, on_change = Update)]
     pub reservation_range: Attr<Vec<ReservedRange>>,
     /// A range of addresses. One whose type or first address changes is removed and added again.
-    #[block(set, exact, conflicts_with(reservation_vnet), deprecated = "Use `opennebula_virtual_network_address_range`.", on_change = Update)]
+    #[block(set, exact, partial, conflicts_with(reservation_vnet), deprecated = "Use `opennebula_virtual_network_address_range`.", on_change = Update)]
     pub ar: Attr<Vec<InlineRange>>,
     /// Addresses to hold, so that nothing leases them.
-    #[arg(check = checks::ip, same = same_ip, conflicts_with(reservation_vnet), deprecated = "Use `hold_ips` in `opennebula_virtual_network_address_range`.", on_change = Update)]
+    #[arg(partial, check = checks::ip, same = same_ip, conflicts_with(reservation_vnet), deprecated = "Use `hold_ips` in `opennebula_virtual_network_address_range`.", on_change = Update)]
     pub hold_ips: Attr<Vec<String>>,
     /// Another name for `owner`.
     #[arg(sticky, on_change = Update)]

@@ -163,25 +163,37 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
                 R::plan_deletion(&cx, &R::Model::from_value(prior)).await;
                 return Ok(outcome(&cx, Value::Null, private));
             }
+            let omissions = Omissions {
+                dialect: &Self::DIALECT,
+                schema: self.schema(),
+                config,
+                prior,
+                planned: prior,
+            };
             if private.unclaimed {
                 // An import that the configuration agrees with needs no update to claim it.
-                let kept = self.plan_once(session, change, &private, true).await;
-                if let Some(kept) = kept.ok().filter(|kept| kept.state == *prior) {
+                let kept = self.plan_once(session, change, &private, true).await?;
+                if kept.state == *prior {
                     return Ok(kept);
+                }
+                if private.is_importing_export() {
+                    let planned = &kept.state;
+                    Omissions {
+                        planned,
+                        ..omissions
+                    }
+                    .check_export()?;
                 }
             }
             let mut outcome = self.plan_once(session, change, &private, false).await?;
             if private.has_foreign_values() && outcome.replace.is_empty() {
-                let omissions = Omissions {
-                    dialect: &Self::DIALECT,
-                    schema: self.schema(),
-                    config,
-                    prior,
-                    planned: &outcome.state,
-                };
-                outcome
-                    .diagnostics
-                    .extend(omissions.warnings(private.is_importing_export()));
+                let planned = &outcome.state;
+                let warnings = Omissions {
+                    planned,
+                    ..omissions
+                }
+                .warnings();
+                outcome.diagnostics.extend(warnings);
             }
             Ok(outcome)
         })

@@ -33,7 +33,6 @@ impl<R: Resource> Lifecycle<R> {
     ) -> Result<Outcome> {
         let is_new = change.prior.is_null();
         let mut private = change.private();
-        private.note_update();
         if let Some(refusal) = private.refusal.take() {
             return Ok(refusal.into_outcome(&change.prior, private.encode()));
         }

@@ -10,6 +10,7 @@ use super::route::dropped_snapshots;
 use super::step::{Action, Cost, Loss, Step};
 use super::{Draft, fixed};
 use crate::framework::Failure;
+use crate::framework::patch::covers;
 use crate::resources::virtual_machine::boot::Bootable;
 use crate::resources::virtual_machine::capacity::is_pinned;
 use crate::resources::virtual_machine::configuration::BACKUP;
@@ -108,7 +109,9 @@ pub fn changed_sections(
             "GRAPHICS" => password(prior) != password(planned),
             _ => false,
         };
-        let is_released = is_imported && !after.contains(name);
+        let is_held = before.vectors(name).count() == after.vectors(name).count()
+            && (before.vectors(name).zip(after.vectors(name))).all(|(old, new)| covers(old, new));
+        let is_released = is_imported && (is_held || !after.contains(name));
         has_other_secret || (!is_released && !before.vectors(name).eq(after.vectors(name)))
     };
     storage::section_names().filter(differs).collect()

@@ -2,7 +2,7 @@
 
 use opennebula_client::{Template, Vector};
 use opennebula_runtime::text::listed;
-use opennebula_runtime::vm::device::{describe, id_of, source_of};
+use opennebula_runtime::vm::device::{describe, groups, id_of, source_of};
 
 use super::step::{Cost, Loss};
 use crate::resources::virtual_machine::devices::assignment::{Assignment, BlockPlan};
@@ -55,12 +55,16 @@ pub fn on_devices(assignment: &Assignment) -> Vec<Cost> {
         }
     }
     for (index, block, kept) in assignment.kept() {
-        if let (Some(groups), None) = (
-            &kept.device.imported_groups,
-            block.wanted.get("SECURITY_GROUPS"),
-        ) && !groups.is_empty()
-        {
-            texts.push(format!("{} lists no `security_groups`, so those that the import found will be left alone: {groups}.", kind.path(index)));
+        let wanted = block.wanted.get("SECURITY_GROUPS");
+        let unlisted = &groups(kept.device.imported_groups.as_deref()) - &groups(wanted);
+        let (path, unlisted) = (
+            kind.path(index),
+            listed(unlisted.iter().map(ToString::to_string)),
+        );
+        match wanted {
+            _ if unlisted.is_empty() => {}
+            None => texts.push(format!("{path} lists no `security_groups`, so those that the import found will be left alone: {unlisted}.")),
+            Some(_) => texts.push(format!("{path} loses the imported security groups that it does not list: {unlisted}.")),
         }
     }
     for device in assignment.released.iter().map(describe) {

@@ -11,7 +11,7 @@ use crate::arguments::vm_spec::DiskSpec;
 pub struct Disks {
     /// A disk. Disks get their IDs in this order, and keep them when blocks move. A block with no
     /// image and no size stands for no disk.
-    #[block(exact, on_change = Update)]
+    #[block(exact, partial, on_change = Update)]
     pub disk: Attr<Vec<Disk>>,
     /// The disks that came from its template.
     #[output]

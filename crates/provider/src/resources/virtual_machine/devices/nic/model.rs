@@ -10,7 +10,7 @@ use crate::arguments::vm_spec::{AliasSpec, NicSpec};
 #[derive(Clone, Default, Model)]
 pub struct Nics {
     /// A network interface. NICs get their IDs in this order, and keep them when blocks move.
-    #[block(exact, on_change = Update)]
+    #[block(exact, partial, on_change = Update)]
     pub nic: Attr<Vec<Nic>>,
     /// The NICs that came from its template.
     #[output]
@@ -23,7 +23,7 @@ pub struct Nics {
 #[derive(Clone, Default, Model)]
 pub struct Aliases {
     /// A further address on one of its NICs.
-    #[block(exact, on_change = Update)]
+    #[block(exact, partial, on_change = Update)]
     pub nic_alias: Attr<Vec<Alias>>,
     /// The aliases that came from its template.
     #[output]
