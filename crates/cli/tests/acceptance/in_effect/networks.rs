@@ -129,6 +129,26 @@ fn sandbox_only_image_in_new_datastore() {
 }
 
 #[test]
+fn a_plan_warns_that_nics_keep_their_gateway_and_dns() {
+    let case = Case::new();
+    let edit = |host: u8| {
+        lan(
+            &format!(r#"gateway = "192.0.2.{host}"; dns = "198.51.100.{host}""#),
+            "",
+        ) + &small_vm("vm", &format!("nic {{ {LAN} }}"))
+    };
+    case.apply(&edit(1));
+    case.apply(&edit(2))
+        .assert_warning(&["`gateway` reaches only NICs that are attached later"])
+        .assert_warning(&["`dns` reaches only NICs that are attached later"]);
+    let vm = case.object::<Vm>(VM);
+    assert_eq!(
+        summary(vm.nics(), &["GATEWAY", "DNS"]),
+        ["192.0.2.1 198.51.100.1"]
+    );
+}
+
+#[test]
 fn a_reservation_goes_back_to_its_networks_groups_and_is_not_left_behind_in_silence() {
     let case = Case::new();
     let edit = |vlan: u8, lines: &str| {

@@ -15,7 +15,7 @@ use opennebula_runtime::text::listed;
 const HAS_FAILED: &str = "update_failed";
 
 /// What a NIC takes only when it is attached, and what it follows later too.
-const TAKEN_ONCE: [&str; 3] = ["type", "bridge", "security_groups"];
+const TAKEN_ONCE: [&str; 5] = ["type", "bridge", "security_groups", "gateway", "dns"];
 const FOLLOWED: [&str; 4] = ["mtu", "vlan_id", "outer_vlan_id", "physical_device"];
 
 pub fn observe(cx: &Context, network: &Object<kind::Network>) -> Rollout {
@@ -59,7 +59,10 @@ pub async fn plan(cx: &Context, plan: &mut Plan<Network>) -> Result<()> {
         planned.rollout.plan_again();
     }
     let (before, after) = (prior.to_value(), planned.to_value());
-    let is_changed = |name: &&str| before.get(name) != after.get(name);
+    let is_changed = |name: &&str| {
+        let is_left_alone = cx.is_unclaimed && after.get(name).is_null();
+        before.get(name) != after.get(name) && !is_left_alone
+    };
     let changed = Vec::from_iter(TAKEN_ONCE.into_iter().chain(FOLLOWED).filter(is_changed));
     if changed.is_empty() || !plan.replace.is_empty() || !cx.provider.is_reachable() {
         return Ok(());
