@@ -225,6 +225,8 @@ pub struct Context<P> {
     /// Whether the prior state came from an import, which cannot tell how the object was made.
     /// Unlike `is_unclaimed`, this still holds once an export's configuration has agreed with it.
     pub is_imported: bool,
+    /// Whether this read is an import for an export, which wants only what a person would write.
+    pub is_export: bool,
     /// Fires when Terraform asks the provider to stop.
     pub cancellation: CancellationToken,
     pub(crate) deadline: Instant,
@@ -241,6 +243,7 @@ impl<P> Context<P> {
             purpose: Purpose::Plan,
             is_unclaimed: false,
             is_imported: false,
+            is_export: false,
             cancellation: CancellationToken::new(),
             deadline: Instant::now() + limit,
             diagnostics: Mutex::default(),

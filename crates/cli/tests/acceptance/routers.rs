@@ -237,6 +237,16 @@ fn a_router_changes_around_its_vms_and_all_of_it_imports() {
     );
     let generated = std::fs::read_to_string(elsewhere.path().join("generated.tf")).unwrap();
     assert!(generated.contains("\"10.7.0.50\"") && !generated.contains("hunter2"));
+
+    let bare = Workspace::new(&case.cloud);
+    let block = format!(
+        "resource \"opennebula_virtual_router\" \"x\" {{\nname = {:?}\ninstance_template_id = {}\n}}\n",
+        router.name,
+        router.template.get("TEMPLATE_ID").unwrap()
+    );
+    let plan = bare.plan(&(block + &imports[0])).report;
+    assert_eq!(Vec::from_iter(plan.changes().into_values()), ["update"]);
+    assert!(!plan.warnings().concat().contains("change hands"));
 }
 
 #[test]

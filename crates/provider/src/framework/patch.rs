@@ -124,11 +124,10 @@ impl Patch<'_> {
         inherited: Option<&Vector>,
     ) -> Vector {
         let mut vector = held.clone();
-        let may_remove =
-            !self.is_unclaimed || member.is_some_and(|it| it.is_exact() && !it.is_partial);
+        let may_remove = !self.is_unclaimed || member.is_some_and(Member::is_exact);
         for (key, _) in before
             .iter()
-            .filter(|(key, _)| may_remove && after.get(key).is_none())
+            .filter(|(key, _)| (may_remove || is_required(member, key)) && after.get(key).is_none())
         {
             match inherited.and_then(|inherited| inherited.get(key)) {
                 Some(value) => vector.set(key, value),
@@ -190,6 +189,13 @@ fn is_default(schema: &Schema, key: &str, text: &str) -> bool {
         (_, Some(schema)) => member.key.is_none() && is_default(schema, key, text),
         _ => false,
     })
+}
+
+/// Whether a block must give `key`, so that a vector without it says that it is empty.
+pub fn is_required(block: Option<&Member>, key: &str) -> bool {
+    let members = block.and_then(Member::block_schema).map(codec::arguments);
+    members
+        .is_some_and(|mut all| all.any(|(its, it)| its == key && it.presence == Presence::Required))
 }
 
 /// Whether `held` says all that `wanted` does.

@@ -47,9 +47,28 @@ impl Omissions<'_> {
             return Ok(());
         }
         let detail = format!(
-            "The configuration does not have {lacking} as the export wrote it. An import whose ID has `/exported` takes over the whole object.\n\nTo manage only what the configuration has, delete `/exported` and what follows it from the ID. To change or remove the rest, apply the resource as it was exported, and then edit it."
+            "The configuration lacks {lacking} as the export wrote it, or has an unknown value there. An import whose ID has `/exported` takes over the whole object.\n\nTo manage only what the configuration has, delete `/exported` and what follows it from the ID. To change or remove the rest, apply the resource as it was exported, and then edit it."
         );
-        Err(Diagnostic::error("Part of an export is missing", detail))
+        Err(Diagnostic::error(
+            "An export was edited before its import",
+            detail,
+        ))
+    }
+
+    /// Refuses to put a risky default in place of an imported value.
+    pub fn check_defaults(&self) -> Result<()> {
+        for member in &self.schema.members {
+            let (name, prior) = (member.name, self.prior.get(member.name));
+            if let Some(reason) = member.risky_default
+                && self.config.get(name).is_null()
+                && !self.dialect.same(member, prior, &Value::Null)
+            {
+                let summary = format!("An imported object needs its `{name}`");
+                let detail = format!("{reason} To keep what the import found, set it to {prior}.");
+                return Err(Diagnostic::error(summary, detail));
+            }
+        }
+        Ok(())
     }
 
     /// The arguments, keys, values and blocks that the import has and the plan may not.
@@ -79,29 +98,43 @@ impl Omissions<'_> {
                     let items = planned.items().iter().zip(config.items());
                     let known = items.filter(|(_, config)| config.is_known());
                     let known = Value::List(known.map(|(planned, _)| planned.clone()).collect());
-                    if self.loses_items(member, prior, &known) {
+                    let lost = self.lost_items(member, prior, &known);
+                    if member.is_block && matches!(member.ty, Type::List(_)) {
+                        names.extend(lost.into_iter().map(|it| path.index(it).to_string()));
+                    } else if !lost.is_empty() {
                         names.push(path.to_string());
                     }
                 }
                 (_, Type::Map(_)) => names.extend(self.lost_keys(&path, prior, planned)),
-                _ if member.presence == Presence::Optional
-                    && member.is_unset(config)
-                    && member.is_unset(planned) =>
-                {
-                    names.push(path.to_string());
+                _ => {
+                    let may_be_unset = *config == Value::Unknown
+                        && matches!(member.presence, Presence::Optional | Presence::Default(_));
+                    let is_dropped = member.is_unset(config)
+                        && planned.is_known()
+                        && !self.dialect.same(member, prior, planned);
+                    if may_be_unset || is_dropped {
+                        names.push(path.to_string());
+                    }
                 }
-                _ => {}
             }
         }
         names
     }
 
     fn loses_items(&self, member: &Member, prior: &Value, planned: &Value) -> bool {
+        !self.lost_items(member, prior, planned).is_empty()
+    }
+
+    /// The places of the items of `prior` that `planned` lacks.
+    fn lost_items(&self, member: &Member, prior: &Value, planned: &Value) -> Vec<usize> {
         let (Type::List(element) | Type::Set(element)) = &member.ty else {
-            return false;
+            return Vec::new();
         };
         let same = |a: &Value, b: &Value| self.dialect.same_typed(member, element, a, b);
-        partners(prior.items(), planned.items(), same).contains(&None)
+        let partners = partners(prior.items(), planned.items(), same);
+        (0..partners.len())
+            .filter(|it| partners[*it].is_none())
+            .collect()
     }
 
     fn lost_keys(&self, path: &Path, prior: &Value, planned: &Value) -> Vec<String> {
@@ -147,12 +180,15 @@ impl Omissions<'_> {
                     && config.is_null()
                     && !prior.is_null()
                     && !self.dialect.same(member, prior, planned);
+                let is_emptied = member.presence == Presence::Required
+                    && member.is_unset(planned)
+                    && !member.is_unset(prior);
                 let shrinks = !member.is_partial
                     && !planned.items().is_empty()
                     && planned.is_known()
                     && self.loses_items(member, prior, planned);
                 if matches!(member.on_change, OnChange::Update | OnChange::Restart)
-                    && (takes_default || shrinks)
+                    && (takes_default || is_emptied || shrinks)
                 {
                     names.push(path.to_string());
                 }

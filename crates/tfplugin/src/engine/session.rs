@@ -34,6 +34,7 @@ impl Session {
             purpose,
             is_unclaimed: false,
             is_imported: false,
+            is_export: false,
             cancellation: self.cancellation.clone(),
             deadline: Instant::now() + limit,
             diagnostics: Default::default(),

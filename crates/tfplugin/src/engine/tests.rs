@@ -386,8 +386,49 @@ async fn an_export_claims_its_import_only_by_agreeing_with_it() {
     let (_, plan) = run.plan(&trimmed).await;
     assert_eq!(
         summaries(&plan.diagnostics),
-        ["Part of an export is missing"]
+        ["An export was edited before its import"]
     );
+}
+
+#[tokio::test]
+async fn an_export_is_refused_for_a_default_or_an_unknown_value_in_place_of_its_own() {
+    let mut run = Run::new("").await;
+    let whole = json!({ "note": "found", "size": 9 });
+    run.apply(&whole).await;
+    let found = run.plugin.import("thing", "7/exported").await;
+    let id = exported_id("7", Thing::schema(), &found.state);
+    let imported = run.plugin.import("thing", &id).await;
+    for (name, value) in [("size", Value::Null), ("note", Value::Unknown)] {
+        let mut change = Change {
+            config: config(
+                &json!({ "note": "found", "size": 9, "driver": "raw", "tags": { "FOREIGN": "x" } }),
+            ),
+            prior: imported.state.clone(),
+            private: imported.private.clone(),
+        };
+        change.config.set(name, value);
+        let refusal = run
+            .plugin
+            .plan("thing", &change)
+            .await
+            .diagnostics
+            .remove(0);
+        assert!(
+            refusal.detail.contains(&format!("lacks {name} as")),
+            "{refusal}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_update_that_the_server_ignores_claims_no_import() {
+    let mut run = Run::new("ignore").await;
+    run.last = run.plugin.import("thing", "7").await;
+    let edited = json!({ "size": 9 });
+    assert!(crate::diagnostics::has_errors(
+        &run.apply(&edited).await.diagnostics
+    ));
+    assert!(super::private::Private::decode(&run.last.private).unclaimed);
 }
 
 #[tokio::test]

@@ -177,6 +177,7 @@ pub struct Member {
     pub(crate) rewritten: Option<fn(&str, &str) -> bool>,
     pub(crate) is_exact: bool,
     pub(crate) is_sticky: bool,
+    pub(crate) risky_default: Option<&'static str>,
     pub(crate) was_computed: bool,
     is_nullable: bool,
 }
@@ -218,6 +219,7 @@ impl Member {
             rewritten: None,
             is_exact: false,
             is_sticky: false,
+            risky_default: None,
             was_computed: false,
             is_nullable: false,
         }

@@ -272,6 +272,14 @@ impl Member {
         }
     }
 
+    /// Why an imported object must not take its default unasked.
+    pub fn risky_default(self, reason: &'static str) -> Self {
+        Self {
+            risky_default: Some(reason),
+            ..self
+        }
+    }
+
     /// Leaving it unset after an import is no change.
     pub fn sticky(self) -> Self {
         Self {

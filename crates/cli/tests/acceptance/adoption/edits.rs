@@ -3,7 +3,7 @@
 use std::fs;
 
 use opennebula_client::Id;
-use opennebula_client::kind::{Network, SecurityGroup, Vm};
+use opennebula_client::kind::{BackupJob, Network, SecurityGroup, Vm};
 use serde_json::json;
 
 use super::by_hand;
@@ -181,7 +181,11 @@ fn lines_that_are_deleted_before_an_exports_import_need_a_plain_id_and_are_left_
     ] {
         edit(&workspace, "virtual_machine.tf", |_| text.clone());
         let refused = workspace.run(&["plan"]).failed();
-        refused.assert_error(&["Part of an export is missing", lacking, "`/exported`"]);
+        refused.assert_error(&[
+            "An export was edited before its import",
+            lacking,
+            "`/exported`",
+        ]);
     }
 
     edit(&workspace, "imports.tf", |text| {
@@ -235,12 +239,59 @@ fn what_is_added_after_an_exports_import_outlives_the_first_edit() {
 }
 
 #[test]
+fn an_export_leaves_to_the_network_and_the_backup_job_what_they_give() {
+    let case = Case::new();
+    let cloud = &case.cloud;
+    let rule = "RULE=[PROTOCOL=TCP,RULE_TYPE=inbound]";
+    let group =
+        cloud.allocate::<SecurityGroup>(json!([format!("NAME={}\n{rule}", case.name("all"))]));
+    let network = format!(
+        "NAME={}\nVN_MAD=dummy\nBRIDGE=br0\nDNS=192.0.2.53\nINBOUND_AVG_BW=100\nSECURITY_GROUPS={group}\n\
+         AR=[TYPE=IP4,IP=192.0.2.10,SIZE=8,GATEWAY=192.0.2.1]",
+        case.name("lan")
+    );
+    let network = cloud.allocate::<Network>(json!([network, -1]));
+    cloud.wait_until(network, |it| it.state().is_stable());
+    let vm = format!(
+        "NAME={}\nCPU=0.01\nMEMORY=8\nNIC=[NETWORK_ID={network},OUTBOUND_AVG_BW=7]",
+        case.name("vm")
+    );
+    let vm = cloud.allocate::<Vm>(json!([vm, false]));
+    cloud.wait_until(vm, |vm| vm.is_running());
+    let job = format!("NAME={}\nBACKUP_VMS={vm}", case.name("job"));
+    cloud.allocate::<BackupJob>(json!([job]));
+
+    let workspace = Workspace::new(cloud);
+    let run = export(&case, &workspace, &["vm", "--name", &case.name("vm")]);
+    let text = adopt(&workspace, &run.exits_with(0));
+    for given in [
+        "dns ",
+        "gateway ",
+        "inbound_avg_bw",
+        "security_groups",
+        "backup {",
+    ] {
+        assert!(!text.contains(given), "{given}: {text}");
+    }
+    assert!(
+        text.contains("outbound_avg_bw") && text.contains("192.0.2.10"),
+        "{text}"
+    );
+
+    cloud.rpc("one.vn.update", json!([network, "INBOUND_AVG_BW=200", 1]));
+    cloud.wait_until(vm, |vm| {
+        vm.is_running() && vm.field("TEMPLATE/NIC/INBOUND_AVG_BW") == Some("200")
+    });
+    workspace.assert_empty_plan();
+}
+
+#[test]
 fn an_imported_nic_gets_just_the_security_groups_that_its_block_lists() {
     let case = Case::new();
     let made = Made::new(&case);
     let web = made.groups[1];
     case.apply(&made.imported_with_nics(&[&format!("security_groups = [{web}]"), ""]))
-        .assert_warning(&[&format!("does not list: {}.", made.groups[0])]);
+        .assert_warning(&[&format!("gives them: {}.", made.groups[0])]);
     assert_eq!(made.nics(&case), [format!("0 0,{web}"), "1 0".to_owned()]);
 }
 

@@ -1,6 +1,8 @@
 //! What a plan says of the imported values that a configuration leaves out, and what becomes of them.
 
-use opennebula_client::kind::{Group, Image, Network, SecurityGroup, User, Vm, VmGroup};
+use opennebula_client::kind::{
+    Group, Image, Network, SecurityGroup, User, Vm, VmGroup, VmTemplate,
+};
 use opennebula_client::{Id, ImageState};
 use serde_json::json;
 
@@ -96,6 +98,46 @@ fn a_plan_says_whether_the_rest_of_a_list_stays() {
     assert_eq!(case.cloud.object(network).field("USED_LEASES"), Some("2"));
     case.cloud
         .rpc("one.vn.release", json!([network, "LEASES=[IP=192.0.2.11]"]));
+}
+
+#[test]
+fn an_imported_user_is_not_made_an_administrator_by_default() {
+    let case = Case::new();
+    let user = json!([case.name("it"), "a-long-password", "core", [1]]);
+    let user = case.cloud.allocate::<User>(user);
+    case.plan_fails(&imported("user", user.get(), ""))
+        .assert_error(&["`primary_group`", "administrator", "set it to 1."]);
+    assert_eq!(case.cloud.object(user).field("GID"), Some("1"));
+    case.apply(&imported("user", user.get(), "primary_group = 1"));
+}
+
+#[test]
+fn an_empty_boot_order_and_a_templates_short_pci_block_are_written_in_one_apply() {
+    let case = Case::new();
+    let body = format!(
+        "NAME={}\nCPU=0.01\nMEMORY=8\nOS=[ARCH=x86_64,BOOT=disk0]\nDISK=[TYPE=fs,FORMAT=raw,SIZE=8]",
+        case.name("it")
+    );
+    let vm = case.cloud.allocate::<Vm>(json!([body, false]));
+    case.cloud.wait_until(vm, |vm| vm.is_running());
+    let template = json!([body + "\nPCI=[VENDOR=10de,CLASS=0300]"]);
+    let template = case.cloud.allocate::<VmTemplate>(template);
+    let os = r#"os { arch = "x86_64"; boot = "" }"#;
+    let lines = format!(r#"{os}; pci {{ vendor = "10de" }}"#);
+    case.apply(
+        &(small_vm("it", os)
+            + &import("virtual_machine", vm)
+            + &imported("template", template.get(), &lines)),
+    )
+    .assert_warning(&["opennebula_virtual_machine.it", "changes os[0].boot on"])
+    .assert_warning(&["opennebula_template.it", "os[0].boot", "pci"]);
+    let (vm, template) = (case.cloud.object(vm), case.cloud.object(template));
+    let gone = [
+        vm.field("TEMPLATE/OS/BOOT"),
+        template.field("TEMPLATE/OS/BOOT"),
+        template.field("TEMPLATE/PCI/CLASS"),
+    ];
+    assert_eq!(gone.map(Option::unwrap_or_default), [""; 3]);
 }
 
 #[test]

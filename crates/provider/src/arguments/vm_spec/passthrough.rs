@@ -7,7 +7,7 @@ use crate::framework::{Pairs, checks};
 #[derive(Clone, Default, PartialEq, Model)]
 pub struct Passthrough {
     /// A device of the host, such as a GPU. Repeat the block for several. They replace the template's.
-    #[block(exact, partial, key = "PCI", on_change = Restart)]
+    #[block(exact, key = "PCI", on_change = Restart)]
     pub pci: Attr<Vec<Pci>>,
 }
 

@@ -201,7 +201,9 @@ impl Inventory {
         if !changed.is_empty() {
             return Err(Diagnostic::error(
                 "Its plan would not be empty",
-                format!("It would change {changed}."),
+                format!(
+                    "It would change {changed}. If something is changing it now, export it again later."
+                ),
             ));
         }
         Ok(Adopted {

@@ -21,7 +21,7 @@ pub struct User {
     pub login: Login,
     /// The group that its new objects belong to. The default, 0, is the group oneadmin, whose
     /// members may do anything; the group for ordinary users is 1.
-    #[arg(default = 0, on_change = Update)]
+    #[arg(default = 0, risky_default = "Unset, it would make the user an administrator.", on_change = Update)]
     pub primary_group: Attr<GroupId>,
     /// Its other groups. With any listed, a membership that someone else adds is drift.
     #[arg(on_change = Update)]

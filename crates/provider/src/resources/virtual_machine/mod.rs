@@ -8,6 +8,7 @@ mod configuration;
 mod context_files;
 mod devices;
 mod differences;
+mod from_network;
 mod group;
 mod launch;
 mod model;

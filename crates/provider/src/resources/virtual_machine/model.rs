@@ -58,7 +58,7 @@ pub struct Machine {
     pub vm_sections: VmSections,
     #[flatten]
     pub fixed_hardware: FixedHardware,
-    #[flatten]
+    #[flatten(partial)]
     pub passthrough: Passthrough,
     #[flatten]
     pub disks: Disks,

@@ -1,6 +1,6 @@
 //! Importing a VM as its template plus its differences, which is how a configuration would have made it.
 
-use opennebula_client::{NetworkId, Object, Template, Vector, VmTemplateId, kind};
+use opennebula_client::{Object, Template, Vector, VmTemplateId};
 use opennebula_runtime::marker::{self, is_attachment};
 use opennebula_runtime::text::same_text;
 use opennebula_runtime::vm::Vm;
@@ -11,6 +11,7 @@ use super::VirtualMachine;
 use super::devices::lists::DeviceLists;
 use super::devices::observe::import;
 use super::devices::{Aliases, Disks, Nics, stands_for};
+use super::from_network::without_inherited;
 use super::model::Machine;
 use crate::arguments::vm_spec::context;
 use crate::framework::pairing::pair;
@@ -53,7 +54,7 @@ pub async fn template_of(op: &Operation<'_>, vm: &Vm) -> Result<Option<Template>
     Ok(visible(op, id).await?.map(|found| found.template))
 }
 
-async fn visible<K: opennebula_client::Kind>(
+pub async fn visible<K: opennebula_client::Kind>(
     op: &Operation<'_>,
     id: opennebula_client::Id<K>,
 ) -> Result<Option<Object<K>>> {
@@ -199,30 +200,7 @@ async fn own_settings(
         }
         return Ok(arguments);
     }
-    let network = match source_of(device) {
-        Some(id) => visible::<kind::Network>(op, NetworkId::new(id)).await?,
-        None => None,
-    };
-    let Some(network) = network else {
-        return Ok(arguments);
-    };
-    let range = device.parsed("AR_ID").and_then(|id| network.range(id));
-    let given = |key: &str| {
-        let of_range = range.as_ref().and_then(|range| range.attributes.get(key));
-        [of_range, network.template.get(key)]
-    };
-    let mut own = groups(arguments.remove("SECURITY_GROUPS").as_deref());
-    own.retain(|id| {
-        !given("SECURITY_GROUPS")
-            .iter()
-            .any(|it| groups(*it).contains(id))
-    });
-    arguments.retain(|key, value| !given(key).contains(&Some(value)));
-    if !own.is_empty() {
-        let ids = Vec::from_iter(own.iter().map(ToString::to_string));
-        arguments.set("SECURITY_GROUPS", ids.join(","));
-    }
-    Ok(arguments)
+    without_inherited(op, device, arguments).await
 }
 
 impl Machine {

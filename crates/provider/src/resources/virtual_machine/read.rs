@@ -100,6 +100,9 @@ impl VirtualMachine {
                 ));
             }
         }
+        if op.cx.is_export && configuration::backup_job(vm).is_some() {
+            machine.vm_sections.backup = Attr::Unset;
+        }
         variables::warn_of_overridden(op.cx, vm, &expected.context);
         if expected.context.is_set() && !vm.template.contains("CONTEXT") {
             machine.vm_sections.context = expected.context;

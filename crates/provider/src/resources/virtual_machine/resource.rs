@@ -8,6 +8,7 @@ use opennebula_runtime::vm::{Termination, Vm};
 use tfplugin::Operation::{Create, Delete, Update};
 use tfplugin::{Attr, Diagnostics, Plan};
 
+use super::from_network::leave_to_networks;
 use super::model::shutdown;
 use super::{VirtualMachine, over_template, persistent_copies, plan, rollback, storage, update};
 use crate::framework::{
@@ -87,6 +88,10 @@ impl PoolResource for VirtualMachine {
         self.read_from(op, vm).await?;
         if is_over_template {
             self.leave_to_template(op, vm).await?;
+        }
+        if op.cx.is_export {
+            leave_to_networks(op, vm, &mut self.networking.nics).await?;
+            leave_to_networks(op, vm, &mut self.networking.aliases).await?;
         }
         Ok(())
     }

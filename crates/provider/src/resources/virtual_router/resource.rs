@@ -54,7 +54,9 @@ impl PoolResource for Router {
         } else {
             None
         };
-        let is_handed_over = after.uid.is_unknown() || after.gid.is_unknown();
+        let is_handed_over = [(&before.owner, &after.owner), (&before.group, &after.group)]
+            .into_iter()
+            .any(|(before, after)| !after.is_unset() && before != after);
         if permissions.is_none() && !is_handed_over {
             return Ok(());
         }

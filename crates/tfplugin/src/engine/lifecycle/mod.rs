@@ -125,7 +125,8 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
                 unclaimed: true,
                 ..Private::default()
             };
-            let cx = session.context_for(purpose, timeouts::DEFAULT, &private)?;
+            let mut cx = session.context_for(purpose, timeouts::DEFAULT, &private)?;
+            cx.is_export = id != whole_id;
             let observed = R::read(&cx, &R::import(&cx, id).await?)
                 .await?
                 .ok_or_else(|| {
@@ -135,7 +136,7 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
                     )
                 })?;
             let mut state = reconcile::adopt(self.schema(), &observed.to_value(), false);
-            if id != whole_id {
+            if cx.is_export {
                 R::Provider::tidy_export(R::NAME, &mut state);
                 state = reconcile::adopt(self.schema(), &state, false);
                 if purpose == Purpose::Survey || whole_id == exported_id(id, self.schema(), &state)
@@ -171,6 +172,7 @@ impl<R: Resource> AnyResource for Lifecycle<R> {
                 planned: prior,
             };
             if private.unclaimed {
+                omissions.check_defaults()?;
                 // An import that the configuration agrees with needs no update to claim it.
                 let kept = self.plan_once(session, change, &private, true).await?;
                 if kept.state == *prior {

@@ -106,7 +106,11 @@ impl<R: Resource> Lifecycle<R> {
             .into_iter()
             .map(|difference| difference.into_diagnostic(&from_prior))
             .collect();
-        let state = if has_errors(&differences) {
+        let has_failed = has_errors(&differences);
+        if !has_failed {
+            (private.unclaimed, private.export) = (false, None);
+        }
+        let state = if has_failed {
             merged
         } else {
             reconcile::settle(&dialect, self.schema(), planned, &merged)
@@ -118,8 +122,6 @@ impl<R: Resource> Lifecycle<R> {
             &cx,
             state.without_unknowns(),
             Private {
-                unclaimed: false,
-                export: None,
                 baseline: Some(baseline),
                 configured,
                 ..private

@@ -1,6 +1,7 @@
 //! The steps for capacity, PCI devices, the context and the other sections.
 
 use opennebula_client::Template;
+use opennebula_client::Vector;
 use opennebula_runtime::text::listed;
 use opennebula_runtime::vm::Power;
 use tfplugin::{Model, Path};
@@ -9,8 +10,10 @@ use super::observed::Observed;
 use super::route::dropped_snapshots;
 use super::step::{Action, Cost, Loss, Step};
 use super::{Draft, fixed};
+use crate::arguments::vm_spec::VmSections;
 use crate::framework::Failure;
-use crate::framework::patch::covers;
+use crate::framework::codec;
+use crate::framework::patch::{covers, is_required};
 use crate::resources::virtual_machine::boot::Bootable;
 use crate::resources::virtual_machine::capacity::is_pinned;
 use crate::resources::virtual_machine::configuration::BACKUP;
@@ -109,8 +112,13 @@ pub fn changed_sections(
             "GRAPHICS" => password(prior) != password(planned),
             _ => false,
         };
+        let block = codec::arguments(VmSections::schema()).find(|(key, _)| key == name);
+        let is_kept = |(old, new): (&Vector, &Vector)| {
+            let is_emptied = |key| new.get(key).is_none() && is_required(block.map(|it| it.1), key);
+            covers(old, new) && !old.iter().any(|(key, _)| is_emptied(key))
+        };
         let is_held = before.vectors(name).count() == after.vectors(name).count()
-            && (before.vectors(name).zip(after.vectors(name))).all(|(old, new)| covers(old, new));
+            && (before.vectors(name).zip(after.vectors(name))).all(is_kept);
         let is_released = is_imported && (is_held || !after.contains(name));
         has_other_secret || (!is_released && !before.vectors(name).eq(after.vectors(name)))
     };

@@ -64,7 +64,7 @@ pub fn on_devices(assignment: &Assignment) -> Vec<Cost> {
         match wanted {
             _ if unlisted.is_empty() => {}
             None => texts.push(format!("{path} lists no `security_groups`, so those that the import found will be left alone: {unlisted}.")),
-            Some(_) => texts.push(format!("{path} loses the imported security groups that it does not list: {unlisted}.")),
+            Some(_) => texts.push(format!("{path} loses the imported security groups that it does not list, unless its network gives them: {unlisted}.")),
         }
     }
     for device in assignment.released.iter().map(describe) {
