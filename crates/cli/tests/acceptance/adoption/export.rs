@@ -74,8 +74,15 @@ pub fn adopt(workspace: &Workspace, run: &Run) -> String {
     }
     // Terraform 1.5 does so even for a variable that is left unset.
     let version = workspace.state_file()["terraform_version"].to_string();
-    if version.starts_with("\"1.5.") && text.contains("variable \"marketplace_") {
-        let updated = (changes.iter_mut()).filter(|(address, _)| address.ends_with("_bucket"));
+    if version.starts_with("\"1.5.") && text.contains("variable \"") {
+        let has_secret = |address: &str| {
+            ["_bucket", "_ann_lee_example_com"]
+                .iter()
+                .any(|it| address.ends_with(it))
+        };
+        let updated = changes
+            .iter_mut()
+            .filter(|(address, _)| has_secret(address));
         updated.for_each(|(_, action)| *action = "import");
     }
     assert_eq!(changes, imports.collect());
