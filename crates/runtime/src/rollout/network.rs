@@ -84,13 +84,37 @@ pub async fn change_range(
         return Ok(write().await?);
     }
     let take_back = || update_without_holds(client, network, range.id, &range.attributes);
-    let changed = spread(client, network, &vms, write, take_back).await?;
+    // A NIC follows only from the range's old value, so a new override starts as the network's.
+    let start = &with_overridden(
+        &range.attributes,
+        next,
+        &client.info(network).await?.template,
+    );
+    let write_start = || update_without_holds(client, network, range.id, start);
+    if *start != range.attributes {
+        spread(client, network, &vms, write_start, take_back).await?;
+    }
+    let changed = spread(client, network, &vms, write, write_start).await?;
     let Err(error) = check(client, &(&unreached(&changed) & &vms)).await else {
         return Ok(());
     };
     take_back().await?;
     wait_for_end(client, network, vms).await?;
     Err(error)
+}
+
+/// `old` with the network's value for each attribute that `next` is the first to override.
+fn with_overridden(old: &Vector, next: &Vector, network: &Template) -> Vector {
+    let mut start = old.clone();
+    for (key, value) in next.iter().filter(|(key, _)| old.get(key).is_none()) {
+        match network.get(key) {
+            Some(given) if !given.is_empty() && given != value && key != "SECURITY_GROUPS" => {
+                start.set(key, given)
+            }
+            _ => {}
+        }
+    }
+    start
 }
 
 fn reaches_nics(configuration: &Template, old: &Vector, next: &Vector) -> bool {

@@ -136,6 +136,21 @@ impl Nic<'_> {
         let (old, mut next) = (limits(&self.held), limits(&self.held));
         next.retain(|key, _| written.get(key).is_none());
         next.extend(limits(wanted));
+        let dropped = Vec::from_iter(old.keys().filter(|key| !next.contains_key(*key)));
+        if !dropped.is_empty()
+            && let Some(network) = self.held.parsed::<NetworkId>("NETWORK_ID")
+        {
+            // A new NIC would get its range's or network's limit, and the server leaves none.
+            let network = self.client.info(network).await?;
+            let range = self.held.parsed("AR_ID").and_then(|id| network.range(id));
+            for key in dropped {
+                let of_range = range.as_ref().and_then(|range| range.attributes.get(key));
+                match of_range.or(network.template.get(key)) {
+                    None | Some("") => {}
+                    Some(limit) => drop(next.insert(key.clone(), limit.to_owned())),
+                }
+            }
+        }
         if next == old {
             return Ok(());
         }

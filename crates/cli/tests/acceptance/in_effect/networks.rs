@@ -67,6 +67,26 @@ fn a_network_and_a_range_reach_their_nics_before_the_apply_ends() {
 }
 
 #[test]
+fn a_nic_has_the_nearest_limit_as_overrides_come_and_go() {
+    let case = Case::new();
+    let network = r#"dns = "192.0.2.1"; tags = { INBOUND_AVG_BW = 3000 }"#;
+    let range = r#"custom = { DNS = "192.0.2.2", INBOUND_AVG_BW = 700 }"#;
+    let own = "inbound_avg_bw = 33";
+    for (range, lines, held) in [
+        ("", own, ["33", "192.0.2.1"]),
+        ("", "", ["3000", "192.0.2.1"]),
+        (range, "", ["700", "192.0.2.2"]),
+        (range, own, ["33", "192.0.2.2"]),
+        (range, "", ["700", "192.0.2.2"]),
+        ("", "", ["3000", "192.0.2.1"]),
+    ] {
+        case.apply(&connected(network, range, lines));
+        let found = [nic(&case, "INBOUND_AVG_BW"), nic(&case, "DNS")].concat();
+        assert_eq!(found, held, "{range} {lines}");
+    }
+}
+
+#[test]
 fn sandbox_only_a_range_that_a_host_rejects_stays_in_the_plan() {
     let case = Case::new();
     let limited = connected("", "custom = { INBOUND_AVG_BW = 100 }", "");
