@@ -12,7 +12,7 @@ pub(super) struct Omissions<'a> {
     pub planned: &'a Value,
 }
 
-impl Omissions<'_> {
+impl<'a> Omissions<'a> {
     /// The plan shows both kinds alike, so these tell them apart.
     pub fn warnings(&self) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
@@ -75,22 +75,14 @@ impl Omissions<'_> {
     fn lacking(&self, path: &Path) -> Vec<String> {
         let mut names = Vec::new();
         for member in &self.schema.members {
-            let [config, prior, planned] =
-                [self.config, self.prior, self.planned].map(|it| it.get(member.name));
+            let [config, prior, planned] = self.values(member);
             let path = path.attribute(member.name);
             if member.presence == Presence::Output || member.is_unset(prior) || prior == planned {
                 continue;
             }
             match (member.block_schema(), &member.ty) {
                 (Some(schema), _) if member.max_items == Some(1) && planned.items().len() == 1 => {
-                    let [config, prior, planned] = [config, prior, planned].map(|it| it.item(0));
-                    let block = Omissions {
-                        schema,
-                        config,
-                        prior,
-                        planned,
-                        ..*self
-                    };
+                    let block = self.block(member, schema, 0);
                     names.extend(block.lacking(&path.index(0)));
                 }
                 (_, Type::List(_) | Type::Set(_)) => {
@@ -119,6 +111,23 @@ impl Omissions<'_> {
             }
         }
         names
+    }
+
+    /// The configured, prior and planned values of `member`.
+    fn values(&self, member: &Member) -> [&'a Value; 3] {
+        [self.config, self.prior, self.planned].map(|it| it.get(member.name))
+    }
+
+    /// The same, inside one of the blocks of `member`.
+    fn block(&self, member: &Member, schema: &'a Schema, index: usize) -> Self {
+        let [config, prior, planned] = self.values(member).map(|it| it.item(index));
+        Self {
+            schema,
+            config,
+            prior,
+            planned,
+            ..*self
+        }
     }
 
     fn loses_items(&self, member: &Member, prior: &Value, planned: &Value) -> bool {
@@ -172,8 +181,7 @@ impl Omissions<'_> {
     fn overwritten(&self, path: &Path) -> Vec<String> {
         let mut names = Vec::new();
         for member in &self.schema.members {
-            let [config, prior, planned] =
-                [self.config, self.prior, self.planned].map(|it| it.get(member.name));
+            let [config, prior, planned] = self.values(member);
             let path = path.attribute(member.name);
             let Some(schema) = member.block_schema() else {
                 let takes_default = matches!(member.presence, Presence::Default(_))
@@ -209,15 +217,7 @@ impl Omissions<'_> {
                 && (wanted == 1 || matches!(member.ty, Type::List(_)))
             {
                 for index in 0..wanted {
-                    let [config, prior, planned] =
-                        [config, prior, planned].map(|it| it.item(index));
-                    let block = Omissions {
-                        schema,
-                        config,
-                        prior,
-                        planned,
-                        ..*self
-                    };
+                    let block = self.block(member, schema, index);
                     names.extend(block.overwritten(&path.index(index)));
                 }
             }

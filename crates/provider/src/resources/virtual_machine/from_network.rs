@@ -3,9 +3,10 @@
 
 use opennebula_client::{NetworkId, Vector, kind};
 use opennebula_runtime::vm::Vm;
-use opennebula_runtime::vm::device::{groups, source_of};
+use opennebula_runtime::vm::device::{groups, network_groups, source_of};
 
 use super::devices::lists::{DeviceLists, with_outputs};
+use super::devices::matching::group_list;
 use super::devices::observe::locate;
 use super::over_template::visible;
 use crate::framework::{Operation, Result, codec};
@@ -43,21 +44,14 @@ pub async fn without_inherited(
         return Ok(arguments);
     };
     let range = device.parsed("AR_ID").and_then(|id| network.range(id));
-    let given = |key: &str| {
-        let of_range = range.as_ref().and_then(|range| range.attributes.get(key));
-        [of_range, network.template.get(key)]
-    };
-    let mut own = groups(arguments.remove("SECURITY_GROUPS").as_deref());
-    for inherited in given("SECURITY_GROUPS") {
-        own = &own - &groups(inherited);
-    }
+    let listed = groups(arguments.remove("SECURITY_GROUPS").as_deref());
+    let own = &listed - &network_groups(&network, device);
     arguments.retain(|key, value| {
-        let [of_range, of_network] = given(key);
-        ADDRESSES.contains(&key) || of_range.or(of_network) != Some(value)
+        let of_range = range.as_ref().and_then(|range| range.attributes.get(key));
+        ADDRESSES.contains(&key) || of_range.or(network.template.get(key)) != Some(value)
     });
     if !own.is_empty() {
-        let ids = Vec::from_iter(own.iter().map(ToString::to_string));
-        arguments.set("SECURITY_GROUPS", ids.join(","));
+        arguments.set("SECURITY_GROUPS", group_list(own));
     }
     Ok(arguments)
 }

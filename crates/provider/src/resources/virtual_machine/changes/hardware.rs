@@ -1,7 +1,6 @@
 //! The steps for capacity, PCI devices, the context and the other sections.
 
-use opennebula_client::Template;
-use opennebula_client::Vector;
+use opennebula_client::{Template, Vector};
 use opennebula_runtime::text::listed;
 use opennebula_runtime::vm::Power;
 use tfplugin::{Model, Path};
@@ -11,9 +10,8 @@ use super::route::dropped_snapshots;
 use super::step::{Action, Cost, Loss, Step};
 use super::{Draft, fixed};
 use crate::arguments::vm_spec::VmSections;
-use crate::framework::Failure;
-use crate::framework::codec;
 use crate::framework::patch::{covers, is_required};
+use crate::framework::{Failure, codec};
 use crate::resources::virtual_machine::boot::Bootable;
 use crate::resources::virtual_machine::capacity::is_pinned;
 use crate::resources::virtual_machine::configuration::BACKUP;
@@ -112,17 +110,22 @@ pub fn changed_sections(
             "GRAPHICS" => password(prior) != password(planned),
             _ => false,
         };
-        let block = codec::arguments(VmSections::schema()).find(|(key, _)| key == name);
-        let is_kept = |(old, new): (&Vector, &Vector)| {
-            let is_emptied = |key| new.get(key).is_none() && is_required(block.map(|it| it.1), key);
-            covers(old, new) && !old.iter().any(|(key, _)| is_emptied(key))
-        };
-        let is_held = before.vectors(name).count() == after.vectors(name).count()
-            && (before.vectors(name).zip(after.vectors(name))).all(is_kept);
-        let is_released = is_imported && (is_held || !after.contains(name));
+        let is_released = is_imported && only_omits(name, &before, &after);
         has_other_secret || (!is_released && !before.vectors(name).eq(after.vectors(name)))
     };
     storage::section_names().filter(differs).collect()
+}
+
+/// Whether `after` asks for nothing in the section `name` that `before` does not have.
+fn only_omits(name: &str, before: &Template, after: &Template) -> bool {
+    let block = codec::arguments(VmSections::schema()).find(|(key, _)| *key == name);
+    let is_kept = |(old, new): (&Vector, &Vector)| {
+        let is_emptied = |key| new.get(key).is_none() && is_required(block.map(|it| it.1), key);
+        covers(old, new) && !old.iter().any(|(key, _)| is_emptied(key))
+    };
+    !after.contains(name)
+        || (before.vectors(name).count() == after.vectors(name).count()
+            && before.vectors(name).zip(after.vectors(name)).all(is_kept))
 }
 
 /// `devices` is what the boot order can name afterwards; none while that is unknown.
