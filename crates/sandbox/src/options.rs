@@ -181,5 +181,9 @@ named! {
         Exec = "exec",
         /// That command itself. While it fails, it ends with status 1.
         GuestCommand = "guest-command",
+        /// Going on with a network's change to its next VM, or to its end. It takes no time unless it is slowed.
+        NetworkTurn = "network-turn",
+        /// Finding room for a VM in one of the scheduler's rounds. While it fails, the rounds are full.
+        Dispatch = "dispatch",
     }
 }

@@ -21,6 +21,8 @@ use crate::{Result, conditions, wait};
 const ATTEMPTS: usize = 3;
 /// How long the lists may stand still before their VMs are looked at.
 const STANDSTILL: Duration = Duration::from_secs(5);
+/// After this, a turn that has not begun is taken for lost. Until then it may be behind oned's other work.
+const LONGEST_QUEUE: Duration = Duration::from_secs(15);
 /// After this, a driver's answer is taken for lost, as it is when oned restarts.
 const LONGEST_TURN: Duration = Duration::from_secs(120);
 
@@ -40,6 +42,11 @@ pub fn members<K: Kind>(object: &Object<K>) -> BTreeSet<VmId> {
     all
 }
 
+/// A network has its old values for as long as the server is at a change, a little beyond the last VM.
+fn remembers_change<K: Kind>(object: &Object<K>) -> bool {
+    object.template.contains("VNET_UPDATE")
+}
+
 /// Waits until the server has gone through the object's VMs, or never will. `vms` are those that it had.
 async fn wait_for_end<K: Kind>(
     client: &Client,
@@ -57,6 +64,9 @@ async fn wait_for_end<K: Kind>(
             {
                 progress = Progress::Pending("one of its VMs is in none of its lists".into());
             }
+            if progress == Progress::Done(()) && seen.is_some_and(remembers_change) {
+                progress = Progress::Pending("the server has yet to end the change".into());
+            }
             if progress != last.1 {
                 last = (Instant::now(), progress.clone());
             }
@@ -68,23 +78,30 @@ async fn wait_for_end<K: Kind>(
             }
         };
         let object = wait::until(client, id, "to reach its VMs", judge).await?;
-        if last.0.elapsed() > LONGEST_TURN || !is_under_way(client, &object).await? {
+        if last.0.elapsed() >= patience(client, &object).await? {
             return Ok(object);
         }
     }
 }
 
-/// The server ignores a driver's answer for a VM that has stopped meanwhile, and then never goes on.
-async fn is_under_way<K: Kind>(client: &Client, object: &Object<K>) -> Result<bool> {
-    for id in object.ids("UPDATING_VMS") {
+/// How long the lists may stand as they are before the server is known not to go on.
+async fn patience<K: Kind>(client: &Client, object: &Object<K>) -> Result<Duration> {
+    let updating: Vec<VmId> = object.ids("UPDATING_VMS");
+    if updating.is_empty()
+        && (object.field("OUTDATED_VMS/ID").is_some() || remembers_change(object))
+    {
+        return Ok(LONGEST_QUEUE);
+    }
+    // The server ignores a driver's answer for a VM that has stopped meanwhile.
+    for id in updating {
         if look(client, id)
             .await?
             .is_none_or(|vm| vm.state() == VmState::Active)
         {
-            return Ok(true);
+            return Ok(LONGEST_TURN);
         }
     }
-    Ok(false)
+    Ok(Duration::ZERO)
 }
 
 /// The VM, unless it is gone or this user may not see it.

@@ -13,7 +13,7 @@ use opennebula_client::{
     Recovery, Template, UpdateMode, Vector, VmId,
 };
 
-use super::{ATTEMPTS, Quiet, look, members, reasons, unreached, wait_for_end};
+use super::{ATTEMPTS, Quiet, look, members, reasons, remembers_change, unreached, wait_for_end};
 use crate::vm::{Vm, describe};
 use crate::{Error, ErrorKind, Result};
 
@@ -85,11 +85,8 @@ pub async fn change_range(
     }
     let take_back = || update_without_holds(client, network, range.id, &range.attributes);
     // A NIC follows only from the range's old value, so a new override starts as the network's.
-    let start = &with_overridden(
-        &range.attributes,
-        next,
-        &client.info(network).await?.template,
-    );
+    let given = client.info(network).await?.template;
+    let start = &with_overridden(&range.attributes, next, &given);
     let write_start = || update_without_holds(client, network, range.id, start);
     if *start != range.attributes {
         spread(client, network, &vms, write_start, take_back).await?;
@@ -99,7 +96,7 @@ pub async fn change_range(
         return Ok(());
     };
     take_back().await?;
-    wait_for_end(client, network, vms).await?;
+    see_through(client, network, &vms).await?;
     Err(error)
 }
 
@@ -186,14 +183,34 @@ pub async fn resend_network(client: &Client, id: NetworkId) -> Result<()> {
         client
             .once(|| client.network_recover(id, Recovery::Retry), has_arrived)
             .await?;
-    } else if network.template.contains("VNET_UPDATE") {
-        // The server has lost its way. While it remembers the change, any update starts it again.
-        client
-            .update(id, &Template::new(), UpdateMode::Merge)
-            .await?;
+    } else if remembers_change(&network) {
+        start_again(client, id).await?;
     }
-    network = wait_for_end(client, id, left).await?;
+    network = see_through(client, id, &left).await?;
     check(client, &unreached(&network)).await
+}
+
+/// Waits until the server has forgotten its last change. While it has not, a range's next change
+/// is stored and its VMs are listed as updated, but no NIC gets it.
+async fn see_through(
+    client: &Client,
+    id: NetworkId,
+    vms: &BTreeSet<VmId>,
+) -> Result<Object<Network>> {
+    loop {
+        let network = wait_for_end(client, id, vms.clone()).await?;
+        if !remembers_change(&network) {
+            return Ok(network);
+        }
+        start_again(client, id).await?;
+    }
+}
+
+/// For a server that has lost its way. While it remembers the change, any update starts it again.
+async fn start_again(client: &Client, id: NetworkId) -> Result<()> {
+    Ok(client
+        .update(id, &Template::new(), UpdateMode::Merge)
+        .await?)
 }
 
 /// Runs `write` while `vms` are at rest. If one gets busy before its turn, tries again after `take_back`.
@@ -208,12 +225,13 @@ where
     W: Future<Output = opennebula_client::Result<()>>,
     T: Future<Output = opennebula_client::Result<()>>,
 {
+    see_through(client, id, &BTreeSet::new()).await?;
     let mut missed = BTreeSet::new();
     for attempt in 0..ATTEMPTS {
         let quiet = Quiet::of(client, vms).await?;
         if attempt > 0 {
             take_back().await?;
-            wait_for_end(client, id, vms.clone()).await?;
+            see_through(client, id, vms).await?;
         }
         if let Some(vm) = quiet.vms.iter().find(|vm| is_out_of_reach(vm)) {
             let reason = format!(
@@ -223,7 +241,7 @@ where
             return Err(Error::new(ErrorKind::NotInEffect, reason));
         }
         write().await?;
-        let network = wait_for_end(client, id, vms.clone()).await?;
+        let network = see_through(client, id, vms).await?;
         missed = passed_over(client, &network, vms).await?;
         if missed.is_empty() {
             return Ok(network);
@@ -231,7 +249,7 @@ where
     }
     let reasons = reasons(client, &missed, ACTION).await?;
     take_back().await?;
-    wait_for_end(client, id, vms.clone()).await?;
+    see_through(client, id, vms).await?;
     let reason = format!("These VMs were busy at each try:\n{reasons}\n\nThe old values are back.");
     Err(Error::new(ErrorKind::NotInEffect, reason))
 }

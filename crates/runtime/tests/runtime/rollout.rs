@@ -69,6 +69,33 @@ impl Scene {
         rollout::change_network(&self.client, &self.network, &vlan, UpdateMode::Merge).await
     }
 
+    /// Gives the range that name server.
+    async fn override_dns(&self, address: &str) {
+        let id = self.network.id;
+        let range = self.client.info(id).await.unwrap().range(0).unwrap();
+        let next = range.attributes.clone().with("DNS", address);
+        rollout::change_range(&self.client, id, &range, &next)
+            .await
+            .unwrap();
+    }
+
+    /// Starts a change to VLAN 32, and deletes the first VM at its turn. The server never goes on.
+    async fn strand_a_change(&self) {
+        let vlan = Template::new().with("VLAN_ID", 32);
+        self.sandbox.set_action_delay(DriverAction::UpdateNic, HOUR);
+        self.client
+            .update(self.network.id, &vlan, UpdateMode::Merge)
+            .await
+            .unwrap();
+        self.until_a_vm_is_updating().await;
+        self.client
+            .vm_recover(self.vms[0], Recovery::Delete)
+            .await
+            .unwrap();
+        self.sandbox
+            .set_action_delay(DriverAction::UpdateNic, Duration::ZERO);
+    }
+
     async fn until_a_vm_is_updating(&self) {
         while self
             .client
@@ -177,22 +204,47 @@ async fn a_network_is_not_changed_while_a_vm_would_miss_that_for_good() {
 #[tokio::test]
 async fn a_network_change_that_has_lost_its_way_is_finished() {
     let scene = Scene::new().await;
-    let (client, id) = (&scene.client, scene.network.id);
-    scene
-        .sandbox
-        .set_action_delay(DriverAction::UpdateNic, HOUR);
-    client
-        .update(id, &Template::new().with("VLAN_ID", 32), UpdateMode::Merge)
+    scene.strand_a_change().await;
+    rollout::resend_network(&scene.client, scene.network.id)
         .await
         .unwrap();
-    scene.until_a_vm_is_updating().await;
-    client
-        .vm_recover(scene.vms[0], Recovery::Delete)
-        .await
-        .unwrap();
-    scene
-        .sandbox
-        .set_action_delay(DriverAction::UpdateNic, Duration::ZERO);
-    rollout::resend_network(client, id).await.unwrap();
     assert_eq!(scene.values(1, "NIC", "VLAN_ID").await, ["32"]);
+}
+
+#[tokio::test]
+async fn a_change_that_has_lost_its_way_and_the_next_one_both_arrive() {
+    let scene = Scene::new().await;
+    scene.strand_a_change().await;
+    scene.override_dns("192.0.2.53").await;
+    assert_eq!(scene.values(1, "NIC", "VLAN_ID").await, ["32"]);
+    assert_eq!(scene.values(1, "NIC", "DNS").await, ["192.0.2.53"]);
+}
+
+#[tokio::test]
+async fn a_range_changes_twice_on_a_server_that_is_slow_to_end_a_change() {
+    let scene = Scene::new().await;
+    scene
+        .sandbox
+        .set_action_delay(DriverAction::NetworkTurn, Duration::from_secs(1));
+    for address in ["192.0.2.53", "192.0.2.54"] {
+        scene.override_dns(address).await;
+        for vm in 0..2 {
+            assert_eq!(scene.values(vm, "NIC", "DNS").await, [address]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_change_of_an_unused_range_does_not_hide_the_next_one() {
+    let scene = Scene::new().await;
+    let (client, id) = (&scene.client, scene.network.id);
+    let unused = Vector::new("AR").with("TYPE", "ETHER").with("SIZE", 1);
+    client.network_add_range(id, &unused).await.unwrap();
+    scene
+        .sandbox
+        .set_action_delay(DriverAction::NetworkTurn, Duration::from_secs(1));
+    let limit = Vector::new("AR").with("AR_ID", 1).with("INBOUND_AVG_BW", 5);
+    client.network_update_range(id, &limit).await.unwrap();
+    scene.override_dns("192.0.2.53").await;
+    assert_eq!(scene.values(0, "NIC", "DNS").await, ["192.0.2.53"]);
 }

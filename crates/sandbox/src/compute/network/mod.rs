@@ -299,6 +299,7 @@ impl Object for Network {
             .filter(|key| old.text(key) != template.text(key));
         let before: Vector = changed.map(|&key| (key, old.text(key))).collect();
         if !before.is_empty() {
+            network.meta.template.remove("VNET_UPDATE");
             network.announce(before);
         }
         if network.meta.template.contains("VNET_UPDATE") {

@@ -1,6 +1,7 @@
 //! How a change gets to the NICs that exist: after the call, one VM at a time.
 
 use super::{Network, State};
+use crate::DriverAction;
 use crate::cloud::{Cloud, Id};
 use crate::compute::rollout::Stage;
 use crate::compute::vm;
@@ -8,8 +9,10 @@ use crate::template::Vector;
 
 impl Network {
     /// Starts to spread a change. `before` has the old value of each attribute that NICs follow.
+    ///
+    /// Only the first such note counts, so one that is still there hides this change from the NICs.
     pub(super) fn announce(&mut self, before: Vector) {
-        self.meta.template.set_vector("VNET_UPDATE", before);
+        self.meta.template.push_vector("VNET_UPDATE", before);
         if self.state == State::UpdateFailure {
             self.state = State::Ready;
         }
@@ -37,7 +40,9 @@ pub fn spread(cloud: &mut Cloud, id: Id) {
 
 /// Like [`spread`], once the call or job in progress has ended.
 pub fn spread_soon(cloud: &mut Cloud, id: Id) {
-    cloud.after(Default::default(), move |cloud| spread(cloud, id));
+    let delay = cloud.options.delays.get(&DriverAction::NetworkTurn);
+    let delay = delay.copied().unwrap_or_default();
+    cloud.after(delay, move |cloud| spread(cloud, id));
 }
 
 pub fn take_answer(cloud: &mut Cloud, id: Id, vm: Id, works: bool) {
