@@ -11,7 +11,7 @@ use opennebula_client::{
     Client, NetworkId, Object, Progress, SecurityGroupId, UpdateMode, Vector, VmId,
 };
 
-use super::device::{groups, id_of, is_firewall_driver, network_groups};
+use super::device::{groups, id_of, is_firewall_driver, network_groups, network_value};
 use super::hotplug::{change, find_by_id};
 use super::state::Vm;
 use super::transition::{wait_until_at_rest, wait_until_error_is_old};
@@ -142,12 +142,10 @@ impl Nic<'_> {
         {
             // A new NIC would get its range's or network's limit, and the server leaves none.
             let network = self.client.info(network).await?;
-            let range = self.held.parsed("AR_ID").and_then(|id| network.range(id));
             for key in dropped {
-                let of_range = range.as_ref().and_then(|range| range.attributes.get(key));
-                match of_range.or(network.template.get(key)) {
-                    None | Some("") => {}
-                    Some(limit) => drop(next.insert(key.clone(), limit.to_owned())),
+                let limit = network_value(&network, &self.held, key).unwrap_or_default();
+                if !limit.is_empty() {
+                    next.insert(key.clone(), limit);
                 }
             }
         }

@@ -3,7 +3,7 @@
 
 use opennebula_client::{NetworkId, Vector, kind};
 use opennebula_runtime::vm::Vm;
-use opennebula_runtime::vm::device::{groups, network_groups, source_of};
+use opennebula_runtime::vm::device::{groups, network_groups, network_value, source_of};
 
 use super::devices::lists::{DeviceLists, with_outputs};
 use super::devices::matching::group_list;
@@ -43,12 +43,10 @@ pub async fn without_inherited(
     let Some(network) = network else {
         return Ok(arguments);
     };
-    let range = device.parsed("AR_ID").and_then(|id| network.range(id));
     let listed = groups(arguments.remove("SECURITY_GROUPS").as_deref());
     let own = &listed - &network_groups(&network, device);
     arguments.retain(|key, value| {
-        let of_range = range.as_ref().and_then(|range| range.attributes.get(key));
-        ADDRESSES.contains(&key) || of_range.or(network.template.get(key)) != Some(value)
+        ADDRESSES.contains(&key) || network_value(&network, device, key).as_deref() != Some(value)
     });
     if !own.is_empty() {
         arguments.set("SECURITY_GROUPS", group_list(own));
