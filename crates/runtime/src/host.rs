@@ -7,10 +7,10 @@ use opennebula_client::{
 };
 
 use crate::vm::placement::{Destination, Migration, has_left_for_last_place};
-use crate::vm::{Power, Vm, describe, wait_until_at_rest};
+use crate::vm::{Power, Vm, describe, scheduler_refusal, wait_until_at_rest};
 use crate::{Error, ErrorKind, Result, conditions, wait};
 
-/// How long the scheduler may leave a VM where it is without saying why.
+/// How long the scheduler may leave a VM where it is without refusing it.
 const SCHEDULER_PATIENCE: Duration = Duration::from_secs(180);
 
 /// What an administrator has made of the host, whatever its monitoring says.
@@ -106,7 +106,7 @@ async fn reschedule(client: &Client, before: &Vm, host: HostId) -> Result<Vm> {
         .once(|| client.vm_action(id, VmAction::Resched), has_arrived)
         .await?;
     let start = Instant::now();
-    let judge = |vm: &Vm| match vm.scheduler_message() {
+    let judge = |vm: &Vm| match scheduler_refusal(vm) {
         _ if !vm.is_stable() || !has_left_for_last_place(vm) => Progress::Pending(describe(vm)),
         _ if Power::of(vm) != Power::of(before) && !vm.is_running() => {
             Progress::Failed(describe(vm))

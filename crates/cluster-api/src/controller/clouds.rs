@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use opennebula_client::{Client, LcmState, PoolFilter, VmId, VmState};
-use opennebula_runtime::vm::Vm;
+use opennebula_runtime::vm::{Vm, scheduler_refusal};
 use opennebula_runtime::{Error, ErrorKind};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
@@ -58,7 +58,7 @@ impl Cloud {
         let states = vms.iter().map(|vm| (vm.id, state_of(vm))).collect();
         lock(&self.seen).insert(target, states);
         let is_unplaceable =
-            |vm: &Vm| vm.state() == VmState::Pending && vm.scheduler_message().is_some();
+            |vm: &Vm| vm.state() == VmState::Pending && scheduler_refusal(vm).is_some();
         if vms
             .iter()
             .any(|vm| is_moving(state_of(vm)) && !is_unplaceable(vm))

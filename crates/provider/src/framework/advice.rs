@@ -41,7 +41,7 @@ pub fn advice(kind: &ErrorKind) -> Option<String> {
             &format!("The server does not allow this while {state}. Resume or recover it first.")
         }
         ErrorKind::Unplaced => {
-            "The scheduler has not placed it. Check `sched_requirements`, the hosts' free capacity, and that its networks and datastores share a cluster. To leave it waiting, set `pending = true`."
+            "The scheduler has not placed it. Check `sched_requirements`, the hosts' free capacity, and that its networks and datastores share a cluster. If it only met the dispatch limit, other VMs came first: raise `timeouts`. To leave it waiting, set `pending = true`."
         }
         ErrorKind::ShutdownIgnored => {
             "If the guest ignores the request to shut down, set `hard_shutdown = true`."

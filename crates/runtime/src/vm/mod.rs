@@ -25,7 +25,7 @@ pub use group::{Membership, set_group};
 pub use instantiate::{NewVm, inherit_context, source_template};
 pub use power::{Shutdown, boot, power_off, release, resume, set_power_state, wait_until_booted};
 pub use rollback::{Restore, Rollback};
-pub use state::{Power, Vm, describe, has_unsaved_disks, reported_addresses};
+pub use state::{Power, Vm, describe, has_unsaved_disks, reported_addresses, scheduler_refusal};
 pub use terminate::{
     Termination, check_disks_can_be_saved, terminate, wait_until_gone, wait_until_safe_to_end,
     wait_until_unused,

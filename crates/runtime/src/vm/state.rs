@@ -97,6 +97,16 @@ pub fn describe(vm: &Vm) -> String {
     }
 }
 
+/// Why the scheduler has no place for it, unless that may only be that this round was full.
+///
+/// A stock scheduler gives a host one VM in a round, and leaves a message on those that it puts off.
+pub fn scheduler_refusal(vm: &Vm) -> Option<&str> {
+    // The second is all that 6.10 says of a full round, and 7.x says it for a moment before the first.
+    const PUT_OFF: [&str; 2] = ["Dispatch limit reached", "Cannot dispatch VM to any Host"];
+    vm.scheduler_message()
+        .filter(|message| !PUT_OFF.iter().any(|words| message.contains(words)))
+}
+
 /// The addresses that the guest has reported through its agent or OneGate, but for link-local ones.
 pub fn reported_addresses(vm: &Vm) -> impl Iterator<Item = &str> {
     let paths = [

@@ -73,6 +73,17 @@ fn a_vm_that_no_host_takes_gives_up_its_attachments_on_hold() {
 }
 
 #[test]
+fn sandbox_only_a_removal_waits_for_the_schedulers_next_round() {
+    let case = Case::new();
+    case.apply(&(vm("undeployed") + &parts()));
+    for _ in 0..20 {
+        case.cloud.sandbox().fail_next(DriverAction::Dispatch);
+    }
+    case.apply(&vm("undeployed"));
+    assert_eq!(held(&case), ("undeployed".into(), 0));
+}
+
+#[test]
 fn sandbox_only_the_advice_works_where_a_guest_keeps_an_attachment() {
     let case = Case::new();
     case.cloud

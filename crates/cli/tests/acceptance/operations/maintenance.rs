@@ -1,7 +1,7 @@
 //! Disabling things, draining hosts, commands in guests, and limits.
 
 use opennebula_client::kind::{Datastore, Group, Host, User, Vm};
-use opennebula_client::{HostState, UserId};
+use opennebula_client::{HostId, HostState, UserId};
 use opennebula_sandbox::{DriverAction, Options, Version};
 
 use super::{invoke, is_at_least, nameless, spare_host};
@@ -140,6 +140,15 @@ mod needs_actions {
 
     const OF_VM: &str = "virtual_machine_id = opennebula_virtual_machine.vm.id";
 
+    /// Another host in the default cluster.
+    fn second_host(case: &Case) -> HostId {
+        let arguments = serde_json::json!([case.name("spare"), "dummy", "dummy", -1]);
+        let id = case.cloud.allocate::<Host>(arguments);
+        case.cloud
+            .wait_until(id, |host| host.state() == HostState::Monitored);
+        id
+    }
+
     #[test]
     fn a_host_is_drained_to_another_or_by_the_scheduler() {
         let case = Case::new();
@@ -178,14 +187,7 @@ mod needs_actions {
     fn sandbox_only_a_vm_that_cannot_move_is_named_and_holds_up_no_other() {
         let case = Case::new();
         case.apply(&(small_vm("vm", r#"sched_requirements = "ID = 0""#) + &small_vm("free", "")));
-        let spare = case.cloud.allocate::<Host>(serde_json::json!([
-            case.name("spare"),
-            "dummy",
-            "dummy",
-            -1
-        ]));
-        case.cloud
-            .wait_until(spare, |host| host.state() == HostState::Monitored);
+        let spare = second_host(&case);
         let stuck = format!("virtual machine {}:", case.id::<Vm>(VM));
         invoke(&case, "host_drain", "host_id = 0")
             .failed()
@@ -195,6 +197,23 @@ mod needs_actions {
             [case.id("opennebula_virtual_machine.free")]
         );
         assert_eq!(case.object::<Vm>(VM).field("RESCHED"), Some("0"));
+    }
+
+    #[test]
+    fn sandbox_only_a_drain_waits_for_the_schedulers_next_round() {
+        for version in [Version::V6_10, Version::V7_4] {
+            let case = Case::on_sandbox(Options {
+                version,
+                ..Options::default()
+            });
+            case.apply(&small_vm("vm", ""));
+            let spare = second_host(&case);
+            for _ in 0..20 {
+                case.cloud.sandbox().fail_next(DriverAction::Dispatch);
+            }
+            invoke(&case, "host_drain", "host_id = 0").succeeded();
+            assert_eq!(case.cloud.object(spare).vms(), [case.id(VM)]);
+        }
     }
 
     #[test]

@@ -6,7 +6,7 @@ use super::State::{
 use super::history::Placement;
 use super::{Action, Requester, Vm, actions, capacity, edit, method, placement};
 use crate::DriverAction;
-use crate::cloud::{Call, Cloud, Failure, Methods, Reply, Right, dated};
+use crate::cloud::{Call, Cloud, Failure, Id, Methods, Reply, Right, dated};
 
 pub fn register(methods: &mut Methods) {
     method(methods, "migrate", Right::Admin, migrate);
@@ -84,23 +84,30 @@ impl Vm {
         Ok(())
     }
 
-    /// Unlike the scheduler, this tries only once.
     pub(super) fn reschedule(&mut self, cloud: &mut Cloud) {
         self.is_to_move = true;
         let id = self.id();
-        cloud.later(move |cloud| {
-            edit(cloud, id, |cloud, vm| {
-                if !vm.is_to_move {
-                    return;
-                }
-                match placement::choose(cloud, vm) {
-                    Ok((to, _)) => _ = vm.move_to(cloud, to, false, Requester::SERVER),
-                    Err(reason) => vm.meta.template.set(
-                        "SCHED_MESSAGE",
-                        dated(&format!("Cannot dispatch VM: {reason}")),
-                    ),
-                }
-            });
-        });
+        cloud.later(move |cloud| try_to_move(cloud, id));
     }
+}
+
+/// Unlike the scheduler, this takes a refusal as final.
+fn try_to_move(cloud: &mut Cloud, id: Id) {
+    edit(cloud, id, |cloud, vm| {
+        if !vm.is_to_move {
+            return;
+        }
+        if !cloud.attempt(DriverAction::Dispatch) {
+            let message = placement::round_is_full(cloud);
+            vm.meta.template.set("SCHED_MESSAGE", message);
+            return cloud.retry_later(move |cloud| try_to_move(cloud, id));
+        }
+        match placement::choose(cloud, vm) {
+            Ok((to, _)) => _ = vm.move_to(cloud, to, false, Requester::SERVER),
+            Err(reason) => vm.meta.template.set(
+                "SCHED_MESSAGE",
+                dated(&format!("Cannot dispatch VM: {reason}")),
+            ),
+        }
+    });
 }

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::history::Placement;
 use super::{State, Vm, capacity, edit, expression, nic, pci};
-use crate::DriverAction;
 use crate::cloud::{Cloud, Id, Object, Right, Session, View, dated, id_list};
 use crate::compute::image::Phase;
 use crate::compute::network::{self, Network};
 use crate::platform::{self, Datastore, DatastoreType, Host};
 use crate::template::Vector;
 use crate::xml::{Element, Xml};
+use crate::{DriverAction, Version};
 
 const MONITORED: i32 = 2;
 
@@ -212,6 +212,10 @@ fn schedule(cloud: &mut Cloud, id: Id, epoch: u64) {
             if vm.epoch != epoch {
                 return;
             }
+            if !cloud.attempt(DriverAction::Dispatch) {
+                vm.meta.template.set("SCHED_MESSAGE", round_is_full(cloud));
+                return cloud.retry_later(move |cloud| schedule(cloud, id, epoch));
+            }
             let choice = if works {
                 choose(cloud, vm)
             } else {
@@ -229,6 +233,16 @@ fn schedule(cloud: &mut Cloud, id: Id, epoch: u64) {
             }
         });
     });
+}
+
+/// What the scheduler says of a VM that it has put off to its next round.
+pub fn round_is_full(cloud: &Cloud) -> String {
+    dated(match cloud.options.version {
+        Version::V6_10 => {
+            "Cannot dispatch VM to any Host. Possible reasons: Not enough capacity in Host or System DS, dispatch limit reached, or limit of free leases reached."
+        }
+        Version::V7_4 => "[HOST] Dispatch limit reached on hosts: 0",
+    })
 }
 
 /// A place for the VM, and a network for each of its automatic NICs.

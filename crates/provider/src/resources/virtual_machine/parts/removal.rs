@@ -69,9 +69,7 @@ async fn without_host(op: &Operation<'_>, before: &Vm) -> Vm {
     };
     let is_refused = |vm: &Vm| {
         vm.state() == VmState::Pending
-            && vm
-                .scheduler_message()
-                .is_some_and(|message| Some(message) != old_message)
+            && vm::scheduler_refusal(vm).is_some_and(|message| Some(message) != old_message)
     };
     let seen = op.wait(before.id, "to be given a host", |seen| match seen {
         Some(vm) if is_refused(vm) => Progress::Done(vm.clone()),
