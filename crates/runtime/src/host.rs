@@ -94,6 +94,11 @@ fn is_on(vm: &Vm, host: HostId) -> bool {
 }
 
 async fn reschedule(client: &Client, before: &Vm, host: HostId) -> Result<Vm> {
+    if Power::of(before) == Power::Suspended {
+        return Err(Error::invalid(
+            "It is suspended, and the scheduler moves no such VM. Resume it, or name a host to drain to.",
+        ));
+    }
     let id = before.id;
     let is_asked = |vm: &Vm| vm.field("RESCHED") == Some("1");
     let has_arrived = |client: Client| async move {

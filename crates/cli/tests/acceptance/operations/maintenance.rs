@@ -200,6 +200,23 @@ mod needs_actions {
     }
 
     #[test]
+    fn a_suspended_vm_is_drained_only_to_a_named_host() {
+        let case = Case::new();
+        let lines = r#"desired_state = "suspended"; host_id = opennebula_host.a.id"#;
+        case.apply(&(spare_host("a") + &spare_host("b") + &small_vm("vm", lines)));
+        let from = "host_id = opennebula_host.a.id";
+        invoke(&case, "host_drain", from)
+            .failed()
+            .assert_error(&["It is suspended", "name a host"]);
+        let to = format!("{from}; to_host_id = opennebula_host.b.id");
+        invoke(&case, "host_drain", &to).succeeded();
+        assert_eq!(
+            case.object::<Host>("opennebula_host.b").vms(),
+            [case.id(VM)]
+        );
+    }
+
+    #[test]
     fn sandbox_only_a_drain_waits_for_the_schedulers_next_round() {
         for version in [Version::V6_10, Version::V7_4] {
             let case = Case::on_sandbox(Options {
