@@ -11,8 +11,6 @@ use serde_json::Value;
 use super::way_back::strip_identities;
 use crate::rig::{PROVIDER, Report, Workspace};
 
-/// The official binary sleeps for seconds after each call.
-const MANY_AT_ONCE: &str = "-parallelism=40";
 const NEW_TAG: &str = r#"provider "opennebula" {
   default_tags { tags = { switched = "yes" } }
 }"#;
@@ -100,7 +98,8 @@ pub type Changes = BTreeMap<String, Change>;
 
 /// Plans the current configuration.
 pub fn changes(workspace: &Workspace, options: &[&str]) -> Result<Changes, Report> {
-    let report = workspace.run(&[&["plan", "-out=plan", MANY_AT_ONCE], options].concat());
+    let pace = pace(&workspace.state_file().to_string());
+    let report = workspace.run(&[&["plan", "-out=plan", pace], options].concat());
     if !report.is_success() {
         return Err(report);
     }
@@ -146,6 +145,16 @@ pub fn changes(workspace: &Workspace, options: &[&str]) -> Result<Changes, Repor
     Ok(changes)
 }
 
+/// How many resources of a configuration or a state to work on at once.
+fn pace(resources: &str) -> &'static str {
+    // The official binary sleeps for seconds after each call. But it cannot start two services from
+    // one template at once, and now and then it crashes when it reads several from OneFlow.
+    match resources.contains("\"opennebula_service") {
+        true => "-parallelism=1",
+        false => "-parallelism=40",
+    }
+}
+
 /// The known values that differ. A path leaves out the index of the first block.
 fn differences(path: &str, sides: [&Value; 3], found: &mut BTreeMap<String, String>) {
     match sides {
@@ -181,14 +190,7 @@ impl<'a> Trip<'a> {
     ) -> Result<Self, Report> {
         workspace.use_provider(official);
         workspace.configure(config);
-        // It cannot start two services from one template at once.
-        let has_services = config.contains("\"opennebula_service\"");
-        let pace = if has_services {
-            "-parallelism=1"
-        } else {
-            MANY_AT_ONCE
-        };
-        let report = workspace.run(&["apply", "-auto-approve", pace]);
+        let report = workspace.run(&["apply", "-auto-approve", pace(config)]);
         if !report.is_success() {
             return Err(report);
         }
