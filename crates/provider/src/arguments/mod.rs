@@ -14,5 +14,5 @@ pub use access::Access;
 pub use custom_sections::CustomSections;
 pub use identity::{Identity, parse_id};
 pub use lock::Lock;
-pub use rollout::{Rollout, warn_of_kept_nics};
+pub use rollout::{Rollout, warn_of_idle_driver, warn_of_kept_nics};
 pub use tags::{Tags, is_servers_key};

@@ -8,6 +8,16 @@ use tfplugin::{Attr, Diagnostic, Model};
 
 use crate::framework::Context;
 
+/// The attributes that limit a NIC's bandwidth.
+const LIMITS: [&str; 6] = [
+    "INBOUND_AVG_BW",
+    "INBOUND_PEAK_BW",
+    "INBOUND_PEAK_KB",
+    "OUTBOUND_AVG_BW",
+    "OUTBOUND_PEAK_BW",
+    "OUTBOUND_PEAK_KB",
+];
+
 #[derive(Clone, Default, Model)]
 pub struct Rollout {
     /// The VMs on which its last change is not in effect. While there are any, each plan sends it again.
@@ -45,5 +55,33 @@ pub fn warn_of_kept_nics(cx: &Context, argument: &str, vms: &BTreeSet<VmId>) {
         );
         let summary = format!("The new `{argument}` reaches only NICs that are attached later");
         cx.report(Diagnostic::warning(summary, detail).at(argument));
+    }
+}
+
+/// Names the changes to the NICs of `vms` for which their network `driver` reports success and does nothing.
+pub fn warn_of_idle_driver(
+    cx: &Context,
+    driver: Option<&str>,
+    vms: &BTreeSet<VmId>,
+    is_changed: impl Fn(&str) -> bool,
+) {
+    let Some(driver @ ("bridge" | "fw")) = driver else {
+        return;
+    };
+    if vms.is_empty() {
+        return;
+    }
+    let vms = Rollout::name(vms);
+    if driver == "bridge" && LIMITS.into_iter().any(&is_changed) {
+        cx.report(Diagnostic::warning(
+            "The new bandwidth limits wait for the next power-on",
+            format!("They are on record for {vms}, but the network driver `bridge` does not give them to a running VM. The `fw` driver does."),
+        ));
+    }
+    if is_changed("MTU") {
+        cx.report(Diagnostic::warning(
+            "The new MTU changes nothing on hosts",
+            format!("It is on record for {vms}, but the network driver `{driver}` sets no MTU. Set it on each host's bridge and its device."),
+        ));
     }
 }

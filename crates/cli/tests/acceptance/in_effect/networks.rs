@@ -87,6 +87,39 @@ fn a_nic_has_the_nearest_limit_as_overrides_come_and_go() {
 }
 
 #[test]
+fn a_range_warns_of_nics_that_have_fallen_behind_their_network() {
+    let case = Case::new();
+    let (old, new) = (r#"gateway = "192.0.2.1""#, r#"gateway = "192.0.2.2""#);
+    let range = r#"custom = { GATEWAY = "192.0.2.3", DNS = "192.0.2.3" }"#;
+    case.apply(&connected(old, "", ""));
+    case.apply(&connected(new, "", ""));
+    let report = case.apply(&connected(new, range, ""));
+    report.assert_warning(&["keep their GATEWAY"]);
+    assert!(!report.to_string().contains("keep their DNS"), "{report}");
+    assert_eq!(
+        [nic(&case, "GATEWAY"), nic(&case, "DNS")],
+        [["192.0.2.1"], ["192.0.2.3"]]
+    );
+}
+
+#[test]
+fn an_apply_warns_of_what_the_bridge_driver_only_records() {
+    const LATE: &str = "limits wait for the next power-on";
+    let case = Case::new();
+    let network = "tags = { INBOUND_AVG_BW = 3000 }";
+    let range = "custom = { OUTBOUND_AVG_BW = 700 }";
+    case.apply(&connected("", "", ""));
+    for (range, own) in [("", ""), (range, ""), (range, "inbound_avg_bw = 33")] {
+        case.apply(&connected(network, range, own))
+            .assert_warning(&[LATE]);
+    }
+    let jumbo = format!("{network}; mtu = 9000");
+    let report = case.apply(&connected(&jumbo, range, "inbound_avg_bw = 33"));
+    report.assert_warning(&["MTU changes nothing on hosts"]);
+    assert!(!report.to_string().contains(LATE), "{report}");
+}
+
+#[test]
 fn sandbox_only_a_range_that_a_host_rejects_stays_in_the_plan() {
     let case = Case::new();
     let limited = connected("", "custom = { INBOUND_AVG_BW = 100 }", "");

@@ -7,6 +7,7 @@ use opennebula_client::{AddressRange, Client, Holder, Lease, NetworkId, Object, 
 use opennebula_runtime::text::same_ip;
 use opennebula_runtime::{marker, rollout};
 
+use super::reach::warn_of_unreached_nics;
 use crate::framework::{Failure, Operation, Result, in_use};
 use tfplugin::Diagnostic;
 
@@ -84,6 +85,7 @@ pub async fn update(
         let advice = format!("An address beyond the new size is in use. {VMS_FIRST}");
         let changed = rollout::change_range(op, network, held, &next).await;
         changed.map_err(|error| Failure::from(error).advise_on("used leases", &advice))?;
+        warn_of_unreached_nics(op, network, held, &next).await;
     }
     if ["SIZE", "GLOBAL_PREFIX", "ULA_PREFIX"]
         .iter()

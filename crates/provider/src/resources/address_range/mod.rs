@@ -2,6 +2,7 @@
 
 pub mod calls;
 mod model;
+mod reach;
 mod resource;
 
 pub use model::{AddressRange, Addresses};

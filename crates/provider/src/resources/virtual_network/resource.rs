@@ -1,7 +1,7 @@
 //! The calls that manage a virtual network.
 
 use opennebula_client::{NetworkId, NetworkState, Object, Template, UpdateMode, kind};
-use opennebula_runtime::rollout::{change_network, resend_network};
+use opennebula_runtime::rollout::{change_network, members, resend_network};
 use opennebula_runtime::{conditions, create, wait};
 use tfplugin::Operation::{Create, Update};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Plan};
@@ -9,7 +9,7 @@ use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Plan};
 use super::driver::{check_driver, check_link};
 use super::model::{Link, ReservedRange};
 use super::{Network, defaults, inline_ranges, reserved_ranges, rollout};
-use crate::arguments::{clusters, firewall};
+use crate::arguments::{clusters, firewall, warn_of_idle_driver};
 use crate::framework::{Context, Failure, Operation, Result, Timeouts, codec, minutes};
 use crate::resources::address_range::calls;
 use crate::resources::pool_resource::PoolResource;
@@ -251,7 +251,19 @@ impl PoolResource for Network {
         template: &Template,
         mode: UpdateMode,
     ) -> Result<()> {
-        Ok(change_network(op, network, template, mode).await?)
+        change_network(op, network, template, mode).await?;
+        let held = &network.template;
+        let is_changed = |key: &str| match template.get(key) {
+            None if mode == UpdateMode::Merge => false,
+            new => new.unwrap_or_default() != held.get(key).unwrap_or_default(),
+        };
+        warn_of_idle_driver(
+            op.cx,
+            network.field("VN_MAD"),
+            &members(network),
+            is_changed,
+        );
+        Ok(())
     }
 
     async fn change(

@@ -9,6 +9,7 @@ use opennebula_runtime::vm::{Power, Shutdown, Vm, hotplug};
 
 use super::step::{Action, Attach, NicEdit, Owner};
 use super::{ChangeSet, leases};
+use crate::arguments::warn_of_idle_driver;
 use crate::framework::{Failure, LeaseTurn, Operation, Result};
 use crate::resources::virtual_machine::boot::Bootable;
 use crate::resources::virtual_machine::configuration::Reconfiguration;
@@ -132,7 +133,18 @@ impl<'a> Runner<'a> {
                 .await;
                 edited.map_err(|failure| {
                     self.failure_at_device(failure, "change", edit.owner, &edit.held)
-                })
+                })?;
+                if self.vm.is_running() {
+                    let (driver, vms) = (edit.held.get("VN_MAD"), [self.vm.id].into());
+                    let now = self
+                        .vm
+                        .nics()
+                        .find(|nic| nic.get("NIC_ID") == edit.held.get("NIC_ID"));
+                    let is_changed =
+                        |key: &str| now.is_some_and(|nic| nic.get(key) != edit.held.get(key));
+                    warn_of_idle_driver(op.cx, driver, &vms, is_changed);
+                }
+                Ok(())
             }
             Action::Detach { held, put_back } => {
                 if let Some(put_back) = put_back {
