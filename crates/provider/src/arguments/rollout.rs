@@ -3,20 +3,11 @@
 use std::collections::BTreeSet;
 
 use opennebula_client::VmId;
+use opennebula_runtime::rollout::LIMITS;
 use opennebula_runtime::text::listed;
 use tfplugin::{Attr, Diagnostic, Model};
 
 use crate::framework::Context;
-
-/// The attributes that limit a NIC's bandwidth.
-const LIMITS: [&str; 6] = [
-    "INBOUND_AVG_BW",
-    "INBOUND_PEAK_BW",
-    "INBOUND_PEAK_KB",
-    "OUTBOUND_AVG_BW",
-    "OUTBOUND_PEAK_BW",
-    "OUTBOUND_PEAK_KB",
-];
 
 #[derive(Clone, Default, Model)]
 pub struct Rollout {

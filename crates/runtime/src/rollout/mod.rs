@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use group::OPEN_FIREWALL;
 pub use group::{await_rules, deliver_rules, resend_rules};
-pub use network::{change_network, change_range, holders, resend_network};
+pub use network::{LIMITS, change_network, change_range, changed_keys, holders, resend_network};
 use opennebula_client::{Client, Exclusive, Id, Kind, Object, Progress, VmId, VmState};
 
 use crate::vm::{Vm, describe};

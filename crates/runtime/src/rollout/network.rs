@@ -17,15 +17,19 @@ use super::{ATTEMPTS, Quiet, look, members, reasons, remembers_change, unreached
 use crate::vm::{Vm, describe};
 use crate::{Error, ErrorKind, Result};
 
-const FOLLOWED: [&str; 15] = [
-    "CVLANS",
+/// The attributes that limit a NIC's bandwidth.
+pub const LIMITS: [&str; 6] = [
     "INBOUND_AVG_BW",
     "INBOUND_PEAK_BW",
     "INBOUND_PEAK_KB",
-    "MTU",
     "OUTBOUND_AVG_BW",
     "OUTBOUND_PEAK_BW",
     "OUTBOUND_PEAK_KB",
+];
+/// What else a NIC follows.
+const FOLLOWED: [&str; 9] = [
+    "CVLANS",
+    "MTU",
     "OUTER_VLAN_ID",
     "PHYDEV",
     "QINQ_TYPE",
@@ -45,17 +49,22 @@ pub async fn change_network(
     mode: UpdateMode,
 ) -> Result<()> {
     let (id, old, vms) = (network.id, &network.editable(), members(network));
-    let changes = |key: &&str| match template.get(key) {
-        None if mode == UpdateMode::Merge => false,
-        new => new.unwrap_or_default() != old.get(key).unwrap_or_default(),
-    };
+    let is_changed = changed_keys(old, template, mode);
     let write = || client.update(id, template, mode);
-    if vms.is_empty() || !FOLLOWED.iter().any(changes) {
+    if vms.is_empty() || !FOLLOWED.into_iter().chain(LIMITS).any(is_changed) {
         return Ok(write().await?);
     }
     let take_back = || client.update(id, old, UpdateMode::Replace);
     let network = spread(client, id, &vms, write, take_back).await?;
     check(client, &(&unreached(&network) & &vms)).await
+}
+
+/// Tells whether an update with `new` gives a key of `old` another value.
+pub fn changed_keys(old: &Template, new: &Template, mode: UpdateMode) -> impl Fn(&str) -> bool {
+    move |key| match new.get(key) {
+        None if mode == UpdateMode::Merge => false,
+        value => value.unwrap_or_default() != old.get(key).unwrap_or_default(),
+    }
 }
 
 /// The VMs that have an address in `range`, as far as this user can see.

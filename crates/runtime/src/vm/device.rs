@@ -126,11 +126,13 @@ pub fn is_firewall_driver(name: &str) -> bool {
     !matches!(name, "dummy" | "bridge" | "ovswitch" | "ovswitch_vxlan")
 }
 
-/// What any new NIC on the range of `nic` gets for `key`: the range's value, or else the network's.
-pub fn network_value(network: &Object<Network>, nic: &Vector, key: &str) -> Option<String> {
+/// What any new NIC on the range of `nic` gets for a key: the range's value, or else the network's.
+pub fn network_values(network: &Object<Network>, nic: &Vector) -> impl Fn(&str) -> Option<String> {
     let range = nic.parsed("AR_ID").and_then(|range| network.range(range));
-    let of_range = range.as_ref().and_then(|range| range.attributes.get(key));
-    of_range.or(network.template.get(key)).map(str::to_owned)
+    move |key| {
+        let of_range = range.as_ref().and_then(|range| range.attributes.get(key));
+        of_range.or(network.template.get(key)).map(str::to_owned)
+    }
 }
 
 /// The security groups that any new NIC on the range of `nic` gets.

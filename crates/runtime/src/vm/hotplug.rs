@@ -38,7 +38,8 @@ pub fn find_marked<'a>(vm: &'a Vm, request: &Vector) -> Option<&'a Vector> {
     devices.find(|held| held.get(marker::KEY) == Some(mark))
 }
 
-pub(super) fn find_by_id<'a>(vm: &'a Vm, device: &Vector) -> Option<&'a Vector> {
+/// `device` as the VM holds it now.
+pub fn find_by_id<'a>(vm: &'a Vm, device: &Vector) -> Option<&'a Vector> {
     let mut devices = vm.template.vectors(device.name());
     devices.find(|held| id_of(held) == id_of(device))
 }

@@ -11,7 +11,7 @@ use opennebula_client::{
     Client, NetworkId, Object, Progress, SecurityGroupId, UpdateMode, Vector, VmId,
 };
 
-use super::device::{groups, id_of, is_firewall_driver, network_groups, network_value};
+use super::device::{groups, id_of, is_firewall_driver, network_groups, network_values};
 use super::hotplug::{change, find_by_id};
 use super::state::Vm;
 use super::transition::{wait_until_at_rest, wait_until_error_is_old};
@@ -142,8 +142,9 @@ impl Nic<'_> {
         {
             // A new NIC would get its range's or network's limit, and the server leaves none.
             let network = self.client.info(network).await?;
+            let given = network_values(&network, &self.held);
             for key in dropped {
-                let limit = network_value(&network, &self.held, key).unwrap_or_default();
+                let limit = given(key).unwrap_or_default();
                 if !limit.is_empty() {
                     next.insert(key.clone(), limit);
                 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::join_all;
 use opennebula_client::{AddressRange, NetworkId, Vector};
 use opennebula_runtime::rollout::holders;
-use opennebula_runtime::vm::device::{network_value, source_of};
+use opennebula_runtime::vm::device::{network_values, source_of};
 use tfplugin::Diagnostic;
 
 use crate::arguments::{Rollout, warn_of_idle_driver};
@@ -34,12 +34,12 @@ pub async fn warn_of_unreached_nics(
         return;
     }
     let vms = join_all(ids.iter().map(|vm| op.info(*vm))).await;
+    let given = network_values(&network, next);
     for key in TAKEN_ONCE.into_iter().filter(|key| is_changed(key)) {
         let is_behind = |nic: &Vector| {
             source_of(nic) == Some(id.get())
                 && nic.parsed("AR_ID") == Some(range.id)
-                && nic.get(key).unwrap_or_default()
-                    != network_value(&network, nic, key).unwrap_or_default()
+                && nic.get(key).unwrap_or_default() != given(key).unwrap_or_default()
         };
         let behind = vms.iter().flatten().filter(|vm| vm.nics().any(is_behind));
         let behind = BTreeSet::from_iter(behind.map(|vm| vm.id));

@@ -3,7 +3,7 @@
 
 use opennebula_client::{NetworkId, Vector, kind};
 use opennebula_runtime::vm::Vm;
-use opennebula_runtime::vm::device::{groups, network_groups, network_value, source_of};
+use opennebula_runtime::vm::device::{groups, network_groups, network_values, source_of};
 
 use super::devices::lists::{DeviceLists, with_outputs};
 use super::devices::matching::group_list;
@@ -45,9 +45,8 @@ pub async fn without_inherited(
     };
     let listed = groups(arguments.remove("SECURITY_GROUPS").as_deref());
     let own = &listed - &network_groups(&network, device);
-    arguments.retain(|key, value| {
-        ADDRESSES.contains(&key) || network_value(&network, device, key).as_deref() != Some(value)
-    });
+    let given = network_values(&network, device);
+    arguments.retain(|key, value| ADDRESSES.contains(&key) || given(key).as_deref() != Some(value));
     if !own.is_empty() {
         arguments.set("SECURITY_GROUPS", group_list(own));
     }

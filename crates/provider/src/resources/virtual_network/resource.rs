@@ -1,7 +1,7 @@
 //! The calls that manage a virtual network.
 
 use opennebula_client::{NetworkId, NetworkState, Object, Template, UpdateMode, kind};
-use opennebula_runtime::rollout::{change_network, members, resend_network};
+use opennebula_runtime::rollout::{change_network, changed_keys, members, resend_network};
 use opennebula_runtime::{conditions, create, wait};
 use tfplugin::Operation::{Create, Update};
 use tfplugin::{Attr, Diagnostic, Diagnostics, Model, Plan};
@@ -252,11 +252,7 @@ impl PoolResource for Network {
         mode: UpdateMode,
     ) -> Result<()> {
         change_network(op, network, template, mode).await?;
-        let held = &network.template;
-        let is_changed = |key: &str| match template.get(key) {
-            None if mode == UpdateMode::Merge => false,
-            new => new.unwrap_or_default() != held.get(key).unwrap_or_default(),
-        };
+        let is_changed = changed_keys(&network.template, template, mode);
         warn_of_idle_driver(
             op.cx,
             network.field("VN_MAD"),

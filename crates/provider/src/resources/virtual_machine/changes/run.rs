@@ -136,10 +136,7 @@ impl<'a> Runner<'a> {
                 })?;
                 if self.vm.is_running() {
                     let (driver, vms) = (edit.held.get("VN_MAD"), [self.vm.id].into());
-                    let now = self
-                        .vm
-                        .nics()
-                        .find(|nic| nic.get("NIC_ID") == edit.held.get("NIC_ID"));
+                    let now = hotplug::find_by_id(&self.vm, &edit.held);
                     let is_changed =
                         |key: &str| now.is_some_and(|nic| nic.get(key) != edit.held.get(key));
                     warn_of_idle_driver(op.cx, driver, &vms, is_changed);
